@@ -1,0 +1,111 @@
+//! What a row is compared with.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::{Array2, ArrayView1, ArrayView2, Axis};
+
+use crate::{Error, Result, Rows};
+
+/// The rows that stand in for unknown features. All of them are used, never a sample.
+///
+/// Cloning is cheap.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Background(Option<Arc<Table>>);
+
+#[derive(Debug, PartialEq)]
+struct Table {
+    rows: Array2<f64>,
+    weights: Vec<f64>,
+    weighted: bool,
+}
+
+impl Background {
+    /// A table whose rows count equally.
+    pub fn new<'a>(rows: impl Into<Rows<'a>>) -> Result<Self> {
+        let rows = rows.into();
+        Self::from_table(rows, &vec![1.0; rows.dim().0], false)
+    }
+
+    /// A table with a weight for each row. Weights are scaled to sum to 1.
+    pub fn weighted<'a>(rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<Self> {
+        Self::from_table(rows.into(), weights, true)
+    }
+
+    /// One row.
+    pub fn row(row: &[f64]) -> Self {
+        let rows = ArrayView1::from(row).insert_axis(Axis(0)).to_owned();
+        Self(Some(Arc::new(Table { rows, weights: vec![1.0], weighted: false })))
+    }
+
+    /// Each row has a reference of its own, which comes with it in [`Batch::paired`](crate::Batch::paired).
+    pub fn paired() -> Self {
+        Self(None)
+    }
+
+    fn from_table(rows: Rows<'_>, weights: &[f64], weighted: bool) -> Result<Self> {
+        let n_rows = rows.dim().0;
+        if n_rows == 0 {
+            return Err(Error::EmptyBackground);
+        }
+        if weights.len() != n_rows {
+            return Err(Error::Count { what: "weights", rows: n_rows, found: weights.len() });
+        }
+        if let Some(row) = weights.iter().position(|weight| !(0.0..=f64::MAX).contains(weight)) {
+            return Err(Error::BadWeight { row, weight: weights[row] });
+        }
+        // Dividing by the largest first keeps the total finite.
+        let largest = weights.iter().copied().fold(0.0, f64::max);
+        if largest == 0.0 {
+            return Err(Error::ZeroWeights);
+        }
+        let total = crate::engine::accurate_sum(weights.iter().map(|weight| weight / largest));
+        let weights = weights.iter().map(|weight| weight / largest / total).collect();
+        let rows = match rows {
+            Rows::F32(rows) => rows.mapv(f64::from),
+            Rows::F64(rows) => rows.to_owned(),
+        };
+        Ok(Self(Some(Arc::new(Table { rows, weights, weighted }))))
+    }
+
+    /// The rows and their weights, which sum to 1; `None` if references are paired.
+    pub fn table(&self) -> Option<(ArrayView2<'_, f64>, &[f64])> {
+        self.0.as_ref().map(|table| (table.rows.view(), &table.weights[..]))
+    }
+
+    /// What kind of background this is.
+    pub fn reference(&self) -> Reference {
+        match &self.0 {
+            Some(table) => Reference::Table { rows: table.weights.len(), weighted: table.weighted },
+            None => Reference::Paired,
+        }
+    }
+}
+
+/// What the rows of an [`Explanation`](crate::Explanation) were compared with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reference {
+    /// The training data, as the trees' covers record it.
+    Covers,
+    /// One background for all rows.
+    Table {
+        /// Its number of rows.
+        rows: usize,
+        /// Whether they were given weights.
+        weighted: bool,
+    },
+    /// Each row's own reference.
+    Paired,
+}
+
+impl fmt::Display for Reference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Covers => f.write_str("the training data's covers"),
+            Self::Table { rows: 1, .. } => f.write_str("one background row"),
+            Self::Table { rows, weighted: false } => write!(f, "{rows} background rows"),
+            Self::Table { rows, weighted: true } => write!(f, "{rows} weighted background rows"),
+            Self::Paired => f.write_str("each row's own reference"),
+        }
+    }
+}

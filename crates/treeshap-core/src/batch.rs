@@ -1,0 +1,100 @@
+//! The input of one call.
+
+use std::ops::Range;
+
+use ndarray::{ArrayView1, ArrayView2, s};
+
+use crate::{Error, Result, Width};
+
+/// A borrowed table of rows by features, in any memory order. NaN is a missing value.
+///
+/// A categorical feature holds what [`CellReader`](crate::CellReader) gives for its label.
+#[derive(Debug, Clone, Copy)]
+pub enum Rows<'a> {
+    /// Single precision.
+    F32(ArrayView2<'a, f32>),
+    /// Double precision.
+    F64(ArrayView2<'a, f64>),
+}
+
+impl<'a> From<ArrayView2<'a, f32>> for Rows<'a> {
+    fn from(rows: ArrayView2<'a, f32>) -> Self {
+        Self::F32(rows)
+    }
+}
+
+impl<'a> From<ArrayView2<'a, f64>> for Rows<'a> {
+    fn from(rows: ArrayView2<'a, f64>) -> Self {
+        Self::F64(rows)
+    }
+}
+
+impl Rows<'_> {
+    /// The numbers of rows and of columns.
+    pub fn dim(&self) -> (usize, usize) {
+        match self {
+            Self::F32(rows) => rows.dim(),
+            Self::F64(rows) => rows.dim(),
+        }
+    }
+
+    /// Some consecutive rows.
+    pub fn slice(self, range: Range<usize>) -> Self {
+        match self {
+            Self::F32(rows) => Self::F32(rows.slice_move(s![range, ..])),
+            Self::F64(rows) => Self::F64(rows.slice_move(s![range, ..])),
+        }
+    }
+
+    pub(crate) fn check_width(&self, what: &'static str, expected: Width) -> Result<()> {
+        match self.dim() {
+            (_, found) if expected.admits(found) => Ok(()),
+            (_, found) => Err(Error::Width { what, expected, found }),
+        }
+    }
+}
+
+/// Rows to explain, with whatever an explainer needs for each of them.
+///
+/// A view of `f32` or `f64` converts into a batch by itself.
+#[derive(Debug, Clone, Copy)]
+pub struct Batch<'a> {
+    /// The rows to explain.
+    pub rows: Rows<'a>,
+    /// One reference for each row, for [`Background::paired`](crate::Background::paired).
+    pub references: Option<Rows<'a>>,
+    /// One label for each row, for [`Scale::Loss`](crate::Scale::Loss).
+    pub labels: Option<ArrayView1<'a, f64>>,
+}
+
+impl<'a, R: Into<Rows<'a>>> From<R> for Batch<'a> {
+    fn from(rows: R) -> Self {
+        Self { rows: rows.into(), references: None, labels: None }
+    }
+}
+
+impl<'a> Batch<'a> {
+    /// Row `i` of `rows`, to be compared with row `i` of `references`.
+    pub fn paired(rows: impl Into<Rows<'a>>, references: impl Into<Rows<'a>>) -> Self {
+        Self { rows: rows.into(), references: Some(references.into()), labels: None }
+    }
+
+    /// The same rows with their labels.
+    pub fn with_labels(self, labels: ArrayView1<'a, f64>) -> Self {
+        Self { labels: Some(labels), ..self }
+    }
+
+    /// The number of rows.
+    pub fn n_rows(&self) -> usize {
+        self.rows.dim().0
+    }
+
+    /// Some consecutive rows, with their references and labels.
+    pub fn slice(self, range: Range<usize>) -> Self {
+        Self {
+            rows: self.rows.slice(range.clone()),
+            references: self.references.map(|references| references.slice(range.clone())),
+            labels: self.labels.map(|labels| labels.slice_move(s![range])),
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Rows as kernels read them: prepared, transposed into tiles of 64, and without the features that
+//! no tree uses. A *column* is a position among [`Ensemble::used_features`].
+
+use fearless_simd::{dispatch, prelude::*};
+use fearless_simd_macros::simd;
+use ndarray::{Array2, ArrayView2, Axis};
+
+use super::{LANES, Lanes, SimdLevel};
+use crate::{Background, Ensemble, Error, Result, Rows};
+
+/// Prepared rows, in tiles.
+#[derive(Debug, Clone, Default)]
+pub struct Block {
+    n_rows: usize,
+    n_columns: usize,
+    values: Vec<Lanes>,
+    missing: Vec<u64>,
+}
+
+/// Up to 64 prepared rows. Lanes past the last row hold leftovers.
+#[derive(Debug, Clone, Copy)]
+pub struct Tile<'a> {
+    /// The number of rows.
+    pub n_rows: usize,
+    /// The values of each column.
+    pub values: &'a [Lanes],
+    /// The rows that are NaN in each column, as bits.
+    pub missing: &'a [u64],
+}
+
+impl Tile<'_> {
+    /// A bit for each row.
+    #[inline(always)]
+    pub fn all_rows(&self) -> u64 {
+        u64::MAX >> (LANES - self.n_rows)
+    }
+}
+
+impl Block {
+    /// The number of rows.
+    #[inline(always)]
+    pub fn n_rows(&self) -> usize {
+        self.n_rows
+    }
+
+    /// The number of columns.
+    #[inline(always)]
+    pub fn n_columns(&self) -> usize {
+        self.n_columns
+    }
+
+    /// The number of tiles.
+    #[inline(always)]
+    pub fn n_tiles(&self) -> usize {
+        self.n_rows.div_ceil(LANES)
+    }
+
+    /// One tile.
+    #[inline(always)]
+    pub fn tile(&self, tile: usize) -> Tile<'_> {
+        let columns = tile * self.n_columns..(tile + 1) * self.n_columns;
+        Tile {
+            n_rows: (self.n_rows - tile * LANES).min(LANES),
+            values: &self.values[columns.clone()],
+            missing: &self.missing[columns],
+        }
+    }
+
+    /// One prepared value.
+    #[inline(always)]
+    pub fn value(&self, row: usize, column: usize) -> f64 {
+        self.values[row / LANES * self.n_columns + column].0[row % LANES]
+    }
+
+    /// Makes this block `n_rows` copies (at most a tile) of one row of `source`.
+    pub fn repeat(&mut self, source: &Self, row: usize, n_rows: usize) {
+        self.resize(n_rows, source.n_columns);
+        for column in 0..source.n_columns {
+            let value = source.value(row, column);
+            self.values[column].0[..n_rows].fill(value);
+            self.missing[column] = if value.is_nan() { u64::MAX } else { 0 };
+        }
+    }
+
+    fn resize(&mut self, n_rows: usize, n_columns: usize) {
+        (self.n_rows, self.n_columns) = (n_rows, n_columns);
+        self.values.resize(self.n_tiles() * n_columns, Lanes::ZERO);
+        self.missing.resize(self.n_tiles() * n_columns, 0);
+    }
+
+    /// Replaces the contents by `rows`, whose width has been checked. An error calls them `what`
+    /// and counts them from `first_row`.
+    pub(super) fn fill(
+        &mut self,
+        level: SimdLevel,
+        model: &Ensemble,
+        rows: Rows<'_>,
+        (what, first_row): (&'static str, usize),
+    ) -> Result<()> {
+        self.resize(rows.dim().0, model.columns().len());
+        if self.n_columns == 0 {
+            return Ok(());
+        }
+        match rows {
+            Rows::F32(rows) => self.transpose(model, rows),
+            Rows::F64(rows) => self.transpose(model, rows),
+        }
+        dispatch!(level.token(), simd => self.prepare(simd, model)).map_err(|(row, feature)| {
+            let feature = model.schema().name(feature).into_owned();
+            Error::MissingValue { what, row: first_row + row, feature }
+        })
+    }
+
+    fn transpose<T: Copy + Into<f64>>(&mut self, model: &Ensemble, rows: ArrayView2<'_, T>) {
+        let tiles = self.values.chunks_exact_mut(self.n_columns);
+        for (tile, rows) in tiles.zip(rows.axis_chunks_iter(Axis(0), LANES)) {
+            for (lanes, column) in tile.iter_mut().zip(model.columns()) {
+                let source = rows.column(column.feature);
+                for (row, lane) in lanes.0[..source.len()].iter_mut().enumerate() {
+                    *lane = source[row].into();
+                }
+            }
+        }
+    }
+
+    /// Fails with the row and feature of a missing value that the model refuses.
+    #[simd]
+    fn prepare<S: Simd>(&mut self, simd: S, model: &Ensemble) -> Result<(), (usize, usize)> {
+        let rules = &model.schema().rules;
+        for tile in 0..self.n_tiles() {
+            let (n_rows, all_rows) = (self.tile(tile).n_rows, self.tile(tile).all_rows());
+            for (at, column) in (tile * self.n_columns..).zip(model.columns()) {
+                column.prepare(rules, &mut self.values[at].0[..n_rows]);
+                let missing = self.values[at].passing(simd, |x| x.is_nan()) & all_rows;
+                if missing != 0 && column.refuses_missing() {
+                    return Err((tile * LANES + missing.trailing_zeros() as usize, column.feature));
+                }
+                self.missing[at] = missing;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A prepared background table.
+#[derive(Debug, Clone)]
+pub struct WeightedBlock {
+    /// The rows.
+    pub rows: Block,
+    /// Their weights, which sum to 1.
+    pub weights: Vec<f64>,
+    /// Their raw predictions, rows by outputs.
+    pub predictions: Array2<f64>,
+}
+
+impl WeightedBlock {
+    /// Checks and prepares a background. Gives `None` if its references are paired.
+    pub fn new(model: &Ensemble, background: &Background) -> Result<Option<Self>> {
+        const WHAT: &str = "background rows";
+        let Some((table, weights)) = background.table() else { return Ok(None) };
+        Rows::from(table).check_width(WHAT, model.schema().width)?;
+        let mut rows = Block::default();
+        rows.fill(SimdLevel::default(), model, table.into(), (WHAT, 0))?;
+        Ok(Some(Self { rows, weights: weights.to_vec(), predictions: model.predict_raw(table)? }))
+    }
+}

@@ -1,0 +1,57 @@
+//! One number for each of 64 rows, so that a test on all of them fits in a `u64`.
+
+use fearless_simd::prelude::*;
+
+/// The rows in a [`Tile`](super::Tile).
+pub const LANES: usize = 64;
+
+/// One number for each row of a tile, aligned for the widest vectors.
+#[derive(Debug, Clone, Copy)]
+#[repr(C, align(64))]
+pub struct Lanes(pub [f64; LANES]);
+
+impl Lanes {
+    /// All zeros.
+    pub const ZERO: Self = Self([0.0; LANES]);
+
+    /// How many of the machine's vectors it takes to cover `rows` lanes.
+    #[inline(always)]
+    pub fn vectors<S: Simd>(rows: usize) -> usize {
+        rows.min(LANES).div_ceil(S::f64s::LEN)
+    }
+
+    /// Loads one vector.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S, vector: usize) -> S::f64s {
+        // The remainder changes nothing, but it lets the compiler drop the bounds check.
+        S::f64s::from_slice(simd, &self.0[vector * S::f64s::LEN % LANES..][..S::f64s::LEN])
+    }
+
+    /// Stores one vector.
+    #[inline(always)]
+    pub fn store<S: Simd>(&mut self, vector: usize, values: S::f64s) {
+        values.store_slice(&mut self.0[vector * S::f64s::LEN % LANES..][..S::f64s::LEN]);
+    }
+
+    /// Adds `a * b` to one vector.
+    #[inline(always)]
+    pub fn add_product<S: Simd>(&mut self, simd: S, vector: usize, a: S::f64s, b: S::f64s) {
+        self.store::<S>(vector, a.mul_add(b, self.load(simd, vector)));
+    }
+
+    /// The part of a tile's bit mask that belongs to one vector.
+    #[inline(always)]
+    pub fn mask<S: Simd>(simd: S, bits: u64, vector: usize) -> S::mask64s {
+        S::mask64s::from_bitmask(simd, bits >> (vector * S::f64s::LEN % LANES))
+    }
+
+    /// The lanes that pass `test`, as bits.
+    #[inline(always)]
+    pub fn passing<S: Simd>(&self, simd: S, test: impl Fn(S::f64s) -> S::mask64s) -> u64 {
+        let mut bits = 0;
+        for vector in 0..Self::vectors::<S>(LANES) {
+            bits |= test(self.load(simd, vector)).to_bitmask() << (vector * S::f64s::LEN);
+        }
+        bits
+    }
+}

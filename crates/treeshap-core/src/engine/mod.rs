@@ -1,0 +1,51 @@
+//! The machinery that explainers share. Use it to add a method; explaining rows does not need it.
+//!
+//! A [`Runner`] cuts a batch into [`Block`]s, hands each with a range of trees to a [`Kernel`], and
+//! gathers the [`Sums`] into an [`Explanation`](crate::Explanation).
+
+mod block;
+mod flat_tree;
+mod lanes;
+mod level;
+mod predict;
+mod question;
+mod runner;
+mod schedule;
+mod sums;
+
+pub use block::{Block, Tile, WeightedBlock};
+pub use flat_tree::{FlatNode, FlatTree};
+pub use lanes::{LANES, Lanes};
+pub use level::SimdLevel;
+pub(crate) use predict::predict;
+pub use question::Question;
+pub use runner::{Base, Input, Kernel, Runner};
+pub use sums::Sums;
+
+pub use crate::scale::Transform;
+use crate::{Error, Result};
+
+/// Neumaier's compensated sum, whose error does not grow with the number of terms.
+pub(crate) fn accurate_sum(terms: impl Iterator<Item = f64>) -> f64 {
+    let (mut sum, mut lost) = (0.0_f64, 0.0);
+    for term in terms {
+        let next = sum + term;
+        lost += if sum.abs() >= term.abs() { (sum - next) + term } else { (term - next) + sum };
+        sum = next;
+    }
+    sum + lost
+}
+
+/// An array of zeros, or an error where allocating it would abort the process.
+pub fn try_zeros<D: ndarray::Dimension>(
+    shape: impl ndarray::IntoDimension<Dim = D>,
+) -> Result<ndarray::Array<f64, D>> {
+    let shape = shape.into_dimension();
+    // Reserving touches no page, and the real allocation can then come zeroed from the system.
+    if shape.size_checked().is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok()) {
+        return Ok(ndarray::Array::zeros(shape));
+    }
+    let shape = shape.as_array_view().to_vec();
+    let bytes = shape.iter().fold(8.0, |bytes, &len| bytes * len as f64);
+    Err(Error::TooLarge { shape, gibibytes: bytes / f64::from(1 << 30) })
+}

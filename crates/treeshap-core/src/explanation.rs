@@ -1,0 +1,113 @@
+//! What every method returns, and the trait that they share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use ndarray::{Array2, Array3, Axis, Zip};
+
+use crate::{Batch, Ensemble, Reference, Result, Scale, Unit};
+
+/// The question that an explanation answers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Method {
+    /// Shapley values, where an unknown feature follows the trees' covers.
+    PathDependent,
+    /// Shapley values, where an unknown feature takes its value from a background row.
+    Interventional,
+    /// The jumps of the prediction along a straight path from a baseline.
+    TreeIg,
+}
+
+impl fmt::Display for Method {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::PathDependent => "path-dependent SHAP",
+            Self::Interventional => "interventional SHAP",
+            Self::TreeIg => "TreeIG",
+        })
+    }
+}
+
+/// Attributions for a batch of rows: each base value plus its row's values is the prediction.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// Each feature's contribution: rows by features by outputs.
+    pub values: Array3<f64>,
+    /// The prediction when nothing is known: rows by outputs.
+    pub base_values: Array2<f64>,
+    /// The model's own prediction, computed apart from the values: rows by outputs.
+    pub predictions: Array2<f64>,
+    /// The features' names, if the model has them.
+    pub feature_names: Option<Arc<[String]>>,
+    /// The method.
+    pub method: Method,
+    /// The quantity that was explained.
+    pub scale: Scale,
+    /// The unit of the values, base values and predictions.
+    pub unit: Unit,
+    /// What the rows were compared with.
+    pub reference: Reference,
+}
+
+impl Default for Explanation {
+    /// An explanation of no rows, for [`Explainer::explain_into`] to fill.
+    fn default() -> Self {
+        let (values, base_values, predictions, feature_names, scale, unit) = Default::default();
+        let (method, reference) = (Method::PathDependent, Reference::Covers);
+        Self { values, base_values, predictions, feature_names, method, scale, unit, reference }
+    }
+}
+
+impl Explanation {
+    /// The largest gap between a prediction and its base value plus values.
+    pub fn additivity_error(&self) -> f64 {
+        let mut worst = 0.0_f64;
+        Zip::from(self.values.lanes(Axis(1)))
+            .and(&self.base_values)
+            .and(&self.predictions)
+            .for_each(|values, base, prediction| {
+                let gap = (base + values.sum() - prediction).abs();
+                worst = if gap.is_nan() { f64::INFINITY } else { worst.max(gap) };
+            });
+        worst
+    }
+}
+
+/// A method, compiled for one model. It runs on the current rayon pool.
+pub trait Explainer: Send + Sync {
+    /// The model being explained.
+    fn model(&self) -> &Ensemble;
+
+    /// The base value of each output, unless it differs from row to row.
+    fn base_values(&self) -> Option<&[f64]>;
+
+    /// Explains a batch into `explanation`, reusing its arrays when their shapes fit. After an
+    /// error its contents mean nothing.
+    fn explain_into(&self, batch: Batch<'_>, explanation: &mut Explanation) -> Result<()>;
+
+    /// Explains a batch, which may simply be a view of `f32` or `f64` rows.
+    fn explain<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Explanation>
+    where
+        Self: Sized,
+    {
+        let mut explanation = Explanation::default();
+        self.explain_into(batch.into(), &mut explanation)?;
+        Ok(explanation)
+    }
+}
+
+impl Explainer for Box<dyn Explainer> {
+    fn model(&self) -> &Ensemble {
+        self.as_ref().model()
+    }
+
+    fn base_values(&self) -> Option<&[f64]> {
+        self.as_ref().base_values()
+    }
+
+    fn explain_into(&self, batch: Batch<'_>, explanation: &mut Explanation) -> Result<()> {
+        self.as_ref().explain_into(batch, explanation)
+    }
+}

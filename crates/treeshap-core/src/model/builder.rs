@@ -1,0 +1,292 @@
+//! The only place that decides whether a model is sound.
+//!
+//! Only nodes that the root reaches are checked: pruning leaves dead nodes full of nonsense in real
+//! files. Nothing here recurses, so depth costs no stack.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
+use crate::schema::Column;
+use crate::{Categories, ModelError, NodeFault, Schema, Width};
+
+/// The most splits allowed on a path from a root to a leaf.
+pub const MAX_DEPTH: usize = 10_000;
+/// The most features that a model may have.
+pub const MAX_FEATURES: usize = 1 << 26;
+/// The most outputs that a model may have.
+pub const MAX_OUTPUTS: usize = 1 << 16;
+
+/// Leaves room for the differences and sums that explainers form from predictions.
+const LARGEST_PREDICTION: f64 = 1e300;
+
+/// The nodes of one tree, not yet checked. They are numbered in the order added; 0 is the root.
+#[derive(Debug, Clone)]
+pub struct TreeBuilder {
+    outputs: Outputs,
+    nodes: Vec<(Draft, Option<f64>)>,
+    values: Vec<f64>,
+}
+
+#[derive(Debug, Clone)]
+enum Draft {
+    Split(Split),
+    Leaf(Range<usize>),
+}
+
+impl TreeBuilder {
+    /// An empty tree that will add to `outputs`.
+    pub fn new(outputs: Outputs) -> Self {
+        Self { outputs, nodes: Vec::new(), values: Vec::new() }
+    }
+
+    /// Adds an inner node. Without a cover it gets the sum of its children's.
+    pub fn split(&mut self, split: Split, cover: Option<f64>) {
+        self.nodes.push((Draft::Split(split), cover));
+    }
+
+    /// Adds a leaf. If any leaf lacks a cover, the tree has none.
+    pub fn leaf(&mut self, values: impl IntoIterator<Item = f64>, cover: Option<f64>) {
+        let start = self.values.len();
+        self.values.extend(values);
+        self.nodes.push((Draft::Leaf(start..self.values.len()), cover));
+    }
+}
+
+/// Checks trees one by one and assembles an [`Ensemble`].
+#[derive(Debug, Clone)]
+pub struct EnsembleBuilder {
+    /// The features.
+    pub schema: Schema,
+    /// What the outputs mean.
+    pub task: Task,
+    /// Where the model came from.
+    pub origin: Origin,
+    offsets: Vec<f64>,
+    trees: Vec<Tree>,
+    /// For each feature that is split on, whether it is categorical.
+    used: BTreeMap<usize, bool>,
+}
+
+impl EnsembleBuilder {
+    /// A model with no trees yet. It has one output for each of `offsets`, which are the raw
+    /// prediction that the trees add to.
+    pub fn new(schema: Schema, offsets: Vec<f64>) -> Self {
+        let (task, origin, trees, used) = Default::default();
+        Self { schema, task, origin, offsets, trees, used }
+    }
+
+    /// Checks a tree and adds it. Errors name nodes by their number in `draft`.
+    pub fn add_tree(&mut self, draft: &TreeBuilder) -> Result<&Tree, ModelError> {
+        let (index, n_outputs) = (self.trees.len(), self.offsets.len());
+        let outputs = match draft.outputs {
+            Outputs::All => 0..n_outputs,
+            Outputs::One(output) if output < n_outputs => output..output + 1,
+            Outputs::One(output) => {
+                return Err(ModelError::OutputOutOfRange { tree: index, output, n_outputs });
+            }
+        };
+        if draft.nodes.is_empty() {
+            return Err(ModelError::EmptyTree { tree: index });
+        }
+        let tree = self.order_nodes(draft, outputs);
+        self.trees.push(tree.map_err(|(node, fault)| ModelError::Node {
+            tree: index,
+            node,
+            fault,
+        })?);
+        Ok(&self.trees[index])
+    }
+
+    /// Copies the nodes that the root reaches, in depth-first order, checking each.
+    fn order_nodes(
+        &mut self,
+        draft: &TreeBuilder,
+        outputs: Range<usize>,
+    ) -> Result<Tree, (usize, NodeFault)> {
+        let n_nodes = draft.nodes.len();
+        let mut nodes = Vec::with_capacity(n_nodes);
+        let mut covers = Vec::with_capacity(n_nodes);
+        let mut leaf_values = Vec::with_capacity(draft.values.len());
+        let (mut n_leaves, mut deepest) = (0, 0);
+        let mut reached = vec![false; n_nodes];
+        reached[0] = true;
+
+        // A right child carries the new number of its parent, which must be pointed at it.
+        let mut pending: Vec<(usize, usize, Option<usize>)> = vec![(0, 0, None)];
+        while let Some((id, depth, right_of)) = pending.pop() {
+            let (node, cover) = &draft.nodes[id];
+            self.check_node(draft, id, depth, outputs.len()).map_err(|fault| (id, fault))?;
+            let number = nodes.len();
+            if let Some(Node::Split(parent)) = right_of.map(|parent| &mut nodes[parent]) {
+                parent.children[1] = number;
+            }
+            deepest = deepest.max(depth);
+            covers.push(cover.unwrap_or(f64::NAN));
+            match node {
+                Draft::Leaf(values) => {
+                    leaf_values.extend_from_slice(&draft.values[values.clone()]);
+                    nodes.push(Node::Leaf(n_leaves));
+                    n_leaves += 1;
+                }
+                Draft::Split(split) => {
+                    for child in split.children {
+                        match reached.get_mut(child) {
+                            None => {
+                                return Err((id, NodeFault::ChildOutOfRange { child, n_nodes }));
+                            }
+                            Some(true) => return Err((id, NodeFault::ReachedTwice { child })),
+                            Some(seen) => *seen = true,
+                        }
+                    }
+                    pending.push((split.children[1], depth + 1, Some(number)));
+                    pending.push((split.children[0], depth + 1, None));
+                    nodes.push(Node::Split(Split { children: [number + 1, 0], ..split.clone() }));
+                }
+            }
+        }
+        let covers = complete_covers(&nodes, covers);
+        Ok(Tree { nodes, leaf_values, covers, outputs, depth: deepest })
+    }
+
+    fn check_node(
+        &mut self,
+        draft: &TreeBuilder,
+        id: usize,
+        depth: usize,
+        leaf_width: usize,
+    ) -> Result<(), NodeFault> {
+        let (node, cover) = &draft.nodes[id];
+        if depth > MAX_DEPTH {
+            return Err(NodeFault::TooDeep);
+        }
+        if let Some(cover) = cover.filter(|cover| !(0.0..=f64::MAX).contains(cover)) {
+            return Err(NodeFault::Cover(cover));
+        }
+        match node {
+            Draft::Split(split) => self.check_split(split),
+            Draft::Leaf(values) if values.len() != leaf_width => {
+                Err(NodeFault::LeafWidth { expected: leaf_width, found: values.len() })
+            }
+            Draft::Leaf(values) => {
+                let bad = draft.values[values.clone()].iter().find(|value| !value.is_finite());
+                bad.map_or(Ok(()), |&value| Err(NodeFault::LeafValue(value)))
+            }
+        }
+    }
+
+    fn check_split(&mut self, &Split { feature, ref test, .. }: &Split) -> Result<(), NodeFault> {
+        let n_features = match self.schema.width {
+            Width::Exactly(n_features) => n_features,
+            Width::AtLeast(_) => MAX_FEATURES,
+        };
+        if feature >= n_features {
+            return Err(NodeFault::FeatureOutOfRange { feature, n_features });
+        }
+        if matches!(test, Test::AtMost(threshold) if threshold.is_nan()) {
+            return Err(NodeFault::NanThreshold);
+        }
+        let categorical = matches!(test, Test::OneOf(_));
+        if *self.used.entry(feature).or_insert(categorical) != categorical {
+            return Err(NodeFault::MixedSplits { feature });
+        }
+        Ok(())
+    }
+
+    /// Checks the model as a whole and finishes it.
+    pub fn build(mut self) -> Result<Ensemble, ModelError> {
+        if let (Width::AtLeast(least), Some((&last, _))) =
+            (&mut self.schema.width, self.used.last_key_value())
+        {
+            *least = (*least).max(last + 1);
+        }
+        self.check_features()?;
+        self.check_outputs()?;
+        let Self { schema, task, origin, offsets, trees, used } = self;
+        let columns = used.into_iter().map(|(feature, set)| Column::new(&schema, feature, set));
+        let columns = columns.collect();
+        let flat_trees = OnceLock::new();
+        Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, flat_trees })))
+    }
+
+    fn check_features(&self) -> Result<(), ModelError> {
+        let n_features = self.schema.width.least();
+        if n_features > MAX_FEATURES {
+            return Err(ModelError::FeatureCount(n_features));
+        }
+        if let Some(names) = &self.schema.names {
+            check_name_count("feature", names, n_features)?;
+            let mut seen = HashSet::with_capacity(names.len());
+            if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
+                return Err(ModelError::DuplicateName(name.clone()));
+            }
+        }
+        let mut mentioned = self.schema.features.keys().chain(self.used.keys());
+        if let Some(&feature) = mentioned.find(|&&feature| feature >= n_features) {
+            return Err(ModelError::FeatureOutOfRange { feature, n_features });
+        }
+        for (&feature, description) in &self.schema.features {
+            let sorted = match &description.categories {
+                Some(Categories::Numbers(numbers)) => {
+                    numbers.is_sorted_by(|a, b| a < b) && numbers.iter().all(|x| x.is_finite())
+                }
+                Some(Categories::Hashes { hashes, .. }) => hashes.is_sorted_by(|a, b| a < b),
+                _ => true,
+            };
+            if !sorted {
+                return Err(ModelError::UnsortedCategories(feature));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_outputs(&self) -> Result<(), ModelError> {
+        let n_outputs = self.offsets.len();
+        if !(1..=MAX_OUTPUTS).contains(&n_outputs) {
+            return Err(ModelError::OutputCount(n_outputs));
+        }
+        if let Some(output) = self.offsets.iter().position(|offset| !offset.is_finite()) {
+            return Err(ModelError::Offset { output, value: self.offsets[output] });
+        }
+        if !self.task.link.suits(n_outputs) {
+            return Err(ModelError::Link { link: self.task.link, n_outputs });
+        }
+        if let Some(names) = &self.task.output_names {
+            check_name_count("output", names, n_outputs)?;
+        }
+        let largest = |values: &[f64]| values.iter().fold(0.0, |most, x| x.abs().max(most));
+        let leaves: f64 = self.trees.iter().map(|tree| largest(&tree.leaf_values)).sum();
+        if leaves + largest(&self.offsets) > LARGEST_PREDICTION {
+            return Err(ModelError::Overflow);
+        }
+        Ok(())
+    }
+}
+
+fn check_name_count(
+    what: &'static str,
+    names: &[String],
+    expected: usize,
+) -> Result<(), ModelError> {
+    match names.len() {
+        found if found == expected => Ok(()),
+        found => Err(ModelError::NameCount { what, expected, found }),
+    }
+}
+
+/// Fills in the covers (NaN where absent) of inner nodes, or gives none if a leaf lacks one.
+fn complete_covers(nodes: &[Node], mut covers: Vec<f64>) -> Option<Vec<f64>> {
+    for (id, node) in nodes.iter().enumerate().rev() {
+        if covers[id].is_nan() {
+            covers[id] = match node {
+                Node::Split(split) => covers[split.children[0]] + covers[split.children[1]],
+                // A lone leaf has no split to weigh, so any cover will do.
+                Node::Leaf(_) if nodes.len() == 1 => 1.0,
+                Node::Leaf(_) => return None,
+            }
+            .min(f64::MAX);
+        }
+    }
+    Some(covers)
+}

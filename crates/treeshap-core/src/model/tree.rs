@@ -1,0 +1,131 @@
+//! One decision tree. Every test here sees values after [`Ensemble::prepare`](crate::Ensemble::prepare).
+
+use std::ops::Range;
+
+use super::CategorySet;
+
+/// One of a split's two children.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Side {
+    /// The child for values that pass the test.
+    Left,
+    /// The child for values that fail it.
+    Right,
+}
+
+impl Side {
+    /// [`Side::Left`] if `left`, else [`Side::Right`].
+    #[inline]
+    pub fn left_if(left: bool) -> Self {
+        if left { Self::Left } else { Self::Right }
+    }
+}
+
+/// What a value must satisfy to go left.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Test {
+    /// `value <= threshold`, in `f64`.
+    AtMost(f64),
+    /// The value is one of these category codes.
+    OneOf(CategorySet),
+}
+
+impl Test {
+    /// Whether `value` goes left, given that NaN goes to `missing`.
+    #[inline(always)]
+    pub fn sends_left(&self, value: f64, missing: Side) -> bool {
+        let passes = match self {
+            Self::AtMost(threshold) => value <= *threshold,
+            Self::OneOf(set) => set.contains(value),
+        };
+        passes | (value.is_nan() & (missing == Side::Left))
+    }
+}
+
+/// An inner node.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Split {
+    /// The input column that it tests.
+    pub feature: usize,
+    /// What sends a value left.
+    pub test: Test,
+    /// Where a missing value goes.
+    pub missing: Side,
+    /// The nodes on the left and on the right.
+    pub children: [usize; 2],
+}
+
+impl Split {
+    /// A numeric split that sends missing values left.
+    pub fn at_most(feature: usize, threshold: f64, children: [usize; 2]) -> Self {
+        Self { feature, test: Test::AtMost(threshold), missing: Side::Left, children }
+    }
+
+    /// The node that a prepared value goes to.
+    pub fn child(&self, value: f64) -> usize {
+        self.children[usize::from(!self.test.sends_left(value, self.missing))]
+    }
+}
+
+/// A node of a [`Tree`].
+#[derive(Debug, Clone, PartialEq)]
+pub enum Node {
+    /// An inner node.
+    Split(Split),
+    /// A leaf, with its number for [`Tree::leaf`].
+    Leaf(usize),
+}
+
+/// The outputs that a tree adds to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Outputs {
+    /// Each leaf has one value, for this output.
+    One(usize),
+    /// Each leaf has a value for every output.
+    All,
+}
+
+/// A validated tree. The root is node 0, and nodes are in depth-first order, left before right.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Tree {
+    pub(super) nodes: Vec<Node>,
+    pub(super) leaf_values: Vec<f64>,
+    pub(super) covers: Option<Vec<f64>>,
+    pub(super) outputs: Range<usize>,
+    pub(super) depth: usize,
+}
+
+impl Tree {
+    /// The nodes.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The values of a leaf, one for each of [`Tree::outputs`].
+    #[inline]
+    pub fn leaf(&self, leaf: usize) -> &[f64] {
+        let width = self.outputs.len();
+        &self.leaf_values[leaf * width..][..width]
+    }
+
+    /// The number of leaves.
+    pub fn n_leaves(&self) -> usize {
+        self.nodes.len().div_ceil(2)
+    }
+
+    /// The training weight that reached each node, if the model records it.
+    pub fn covers(&self) -> Option<&[f64]> {
+        self.covers.as_deref()
+    }
+
+    /// The outputs that the tree adds to.
+    #[inline]
+    pub fn outputs(&self) -> Range<usize> {
+        self.outputs.clone()
+    }
+
+    /// The most splits on a path from the root to a leaf.
+    pub fn depth(&self) -> usize {
+        self.depth
+    }
+}

@@ -1,0 +1,167 @@
+//! A model's features: their names, their categories and how the training library reads them.
+//!
+//! Data reaches a split in two steps. A [`CellReader`] turns text or a label into the number that
+//! stands for it in an input array. The [`InputRules`] then turn that number into what splits see.
+
+mod cells;
+mod columns;
+mod rules;
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+pub use cells::{Cell, CellError, CellReader, DecimalMark, number_label};
+pub use columns::ColumnError;
+pub(crate) use rules::Column;
+pub use rules::{CodeRounding, InputRules, Precision};
+
+/// The features of a model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Schema {
+    /// How many columns the model takes.
+    pub width: Width,
+    /// The features' names, if the model has them.
+    pub names: Option<Arc<[String]>>,
+    /// The training library's habits that hold for every feature.
+    pub rules: InputRules,
+    /// The features that are not plain numbers, by position.
+    pub features: BTreeMap<usize, Feature>,
+    /// Lists of category labels that the model stores without saying which feature each is for.
+    pub unplaced_labels: Vec<Vec<String>>,
+}
+
+/// How many columns a model takes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Width {
+    /// This many.
+    Exactly(usize),
+    /// This many or more. The builder raises it to reach the last feature that is split on.
+    AtLeast(usize),
+}
+
+impl Width {
+    /// The fewest columns allowed.
+    pub fn least(self) -> usize {
+        let (Self::Exactly(least) | Self::AtLeast(least)) = self;
+        least
+    }
+
+    /// Whether a table may have this many columns.
+    pub fn admits(self, columns: usize) -> bool {
+        match self {
+            Self::Exactly(width) => columns == width,
+            Self::AtLeast(least) => columns >= least,
+        }
+    }
+}
+
+impl fmt::Display for Width {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exactly(width) => write!(f, "{width}"),
+            Self::AtLeast(least) => write!(f, "at least {least}"),
+        }
+    }
+}
+
+/// What sets one feature apart from a plain number.
+#[derive(Debug, Clone, Default, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(default, deny_unknown_fields))]
+pub struct Feature {
+    /// What counts as missing, and whether that is allowed.
+    pub missing: Missing,
+    /// The feature's categories, if it has any.
+    pub categories: Option<Categories>,
+}
+
+/// How a feature treats missing values.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Missing {
+    /// NaN goes where each split says.
+    #[default]
+    Routed,
+    /// Zero is missing too, unless the feature is categorical.
+    IncludesZero,
+    /// The training library defines no prediction for NaN.
+    Refused,
+}
+
+/// How a feature's categories are written in an input array.
+#[derive(Debug, Clone, PartialEq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case", deny_unknown_fields))]
+pub enum Categories {
+    /// As codes, whose labels the model does not know.
+    Codes,
+    /// As codes: a label's position in this list.
+    Labels {
+        /// The labels; numeric ones as [`number_label`] writes them.
+        labels: Vec<String>,
+        /// What becomes of any other label.
+        unseen: Unseen,
+    },
+    /// As the numbers themselves. A number's code is its position in this increasing list, and any
+    /// other number is missing.
+    Numbers(Vec<f64>),
+    /// Integer labels as themselves, and text as the stand-in that [`CellReader`] gives it. A
+    /// label's code is the position of its CatBoost hash.
+    Hashes {
+        /// The hashes that splits test, in increasing order.
+        hashes: Vec<u32>,
+        /// Every label seen in training, if the model stores them.
+        labels: Vec<String>,
+    },
+}
+
+/// What the training library does with a label that it has never seen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Unseen {
+    /// It treats the value as missing.
+    Missing,
+    /// It gives no prediction.
+    Refused,
+}
+
+impl Schema {
+    /// Plain `f64` features without names.
+    pub fn new(width: Width) -> Self {
+        let (names, rules, features, unplaced_labels) = Default::default();
+        Self { width, names, rules, features, unplaced_labels }
+    }
+
+    /// The description of one feature.
+    pub fn feature(&self, feature: usize) -> &Feature {
+        static PLAIN: Feature = Feature { missing: Missing::Routed, categories: None };
+        self.features.get(&feature).unwrap_or(&PLAIN)
+    }
+
+    /// The feature's name, or `f0`, `f1` and so on if the model has no names.
+    pub fn name(&self, feature: usize) -> Cow<'_, str> {
+        match self.names.as_deref().and_then(|names| names.get(feature)) {
+            Some(name) => name.into(),
+            None => format!("f{feature}").into(),
+        }
+    }
+
+    /// The label that an input value stands for, if the model knows it.
+    pub fn label(&self, feature: usize, value: f64) -> Option<&str> {
+        let label = match self.feature(feature).categories.as_ref()? {
+            Categories::Labels { labels, .. } if value >= 0.0 => labels.get(value as usize),
+            Categories::Hashes { hashes, labels } => {
+                let hash = *hashes.get(rules::hashed_code(hashes, value)?)?;
+                labels.iter().find(|label| rules::label_hash(label) == hash)
+            }
+            _ => None,
+        };
+        label.map(String::as_str)
+    }
+}

@@ -1,0 +1,131 @@
+//! The one place where an input number becomes what the splits see, for rows and background alike.
+
+use super::{Categories, Feature, Missing, Schema, number_label};
+
+/// The prepared value of a category that no split's set holds.
+const NO_CATEGORY: f64 = -1.0;
+
+/// The habits of a training library that hold for every feature.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct InputRules {
+    /// What inputs are rounded to.
+    pub precision: Precision,
+    /// Inputs no larger than this in magnitude become zero.
+    pub zero_band: f64,
+    /// A number that means missing, as NaN does. It is compared after rounding.
+    pub missing_marker: Option<f64>,
+    /// How a fractional category code becomes a whole one.
+    pub code_rounding: CodeRounding,
+    /// Whether an entry that a sparse matrix leaves out is missing rather than zero.
+    pub absent_is_missing: bool,
+}
+
+/// The floating-point type that a library rounds its inputs to.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Precision {
+    /// To nearest `f32`, ties to even.
+    F32,
+    /// Not rounded.
+    #[default]
+    F64,
+}
+
+/// How a fractional category code becomes a whole one.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum CodeRounding {
+    /// -0.5 is no category.
+    #[default]
+    Down,
+    /// -0.5 is category 0.
+    TowardZero,
+}
+
+/// A feature that some tree splits on.
+#[derive(Debug)]
+pub(crate) struct Column {
+    pub feature: usize,
+    pub categorical: bool,
+    description: Feature,
+}
+
+impl Column {
+    pub fn new(schema: &Schema, feature: usize, categorical: bool) -> Self {
+        Self { feature, categorical, description: schema.feature(feature).clone() }
+    }
+
+    pub fn refuses_missing(&self) -> bool {
+        self.description.missing == Missing::Refused
+    }
+
+    /// Each rule is its own loop so that it vectorises.
+    #[inline(always)]
+    pub fn prepare(&self, rules: &InputRules, values: &mut [f64]) {
+        match &self.description.categories {
+            Some(Categories::Numbers(numbers)) => {
+                return map(values, |x| position(numbers, x).map_or(f64::NAN, |code| code as f64));
+            }
+            Some(Categories::Hashes { hashes, .. }) => {
+                let code = |x| hashed_code(hashes, x).map_or(NO_CATEGORY, |code| code as f64);
+                return map(values, |x| if x.is_nan() { x } else { code(x) });
+            }
+            _ => {}
+        }
+        let mut marker = rules.missing_marker;
+        if rules.precision == Precision::F32 {
+            let round = |x: f64| f64::from(x as f32);
+            map(values, round);
+            marker = marker.map(round);
+        }
+        if let Some(marker) = marker {
+            map(values, |x| if x == marker { f64::NAN } else { x });
+        }
+        if rules.zero_band > 0.0 {
+            map(values, |x| if x.abs() <= rules.zero_band { 0.0 } else { x });
+        }
+        if self.categorical {
+            match rules.code_rounding {
+                CodeRounding::Down => map(values, f64::floor),
+                CodeRounding::TowardZero => map(values, f64::trunc),
+            }
+        } else if self.description.missing == Missing::IncludesZero {
+            map(values, |x| if x == 0.0 { f64::NAN } else { x });
+        }
+    }
+}
+
+#[inline(always)]
+fn map(values: &mut [f64], f: impl Fn(f64) -> f64) {
+    for value in values {
+        *value = f(*value);
+    }
+}
+
+pub(super) fn position(increasing: &[f64], number: f64) -> Option<usize> {
+    let position = increasing.partition_point(|&other| other < number);
+    (increasing.get(position) == Some(&number)).then_some(position)
+}
+
+/// CatBoost's hash of a label: the low half of CityHash64, version 1.0.2.
+pub(super) fn label_hash(label: &str) -> u32 {
+    naive_cityhash::cityhash64(label.as_bytes()) as u32
+}
+
+/// The input value for a hashed label, given its code if it has one. CatBoost reads a whole number
+/// as a label and rejects fractions, so fractions are free to stand for text.
+pub(super) fn hashed_stand_in(code: Option<usize>) -> f64 {
+    code.map_or(NO_CATEGORY, |code| code as f64) + STAND_IN_FRACTION
+}
+
+const STAND_IN_FRACTION: f64 = 3.0 / 64.0;
+
+/// The code of an input value that is an integer label or a [`hashed_stand_in`].
+pub(super) fn hashed_code(hashes: &[u32], value: f64) -> Option<usize> {
+    if value.fract() == STAND_IN_FRACTION {
+        return Some(value as usize);
+    }
+    hashes.binary_search(&label_hash(&number_label(value))).ok()
+}

@@ -1,0 +1,116 @@
+//! Visits a tree's leaves in order, keeping track of which rows fail which players on the way.
+
+use fearless_simd::prelude::*;
+
+use crate::Tree;
+use crate::engine::{Block, LANES};
+use crate::shap::plan::{Child, ROOT_SLOT, TreePlan, left_slot};
+
+#[derive(Debug, Default)]
+pub(super) struct Leaves {
+    n_tiles: usize,
+    /// For each slot and tile, the rows that have failed the slot's player.
+    failed: Vec<u64>,
+    /// For each slot, its player's position on the path.
+    positions: Vec<usize>,
+    /// For each position on the path, its player and the latest slot that tests it.
+    players: Vec<u32>,
+    slots: Vec<usize>,
+    /// The forks above the current leaf, each with the side taken.
+    path: Vec<(u32, usize)>,
+}
+
+impl Leaves {
+    pub fn start(&mut self, tree: &Tree, rows: &Block) {
+        self.n_tiles = rows.n_tiles();
+        self.failed.resize(left_slot(tree.depth()) * self.n_tiles, 0);
+        self.failed[..self.n_tiles].fill(0);
+        self.positions.resize(left_slot(tree.depth()), 0);
+        self.players.clear();
+        self.slots.clear();
+        self.path.clear();
+    }
+
+    /// The players on the path to the current leaf, by position.
+    #[inline(always)]
+    pub fn players(&self) -> &[u32] {
+        &self.players
+    }
+
+    /// Moves to the next leaf and gives its number.
+    #[inline(always)]
+    pub fn next<S: Simd>(&mut self, simd: S, plan: &TreePlan, rows: &Block) -> Option<usize> {
+        let mut child = if self.path.is_empty() { Child::Fork(0) } else { self.turn_right(plan)? };
+        loop {
+            let number = match child {
+                Child::Leaf(leaf) => return Some(leaf as usize),
+                Child::Twig(number) | Child::Fork(number) => number,
+            };
+            let fork = &plan.forks[number as usize];
+            let (slot, earlier) = (left_slot(self.path.len()), fork.earlier as usize);
+            let (above, below) = self.failed.split_at_mut(slot * self.n_tiles);
+            let (left, right) = below.split_at_mut(self.n_tiles);
+            let before = &above[earlier * self.n_tiles..][..self.n_tiles];
+            for (tile, ((left, right), before)) in
+                left.iter_mut().zip(right).zip(before).enumerate()
+            {
+                let going_left = fork.question.left_rows(simd, rows.tile(tile));
+                (*left, *right) = (before | !going_left, before | going_left);
+            }
+            let position = if earlier == ROOT_SLOT {
+                self.players.push(fork.player);
+                self.slots.push(slot);
+                self.slots.len() - 1
+            } else {
+                self.positions[earlier]
+            };
+            self.slots[position] = slot;
+            self.positions[slot..slot + 2].fill(position);
+            self.path.push((number, 0));
+            child = fork.children[0];
+        }
+    }
+
+    /// Climbs to the nearest fork whose right side is still to come, and takes that side.
+    #[inline(always)]
+    fn turn_right(&mut self, plan: &TreePlan) -> Option<Child> {
+        loop {
+            let (number, side) = self.path.pop()?;
+            let (fork, slot) = (&plan.forks[number as usize], left_slot(self.path.len()));
+            let position = self.positions[slot];
+            if side == 0 {
+                self.slots[position] = slot + 1;
+                self.path.push((number, 1));
+                return Some(fork.children[1]);
+            }
+            if fork.earlier as usize == ROOT_SLOT {
+                self.players.pop();
+                self.slots.pop();
+            } else {
+                self.slots[position] = fork.earlier as usize;
+            }
+        }
+    }
+
+    /// Writes each row's pattern at the current leaf. `patterns` has room for whole tiles.
+    #[inline(always)]
+    pub fn patterns<S: Simd>(&self, simd: S, patterns: &mut [u32]) {
+        // Four vectors at a time stay in registers at every width.
+        let (width, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
+        for (part, patterns) in patterns.chunks_exact_mut(4 * width).enumerate() {
+            let (tile, first) = (part * 4 * width / LANES, part * 4 * width % LANES);
+            let (mut vectors, mut bit) = ([zero; 4], S::u32s::splat(simd, 1));
+            for slot in &self.slots {
+                let failed = self.failed[slot * self.n_tiles + tile] >> first;
+                for (at, vector) in vectors.iter_mut().enumerate() {
+                    let failed = S::mask32s::from_bitmask(simd, failed >> (at * width));
+                    *vector = failed.select(*vector | bit, *vector);
+                }
+                bit += bit;
+            }
+            for (vector, patterns) in vectors.iter().zip(patterns.chunks_exact_mut(width)) {
+                vector.store_slice(patterns);
+            }
+        }
+    }
+}

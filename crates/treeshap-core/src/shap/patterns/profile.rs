@@ -1,0 +1,115 @@
+//! The background as each leaf sees it: distinct patterns with their total weights.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::distinct::Distinct;
+use super::leaves::Leaves;
+use crate::Tree;
+use crate::engine::{LANES, WeightedBlock};
+use crate::shap::plan::TreePlan;
+
+/// The background at one leaf.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct LeafProfile<'a> {
+    pub patterns: &'a [u32],
+    pub weights: &'a [f64],
+}
+
+/// The background at every leaf of a tree.
+#[derive(Debug, Default)]
+pub(in crate::shap) struct Profile {
+    ends: Vec<usize>,
+    patterns: Vec<u32>,
+    weights: Vec<f64>,
+}
+
+impl Profile {
+    #[simd]
+    pub fn new<S: Simd>(simd: S, plan: &TreePlan, tree: &Tree, background: &WeightedBlock) -> Self {
+        let (mut profile, mut profiler) =
+            (Self { ends: vec![0], ..Self::default() }, Profiler::default());
+        profiler.start(tree, background);
+        for _ in 0..tree.n_leaves() {
+            let leaf = profiler.next(simd, plan, background);
+            profile.patterns.extend_from_slice(leaf.patterns);
+            profile.weights.extend_from_slice(leaf.weights);
+            profile.ends.push(profile.patterns.len());
+        }
+        profile.patterns.shrink_to_fit();
+        profile.weights.shrink_to_fit();
+        profile
+    }
+
+    /// The most bytes that a tree's profile can take.
+    pub fn most_bytes(plan: &TreePlan, n_rows: usize) -> usize {
+        let patterns = |&n_players: &u16| {
+            1_usize.checked_shl(n_players.into()).map_or(n_rows, |all| all.min(n_rows))
+        };
+        plan.leaf_players.iter().map(|n_players| 8 + 12 * patterns(n_players)).sum()
+    }
+
+    #[inline(always)]
+    pub(super) fn leaf(&self, leaf: usize) -> LeafProfile<'_> {
+        let range = self.ends[leaf]..self.ends[leaf + 1];
+        LeafProfile { patterns: &self.patterns[range.clone()], weights: &self.weights[range] }
+    }
+}
+
+/// Works out the background's profile one leaf at a time.
+#[derive(Debug, Default)]
+pub(super) struct Profiler {
+    leaves: Leaves,
+    distinct: Distinct,
+    entries: Vec<u32>,
+    patterns: Vec<u32>,
+    weights: Vec<f64>,
+    partial: Vec<f64>,
+}
+
+/// Weights are added in runs of this length, so that rounding stays small on millions of rows.
+const RUN: usize = 4096;
+
+impl Profiler {
+    pub fn start(&mut self, tree: &Tree, background: &WeightedBlock) {
+        self.leaves.start(tree, &background.rows);
+        self.entries.resize(background.rows.n_tiles() * LANES, 0);
+    }
+
+    #[inline(always)]
+    pub fn next<S: Simd>(
+        &mut self,
+        simd: S,
+        plan: &TreePlan,
+        background: &WeightedBlock,
+    ) -> LeafProfile<'_> {
+        self.leaves.next(simd, plan, &background.rows);
+        self.leaves.patterns(simd, &mut self.entries);
+        let entries = &mut self.entries[..background.weights.len()];
+        let patterns = self.distinct.number(entries, self.leaves.players().len());
+
+        self.weights.clear();
+        self.weights.resize(patterns.len(), 0.0);
+        self.partial.resize(patterns.len(), 0.0);
+        let run = RUN.max(4 * patterns.len());
+        for (entries, weights) in entries.chunks(run).zip(background.weights.chunks(run)) {
+            entries
+                .iter()
+                .zip(weights)
+                .for_each(|(&entry, weight)| self.partial[entry as usize] += weight);
+            self.weights
+                .iter_mut()
+                .zip(&mut self.partial)
+                .for_each(|(sum, part)| *sum += std::mem::take(part));
+        }
+
+        self.patterns.resize(patterns.len(), 0);
+        let mut kept = 0;
+        for entry in 0..patterns.len() {
+            let weight = self.weights[entry];
+            (self.patterns[kept], self.weights[kept]) = (patterns.get(entry), weight);
+            kept += usize::from(weight > 0.0);
+        }
+        LeafProfile { patterns: &self.patterns[..kept], weights: &self.weights[..kept] }
+    }
+}

@@ -1,0 +1,82 @@
+//! Values that can be worked out on paper.
+
+use treeshap_core::ndarray::{Array2, Array3, Axis, array};
+use treeshap_core::oracle::Coalitions;
+use treeshap_core::*;
+use treeshap_testkit::*;
+
+#[test]
+fn the_worked_example_gives_the_manuals_values() {
+    let (model, row) = (worked_example(), array![[1.0, 1.0, 1.0]]);
+    let path = TreeShap::path_dependent(&model).unwrap().explain(row.view()).unwrap();
+    assert_close(&path.values, &array![[[73.0 / 3.0], [3.0], [32.0 / 3.0]]], 1e-13, "path");
+    assert_close(&path.base_values, &array![[52.0]], 1e-13, "base");
+    assert_eq!(path.predictions, array![[90.0]]);
+
+    let coalitions = Coalitions::path_dependent(&model, &[1.0; 3]).unwrap();
+    let wanted = array![52.0, 230.0 / 3.0, 58.0, 230.0 / 3.0, 60.0, 90.0, 66.0, 90.0];
+    assert_close(&coalitions.values().column(0), &wanted, 1e-13, "coalitions");
+
+    let customers = ["000", "000", "001", "011", "100", "110", "101", "101", "111", "111"];
+    let customers =
+        Array2::from_shape_fn((10, 3), |(i, j)| f64::from(customers[i].as_bytes()[j] - b'0'));
+    let background = Background::new(customers.view()).unwrap();
+    let against =
+        TreeShap::interventional(&model, &background).unwrap().explain(row.view()).unwrap();
+    assert_close(&against.values, &array![[[23.0], [3.0], [12.0]]], 1e-13, "interventional");
+    assert_close(&against.base_values, &array![[52.0]], 1e-13, "base");
+}
+
+/// The game is symmetric, so each feature gets an equal part of prediction minus base.
+#[test]
+fn deep_chains_are_exact_on_a_small_stack() {
+    let pool = rayon::ThreadPoolBuilder::new().stack_size(512 << 10).build().unwrap();
+    for (depth, share) in [(17, 0.05), (64, 0.5), (100, 0.5), (200, 0.99), (5000, 0.9995_f64)] {
+        let (model, rows) = (chain(depth, share), Array2::<f64>::ones((2, depth)));
+        let check = |explainer: TreeShap, total: f64| {
+            let got = pool.install(|| explainer.explain(rows.view())).unwrap();
+            let wanted = Array3::from_elem((2, depth, 1), total / depth as f64);
+            assert_close(&got.values, &wanted, 1e-14, &format!("depth {depth}"));
+        };
+        check(TreeShap::path_dependent(&model).unwrap(), 1.0 - share.powi(depth as i32));
+        let zeros = Background::new(Array2::<f64>::zeros((3, depth)).view()).unwrap();
+        check(TreeShap::interventional(&model, &zeros).unwrap(), 1.0);
+    }
+}
+
+/// The leaf needs `p` features from the row and `n` from the reference: each of the `p` gains
+/// `1 / (p C(p + n, p))`, and each of the `n` loses `1 / (n C(p + n, p))`.
+#[test]
+fn a_chain_reached_only_by_a_mix_shares_by_binomials() {
+    for (p, n) in [(3, 2), (10, 14), (30, 2), (97, 3)] {
+        let ways: f64 = (1..=n).map(|k| (p + k) as f64 / k as f64).product();
+        let row = Array2::from_shape_fn((1, p + n), |(_, j)| f64::from(j < p));
+        let table = (1.0 - &row).broadcast((50, p + n)).unwrap().to_owned();
+        let background = Background::new(table.view()).unwrap();
+        let explainer = TreeShap::interventional(&chain(p + n, 0.5), &background).unwrap();
+        let wanted =
+            row.mapv(|high| if high == 1.0 { 1.0 / p as f64 } else { -1.0 / n as f64 } / ways);
+        let got = explainer.explain(row.view()).unwrap().values.remove_axis(Axis(2));
+        assert_close(&got, &wanted, 1e-15, &format!("{p} and {n}"));
+    }
+}
+
+#[test]
+fn links_give_their_definitions() {
+    let ln3 = 3_f64.ln();
+    let cases = [
+        (Link::Sigmoid(2.0), [ln3 / 2.0, -800.0], [0.75, 0.0]),
+        (Link::Softmax(1.0), [800.0 + ln3, 800.0], [0.75, 0.25]),
+        (Link::Exp, [ln3, 0.0], [3.0, 1.0]),
+        (Link::Softplus, [ln3, 800.0], [4_f64.ln(), 800.0]),
+        (Link::SignedSquare, [-3.0, 2.0], [-9.0, 4.0]),
+        (Link::Step, [0.0, 0.1], [0.0, 1.0]),
+        (Link::Sorted, [2.0, -1.0], [-1.0, 2.0]),
+        (Link::Increasing, [5.0, 0.0], [5.0, 5.000_001 + 2_f64.ln()]),
+        (Link::MeanAndVariance, [7.0, ln3], [7.0, 9.0]),
+        (Link::IsolationScore(4.0), [4.0, 8.0], [-0.5, -0.25]),
+    ];
+    for (link, raw, wanted) in cases {
+        assert_close(&link.responses(array![raw]), &array![wanted], 1e-12, &format!("{link:?}"));
+    }
+}

@@ -1,0 +1,175 @@
+//! What explainers promise about their input, their errors and their bits.
+
+use treeshap_core::ndarray::{Array2, ShapeBuilder, array, s};
+use treeshap_core::*;
+use treeshap_testkit::*;
+
+const LARGE: Shape =
+    Shape { features: 12, categorical: 2, outputs: 2, trees: 150, depth: 8, growth: 0.9 };
+
+fn explainers(model: &Ensemble, table: &Array2<f64>) -> [TreeShap; 3] {
+    let against = |rows| TreeShap::interventional(model, &Background::new(rows).unwrap()).unwrap();
+    [
+        TreeShap::path_dependent(model).unwrap(),
+        against(table.view()),
+        against(table.slice(s![..1, ..])),
+    ]
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() {
+    let mut rng = Rng::with_seed(1);
+    let (model, table) = (random_model(&mut rng, LARGE), random_rows(&mut rng, LARGE, 40));
+    for n_rows in [1, 5, 200, 2500] {
+        let rows = random_rows(&mut rng, LARGE, n_rows);
+        let on = |threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            pool.install(|| {
+                explainers(&model, &table).map(|explainer| explainer.explain(rows.view()).unwrap())
+            })
+        };
+        let alone = on(1);
+        assert!(on(2) == alone && on(7) == alone, "{n_rows} rows");
+        assert!(
+            alone
+                .iter()
+                .all(|result| result.predictions == model.predict_raw(rows.view()).unwrap())
+        );
+    }
+}
+
+#[test]
+fn precision_and_memory_order_change_nothing() {
+    let mut rng = Rng::with_seed(2);
+    let model = random_model(&mut rng, LARGE);
+    let single = random_rows(&mut rng, LARGE, 70).mapv(|x| x as f32);
+    let rows = single.mapv(f64::from);
+    let mut by_column = Array2::zeros(rows.dim().f());
+    by_column.assign(&rows);
+    let mut spread = Array2::zeros((140, 12));
+    spread.slice_mut(s![..;-2, ..;-1]).assign(&rows);
+    for explainer in explainers(&model, &rows) {
+        let wanted = explainer.explain(rows.view()).unwrap();
+        assert_eq!(explainer.explain(single.view()).unwrap(), wanted);
+        assert_eq!(explainer.explain(by_column.view()).unwrap(), wanted);
+        assert_eq!(explainer.explain(spread.slice(s![..;-2, ..;-1])).unwrap(), wanted);
+    }
+}
+
+#[test]
+fn a_reused_explanation_keeps_its_memory_and_none_of_its_values() {
+    let explainer = TreeShap::path_dependent(&worked_example()).unwrap();
+    let mut reused = explainer.explain(array![[0.0, 0.0, 0.0]].view()).unwrap();
+    let (address, row) = (reused.values.as_ptr(), array![[1.0, 0.0, 1.0]]);
+    explainer.explain_into(row.view().into(), &mut reused).unwrap();
+    assert_eq!(reused, explainer.explain(row.view()).unwrap());
+    assert_eq!(reused.values.as_ptr(), address);
+}
+
+#[test]
+fn zero_rows_give_an_empty_result() {
+    for explainer in explainers(&worked_example(), &Array2::zeros((9, 3))) {
+        let empty = explainer.explain(Array2::<f32>::zeros((0, 3)).view()).unwrap();
+        assert_eq!((empty.values.dim(), empty.base_values.dim()), ((0, 3, 1), (0, 1)));
+    }
+}
+
+#[test]
+fn a_least_width_admits_wider_rows() {
+    let mut tree = TreeBuilder::new(Outputs::One(0));
+    tree.split(Split::at_most(1, 0.0, [1, 2]), None);
+    tree.leaf([0.0], Some(1.0));
+    tree.leaf([2.0], Some(1.0));
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::AtLeast(0)), vec![0.0]);
+    builder.add_tree(&tree).unwrap();
+    let explainer = TreeShap::path_dependent(&builder.build().unwrap()).unwrap();
+    let values = explainer.explain(array![[1.0, 1.0, 1.0]].view()).unwrap().values;
+    assert_eq!(values, array![[[0.0], [1.0], [0.0]]]);
+    let narrow = explainer.explain(array![[1.0]].view());
+    assert_eq!(narrow, Err(Error::Width { what: "rows", expected: Width::AtLeast(2), found: 1 }));
+}
+
+#[test]
+fn bad_input_gives_a_typed_error() {
+    let (model, two) = (worked_example(), Array2::<f64>::zeros((2, 3)));
+    let wide = Array2::<f64>::zeros((2, 4));
+    let path = TreeShap::path_dependent(&model).unwrap();
+    assert!(matches!(path.explain(wide.view()), Err(Error::Width { found: 4, .. })));
+    assert!(matches!(
+        path.explain(Batch::paired(two.view(), two.view())),
+        Err(Error::Unused { .. })
+    ));
+    let against_wide = TreeShap::interventional(&model, &Background::new(wide.view()).unwrap());
+    assert!(matches!(against_wide, Err(Error::Width { what: "background rows", .. })));
+
+    assert_eq!(Background::new(two.slice(s![..0, ..])), Err(Error::EmptyBackground));
+    let weighted = |weights: &[f64]| Background::weighted(two.view(), weights).unwrap_err();
+    assert_eq!(weighted(&[1.0]), Error::Count { what: "weights", rows: 2, found: 1 });
+    assert_eq!(weighted(&[1.0, -1.0]), Error::BadWeight { row: 1, weight: -1.0 });
+    assert!(matches!(weighted(&[f64::NAN, 1.0]), Error::BadWeight { row: 0, .. }));
+    assert_eq!(weighted(&[0.0, 0.0]), Error::ZeroWeights);
+
+    let paired = TreeShap::interventional(&model, &Background::paired()).unwrap();
+    assert!(matches!(paired.explain(two.view()), Err(Error::Needs { .. })));
+    let short = Batch::paired(two.view(), two.slice(s![..1, ..]));
+    assert!(matches!(paired.explain(short), Err(Error::Count { rows: 2, found: 1, .. })));
+
+    let too_wide = oracle::Coalitions::path_dependent(&chain(21, 0.5), &[0.0; 21]);
+    assert!(matches!(too_wide, Err(Error::TooManyPlayers { players: 21, .. })));
+    let endless = two.slice(s![..1, ..]);
+    assert!(matches!(
+        path.explain(endless.broadcast((1 << 50, 3)).unwrap()),
+        Err(Error::TooLarge { .. })
+    ));
+}
+
+#[test]
+fn a_model_without_covers_is_explained_only_against_a_background() {
+    let mut tree = TreeBuilder::new(Outputs::One(0));
+    tree.split(Split::at_most(0, 0.5, [1, 2]), None);
+    tree.leaf([1.0], None);
+    tree.leaf([4.0], None);
+    let model = single_tree(1, &tree);
+    assert!(matches!(TreeShap::path_dependent(&model), Err(Error::MissingCover { tree: 0 })));
+    let explainer = TreeShap::interventional(&model, &Background::row(&[0.0])).unwrap();
+    assert_eq!(explainer.explain(array![[1.0]].view()).unwrap().values, array![[[3.0]]]);
+}
+
+#[test]
+fn the_builder_names_the_faulty_node() {
+    let fault = |root: Split, value: f64, cover: f64| {
+        let mut tree = TreeBuilder::new(Outputs::One(0));
+        tree.split(root, None);
+        tree.leaf([0.0], Some(1.0));
+        tree.leaf([value], Some(cover));
+        tree.leaf([f64::NAN], Some(-1.0)); // Never reached, so never a fault.
+        let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(2)), vec![0.0]);
+        builder.add_tree(&tree).map_or_else(|error| error.to_string(), |_| "sound".into())
+    };
+    let sound = Split::at_most(1, 0.0, [1, 2]);
+    let cases = [
+        (fault(sound.clone(), 1.0, 0.0), "sound"),
+        (
+            fault(Split::at_most(0, 0.0, [1, 9]), 1.0, 1.0),
+            "tree 0, node 0: its child 9 is out of range",
+        ),
+        (
+            fault(Split::at_most(0, 0.0, [1, 0]), 1.0, 1.0),
+            "tree 0, node 0: its child 0 was already",
+        ),
+        (
+            fault(Split::at_most(0, 0.0, [1, 1]), 1.0, 1.0),
+            "tree 0, node 0: its child 1 was already",
+        ),
+        (fault(Split::at_most(2, 0.0, [1, 2]), 1.0, 1.0), "tree 0, node 0: it splits on feature 2"),
+        (
+            fault(Split::at_most(0, f64::NAN, [1, 2]), 1.0, 1.0),
+            "tree 0, node 0: its threshold is NaN",
+        ),
+        (fault(sound.clone(), f64::INFINITY, 1.0), "tree 0, node 2: its leaf value inf"),
+        (fault(sound, 1.0, -2.0), "tree 0, node 2: its cover is -2"),
+    ];
+    for (message, start) in cases {
+        assert!(message.starts_with(start), "{message}");
+    }
+}

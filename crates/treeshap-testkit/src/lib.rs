@@ -1,0 +1,148 @@
+//! Seeded random models and assertions for the workspace's tests.
+
+pub use fastrand::Rng;
+use treeshap_core::ndarray::{Array2, ArrayRef, Dimension};
+use treeshap_core::*;
+
+/// The shape of a random model.
+#[derive(Debug, Clone, Copy)]
+pub struct Shape {
+    /// The number of features.
+    pub features: usize,
+    /// How many of them, counted from the first, are categorical.
+    pub categorical: usize,
+    /// The number of outputs.
+    pub outputs: usize,
+    /// The number of trees.
+    pub trees: usize,
+    /// The most splits on a path.
+    pub depth: usize,
+    /// The chance that a node above that depth splits.
+    pub growth: f64,
+}
+
+impl Shape {
+    /// Small enough for brute force, with many repeated features.
+    pub fn small(rng: &mut Rng) -> Self {
+        let features = rng.usize(1..=6);
+        let (outputs, trees, depth) = (rng.usize(1..=3), rng.usize(1..=4), rng.usize(1..=7));
+        Self {
+            features,
+            categorical: rng.usize(..=features / 2),
+            outputs,
+            trees,
+            depth,
+            growth: 0.8,
+        }
+    }
+}
+
+/// Thresholds and most inputs are multiples of a half, so that inputs often sit on thresholds.
+fn on_grid(rng: &mut Rng) -> f64 {
+    f64::from(rng.i32(-4..=4)) / 2.0
+}
+
+fn category(rng: &mut Rng) -> u32 {
+    [0, 1, 2, 3, 4, 5, 63, 64, 70_000][rng.usize(..9)]
+}
+
+/// A model with zero covers, zero leaves, both missing sides, and scalar and vector leaves in [-1, 1].
+pub fn random_model(rng: &mut Rng, shape: Shape) -> Ensemble {
+    random_builder(rng, shape).build().unwrap()
+}
+
+/// [`random_model`] before it is built.
+pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
+    let offsets = (0..shape.outputs).map(|_| rng.f64()).collect();
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(shape.features)), offsets);
+    for _ in 0..shape.trees {
+        let one = Outputs::One(rng.usize(..shape.outputs));
+        let (outputs, width) = if rng.bool() { (Outputs::All, shape.outputs) } else { (one, 1) };
+        let (mut tree, mut depths) = (TreeBuilder::new(outputs), vec![0]);
+        let mut next = 0;
+        while let Some(&depth) = depths.get(next) {
+            next += 1;
+            if depth == shape.depth || rng.f64() > shape.growth {
+                let cover = if rng.u8(..6) == 0 { 0.0 } else { 1000_f64.powf(rng.f64()) };
+                let scale = f64::from(rng.u8(..8).min(1));
+                tree.leaf((0..width).map(|_| scale * (2.0 * rng.f64() - 1.0)), Some(cover));
+                continue;
+            }
+            let feature = rng.usize(..shape.features);
+            let test = if feature < shape.categorical {
+                Test::OneOf((0..rng.usize(..6)).map(|_| category(rng)).collect())
+            } else {
+                Test::AtMost(on_grid(rng))
+            };
+            let children = [depths.len(), depths.len() + 1];
+            tree.split(Split { feature, test, missing: Side::left_if(rng.bool()), children }, None);
+            depths.extend([depth + 1; 2]);
+        }
+        builder.add_tree(&tree).unwrap();
+    }
+    builder
+}
+
+/// Rows with values on and between thresholds, NaN, infinities and unknown categories.
+pub fn random_rows(rng: &mut Rng, shape: Shape, n_rows: usize) -> Array2<f64> {
+    Array2::from_shape_fn((n_rows, shape.features), |(_, feature)| match rng.u8(..40) {
+        0..3 => f64::NAN,
+        3 => f64::INFINITY,
+        4 => f64::NEG_INFINITY,
+        5..35 if feature < shape.categorical => f64::from(category(rng)),
+        5..22 => on_grid(rng),
+        _ => 5.0 * rng.f64() - 2.5,
+    })
+}
+
+/// One tree in which split `i` tests feature `i` at 0.5. High values go on down, with `share` of
+/// the cover, to a leaf of 1. Every other leaf is 0.
+pub fn chain(depth: usize, share: f64) -> Ensemble {
+    let mut tree = TreeBuilder::new(Outputs::One(0));
+    for level in 0..depth {
+        // Only siblings' covers are compared, so they need not shrink with depth.
+        tree.split(Split::at_most(level, 0.5, [2 * level + 1, 2 * level + 2]), Some(share));
+        tree.leaf([0.0], Some(1.0 - share));
+    }
+    tree.leaf([1.0], Some(share));
+    single_tree(depth, &tree)
+}
+
+/// The manual's worked example: the root splits on group, its low side on plan (leaves 10 and 30)
+/// and its high side on usage (50 and 90).
+pub fn worked_example() -> Ensemble {
+    let mut tree = TreeBuilder::new(Outputs::One(0));
+    for feature in 0..3 {
+        tree.split(Split::at_most(feature, 0.5, [2 * feature + 1, 2 * feature + 2]), None);
+    }
+    for (value, cover) in [(10.0, 3.0), (30.0, 1.0), (50.0, 2.0), (90.0, 4.0)] {
+        tree.leaf([value], Some(cover));
+    }
+    single_tree(3, &tree)
+}
+
+/// A model of one tree and one output.
+pub fn single_tree(n_features: usize, tree: &TreeBuilder) -> Ensemble {
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(n_features)), vec![0.0]);
+    builder.add_tree(tree).unwrap();
+    builder.build().unwrap()
+}
+
+/// Panics, saying `what`, unless the arrays have one shape and agree within `tolerance`.
+#[track_caller]
+pub fn assert_close<D: Dimension>(
+    got: &ArrayRef<f64, D>,
+    wanted: &ArrayRef<f64, D>,
+    tolerance: f64,
+    what: &str,
+) {
+    assert_eq!(got.shape(), wanted.shape(), "{what}");
+    for ((at, got), wanted) in got.indexed_iter().zip(wanted) {
+        assert!((got - wanted).abs() <= tolerance, "{what}, at {at:?}: got {got}, wanted {wanted}");
+    }
+}
+
+/// The repository's `fixtures` folder.
+pub fn fixtures() -> std::path::PathBuf {
+    std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fixtures")
+}
