@@ -1,1 +1,91 @@
+//! Reads model files into an [`Ensemble`] that predicts exactly what the training library predicts,
+//! or refuses them and says what to do instead.
+//!
+//! The format comes from the content, never from the file's name: XGBoost JSON and UBJSON, LightGBM
+//! text, CatBoost JSON, shap's tree dictionary as JSON, and this crate's own JSON, which the
+//! scikit-learn exporter and [`to_json`] write. Any of them may be gzipped.
+//!
+//! ```no_run
+//! use treeshap_core::{Explainer, TreeShap, ndarray::array};
+//!
+//! let model = treeshap_io::load("model.ubj")?;
+//! let explanation = TreeShap::path_dependent(&model)?.explain(array![[0.5, 3.0]].view())?;
+//! println!("{}", explanation.values);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod arrays;
+mod catboost;
+mod detect;
+mod dictionary;
+mod encoding;
+mod error;
+mod lightgbm;
+mod native;
+mod options;
+mod xgboost;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use detect::Format;
+use encoding::{json, ubjson};
+pub use error::Error;
+use error::Result;
+pub use native::{FORMAT_VERSION, to_json};
+pub use options::{LoadOptions, Rounds};
+pub use treeshap_core::Ensemble;
+
+/// The largest model file that is read, after decompression.
+pub const MAX_FILE_BYTES: u64 = 8 << 30;
+
+/// Loads a model file with the default options.
+pub fn load(path: impl AsRef<Path>) -> Result<Ensemble> {
+    LoadOptions::default().load(path)
+}
+
+/// Loads a model from the contents of a file with the default options.
+pub fn from_bytes(bytes: &[u8]) -> Result<Ensemble> {
+    LoadOptions::default().from_bytes(bytes)
+}
+
+impl LoadOptions {
+    /// Loads a model file.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Ensemble> {
+        let mut file = File::open(path)?;
+        let size = file.metadata()?.len();
+        if size > MAX_FILE_BYTES {
+            return Err(Error::TooLarge { limit: MAX_FILE_BYTES });
+        }
+        // Something that is plainly not a model, such as a huge table, is refused unread.
+        let mut bytes = Vec::new();
+        (&mut file).take(4096).read_to_end(&mut bytes)?;
+        detect::check_start(&bytes)?;
+        bytes.try_reserve_exact(size as usize).map_err(std::io::Error::from)?;
+        encoding::read_rest(file, &mut bytes, MAX_FILE_BYTES)?;
+        self.from_bytes(&bytes)
+    }
+
+    /// Loads a model from the contents of a file.
+    pub fn from_bytes(&self, bytes: &[u8]) -> Result<Ensemble> {
+        let unpacked = encoding::gunzip(bytes)?;
+        let bytes = &*encoding::without_byte_order_mark(&unpacked);
+        let format = detect::format(bytes)?;
+        if self.base_margin.is_some()
+            && !matches!(format, Format::XgboostJson | Format::XgboostUbjson)
+        {
+            return Err(Error::Option("a base margin applies only to XGBoost models".into()));
+        }
+        let mut builder = match format {
+            Format::XgboostJson => xgboost::build(json::parse("XGBoost JSON", bytes)?, self)?,
+            Format::XgboostUbjson => xgboost::build(ubjson::parse("XGBoost UBJSON", bytes)?, self)?,
+            Format::Lightgbm => lightgbm::build(bytes, self)?,
+            Format::Catboost => catboost::build(bytes, self)?,
+            Format::Dictionary => dictionary::build(bytes, self)?,
+            Format::Native => native::build(bytes, self)?,
+        };
+        self.describe_inputs(&mut builder.schema)?;
+        Ok(builder.build()?)
+    }
+}

@@ -1,0 +1,154 @@
+//! CatBoost JSON. The raw prediction is `scale * sum of trees + bias`.
+
+mod document;
+mod trees;
+
+use treeshap_core::{
+    Categories, EnsembleBuilder, Feature, Link, Missing, Origin, Precision, Schema, Task, Unit,
+    Width,
+};
+
+use self::document::{Document, FeaturesInfo, ModelInfo};
+use self::trees::Converter;
+use crate::arrays::for_each_output;
+use crate::encoding::json;
+use crate::{Error, LoadOptions, Result};
+
+pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuilder> {
+    let document: Document = json::parse("CatBoost JSON", bytes)?;
+    let features = &document.features_info;
+    if !features.ctrs.is_empty() {
+        return Err(Error::refused(
+            "this CatBoost model splits on CTRs, hashed target statistics that may combine several features",
+            "train with one_hot_max_size at least the number of categories of each feature",
+        ));
+    }
+    if !features.text_features.is_empty() || !features.embedding_features.is_empty() {
+        let what =
+            "this CatBoost model has text or embedding features, which it turns into hidden ones";
+        return Err(Error::refused(what, "train on numeric columns computed from them"));
+    }
+
+    let (scale, bias) = document
+        .scale_and_bias
+        .as_ref()
+        .map_or((1.0, &[0.0][..]), |(scale, bias)| (*scale, &bias.0));
+    let n_outputs = leaf_width(&document).unwrap_or(bias.len());
+    let offsets =
+        for_each_output("scale_and_bias", if bias.is_empty() { &[0.0] } else { bias }, n_outputs)?;
+    let converter = Converter::new(features, scale, n_outputs);
+    let mut builder = EnsembleBuilder::new(schema(features, &converter)?, offsets);
+    match (&document.oblivious_trees, &document.trees) {
+        (Some(trees), None) => {
+            for (index, tree) in trees.iter().enumerate().take(options.rounds.of(trees.len())?) {
+                builder.add_tree(&converter.oblivious(index, tree)?)?;
+            }
+        }
+        (None, Some(trees)) => {
+            for (index, tree) in trees.iter().enumerate().take(options.rounds.of(trees.len())?) {
+                builder.add_tree(&converter.non_symmetric(index, tree)?)?;
+            }
+        }
+        _ => {
+            return Err(Error::damaged(
+                "CatBoost JSON",
+                "should have either oblivious_trees or trees",
+            ));
+        }
+    }
+
+    let info = &document.model_info;
+    let loss = info.params["loss_function"]["type"].as_str().unwrap_or_default();
+    builder.task = task(info, loss, n_outputs);
+    let version = info
+        .catboost_version_info
+        .split_once("tags/v")
+        .and_then(|(_, rest)| rest.split_whitespace().next());
+    let (version, objective) = (version.unwrap_or_default().into(), loss.into());
+    builder.origin = Origin { library: "CatBoost".into(), version, objective, notices: Vec::new() };
+    Ok(builder)
+}
+
+/// The number of values in the first leaf. Old files have one bias for any number of outputs.
+fn leaf_width(document: &Document) -> Option<usize> {
+    if let Some(tree) = document.oblivious_trees.as_ref().and_then(|trees| trees.first()) {
+        let depth = tree.splits.as_ref().map_or(0, Vec::len);
+        return Some(tree.leaf_values.len() >> depth.min(40)).filter(|&width| width > 0);
+    }
+    let leftmost =
+        std::iter::successors(document.trees.as_ref()?.first(), |node| node.left.as_deref())
+            .last()?;
+    Some(leftmost.value.as_ref()?.0.len())
+}
+
+fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> {
+    let mut columns: Vec<_> =
+        features.float_features.iter().chain(&features.categorical_features).collect();
+    columns.sort_by_key(|feature| feature.flat_feature_index);
+    if let Some(column) = (0..columns.len()).find(|&at| columns[at].flat_feature_index != at) {
+        return Err(Error::damaged(
+            "features_info",
+            format!("should describe column {column} exactly once"),
+        ));
+    }
+    let mut schema = Schema::new(Width::Exactly(columns.len()));
+    schema.rules.precision = Precision::F32;
+    // CatBoost calls an unnamed feature by its number.
+    let name = |at: usize| {
+        if columns[at].feature_id.is_empty() {
+            at.to_string()
+        } else {
+            columns[at].feature_id.clone()
+        }
+    };
+    if (0..columns.len()).any(|at| name(at) != at.to_string()) {
+        schema.names = Some((0..columns.len()).map(name).collect());
+    }
+    // One list holds the labels of all features, and each feature keeps a copy.
+    let affordable = features.cat_features_hash.len() * converter.categoricals.len() <= 1 << 22;
+    let labels: Vec<String> = features
+        .cat_features_hash
+        .iter()
+        .filter(|_| affordable)
+        .map(|label| label.value.clone())
+        .collect();
+    for (column, hashes) in converter.categoricals.values() {
+        let categories =
+            Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });
+        schema.features.insert(*column, Feature { missing: Missing::Refused, categories });
+    }
+    Ok(schema)
+}
+
+fn task(info: &ModelInfo, loss: &str, n_outputs: usize) -> Task {
+    let unlinked = |unit| Task { unit, ..Task::default() };
+    let mut task = match loss {
+        "Logloss" | "CrossEntropy" | "Focal" | "MultiLogloss" | "MultiCrossEntropy"
+        | "MultiClassOneVsAll" => Link::Sigmoid(1.0).into(),
+        "MultiClass" => Link::Softmax(1.0).into(),
+        "Poisson" | "Tweedie" => Link::Exp.into(),
+        "RMSEWithUncertainty" => Link::MeanAndVariance.into(),
+        "RMSE"
+        | "MAE"
+        | "MAPE"
+        | "Quantile"
+        | "MultiQuantile"
+        | "Expectile"
+        | "Huber"
+        | "LogCosh"
+        | "Lq"
+        | "MultiRMSE"
+        | "MultiRMSEWithMissingValues" => Link::Identity.into(),
+        // A classifier with its own loss still reports probabilities.
+        _ if info.class_params.is_some() && n_outputs == 1 => Link::Sigmoid(1.0).into(),
+        _ if info.class_params.is_some() => Link::Softmax(1.0).into(),
+        _ => unlinked(Unit::Margin),
+    };
+    if let Some(classes) =
+        info.class_params.as_ref().filter(|classes| classes.class_to_label.len() == n_outputs)
+    {
+        let name = |&at: &f64| Some(classes.class_names.get(at as usize)?.0.clone());
+        task.output_names = classes.class_to_label.iter().map(name).collect();
+    }
+    task
+}

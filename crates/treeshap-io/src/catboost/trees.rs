@@ -1,0 +1,131 @@
+//! Turns CatBoost's trees into ours. CatBoost goes right when its test holds.
+
+use std::collections::{HashMap, VecDeque};
+
+use treeshap_core::{Outputs, Side, Split, Test, TreeBuilder};
+
+use super::document::{self, Feature, FeaturesInfo, NanTreatment, Node, ObliviousTree};
+use crate::error::excerpt;
+use crate::{Error, Result};
+
+pub(super) struct Converter<'a> {
+    floats: HashMap<usize, &'a Feature>,
+    /// The column and the sorted hashes of each categorical feature.
+    pub categoricals: HashMap<usize, (usize, Vec<u32>)>,
+    scale: f64,
+    n_outputs: usize,
+}
+
+impl<'a> Converter<'a> {
+    pub fn new(features: &'a FeaturesInfo, scale: f64, n_outputs: usize) -> Self {
+        let floats = features
+            .float_features
+            .iter()
+            .map(|feature| (feature.feature_index, feature))
+            .collect();
+        let categorical = |feature: &Feature| {
+            let mut hashes: Vec<u32> =
+                feature.values.iter().map(|hash| hash.cast_unsigned()).collect();
+            hashes.sort_unstable();
+            hashes.dedup();
+            (feature.feature_index, (feature.flat_feature_index, hashes))
+        };
+        let categoricals = features.categorical_features.iter().map(categorical).collect();
+        Self { floats, categoricals, scale, n_outputs }
+    }
+
+    /// `children` are where the test fails and where it holds.
+    fn split(&self, split: &document::Split, children: [usize; 2]) -> Result<Split, String> {
+        let converted = match split.split_type.as_str() {
+            "FloatFeature" => self.float_split(split, children),
+            "OneHotFeature" => self.one_hot_split(split, children),
+            other => return Err(format!("its split type {} is unknown", excerpt(other))),
+        };
+        converted.ok_or_else(|| {
+            "its split lacks a value, or tests something that features_info does not list".into()
+        })
+    }
+
+    fn float_split(&self, split: &document::Split, children: [usize; 2]) -> Option<Split> {
+        let feature = self.floats.get(&split.float_feature_index?)?;
+        let missing = Side::left_if(feature.nan_value_treatment != Some(NanTreatment::High));
+        Some(Split {
+            feature: feature.flat_feature_index,
+            test: Test::AtMost(split.border?.get()),
+            missing,
+            children,
+        })
+    }
+
+    fn one_hot_split(&self, split: &document::Split, [other, equal]: [usize; 2]) -> Option<Split> {
+        let (feature, hashes) = self.categoricals.get(&split.cat_feature_index?)?;
+        let code = hashes.binary_search(&split.value?.cast_unsigned()).ok()?;
+        let test = Test::OneOf([code as u32].into_iter().collect());
+        Some(Split { feature: *feature, test, missing: Side::Right, children: [equal, other] })
+    }
+
+    /// The last split goes at the root. The other order predicts the same, but gives other
+    /// path-dependent values than CatBoost's.
+    pub fn oblivious(&self, index: usize, tree: &ObliviousTree) -> Result<TreeBuilder> {
+        let splits = tree.splits.as_deref().unwrap_or_default();
+        let n_leaves = 1_usize << splits.len().min(40);
+        let (n_values, n_weights) =
+            (tree.leaf_values.len(), tree.leaf_weights.as_ref().map_or(n_leaves, Vec::len));
+        if n_values != n_leaves * self.n_outputs || n_weights != n_leaves {
+            let cause = format!(
+                "it has {} splits, but {n_values} leaf values and {n_weights} weights",
+                splits.len()
+            );
+            return Err(Error::in_tree(index, cause));
+        }
+        let mut draft = TreeBuilder::new(Outputs::All);
+        for (level, split) in splits.iter().rev().enumerate() {
+            for node in (1 << level) - 1..(2 << level) - 1 {
+                let split = self.split(split, [2 * node + 1, 2 * node + 2]);
+                draft.split(split.map_err(|cause| Error::in_node(index, node, cause))?, None);
+            }
+        }
+        for (leaf, values) in tree.leaf_values.chunks(self.n_outputs).enumerate() {
+            let cover = tree.leaf_weights.as_ref().map(|weights| weights[leaf].0);
+            draft.leaf(values.iter().map(|value| self.scale * value.0), cover);
+        }
+        Ok(draft)
+    }
+
+    pub fn non_symmetric(&self, index: usize, root: &Node) -> Result<TreeBuilder> {
+        let (mut draft, mut waiting) = (TreeBuilder::new(Outputs::All), VecDeque::from([root]));
+        for number in 0.. {
+            let fault = |cause: String| Error::in_node(index, number, cause);
+            match waiting.pop_front() {
+                None => break,
+                Some(Node {
+                    split: Some(split),
+                    left: Some(left),
+                    right: Some(right),
+                    value: None,
+                    ..
+                }) => {
+                    let first = number + waiting.len() + 1;
+                    draft.split(self.split(split, [first, first + 1]).map_err(fault)?, None);
+                    waiting.extend([&**left, right]);
+                }
+                Some(Node {
+                    split: None,
+                    left: None,
+                    right: None,
+                    value: Some(values),
+                    weight,
+                }) => {
+                    draft.leaf(
+                        values.0.iter().map(|value| self.scale * value),
+                        weight.map(|weight| weight.0),
+                    );
+                }
+                Some(_) => {
+                    return Err(fault("it is neither a leaf nor a split with two children".into()));
+                }
+            }
+        }
+        Ok(draft)
+    }
+}

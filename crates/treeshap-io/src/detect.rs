@@ -1,0 +1,149 @@
+//! Tells formats apart by content. Names say nothing: XGBoost has written three formats to `.model`.
+
+use std::cell::Cell;
+
+use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
+
+use crate::encoding::{GZIP_MAGIC, json, without_byte_order_mark};
+use crate::{Error, Result};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    XgboostJson,
+    XgboostUbjson,
+    Lightgbm,
+    Catboost,
+    Dictionary,
+    Native,
+}
+
+const SAVE_MODEL: &str = "save the model with save_model() instead";
+
+/// Refuses what the first bytes alone rule out.
+pub(crate) fn check_start(start: &[u8]) -> Result<()> {
+    let text = without_byte_order_mark(start);
+    let text = text.trim_ascii_start();
+    let starts = |prefixes: &[&[u8]]| prefixes.iter().any(|prefix| text.starts_with(prefix));
+    let mentions =
+        |word: &str| memchr::memmem::find(&text[..text.len().min(4096)], word.as_bytes()).is_some();
+    if starts(&[b"binf", b"CONFIG-offset:", b"bs64"]) || has_objective_at_byte_136(start) {
+        Err(Error::refused(
+            "this is XGBoost's legacy binary format",
+            "load it in XGBoost 3.0 or older and save it again with save_model(\"model.json\")",
+        ))
+    } else if starts(&[b"CBM1"]) {
+        Err(Error::refused(
+            "this is CatBoost's binary format (.cbm)",
+            "load it in CatBoost and save it again with save_model(\"model.json\", format=\"json\")",
+        ))
+    } else if is_pickle(start) {
+        Err(Error::refused(
+            "this is a Python pickle or joblib file, which is never opened here because that runs its code",
+            "in Python, write a scikit-learn model with the exporter (sklearn_export.py), or any other \
+             with its own save_model()",
+        ))
+    } else if starts(&[b"booster[", b"0:[", b"0:leaf="]) || (starts(&[b"["]) && mentions("nodeid"))
+    {
+        let what = "this is an XGBoost dump, which lacks the base score, the objective and the trees' classes";
+        Err(Error::refused(what, SAVE_MODEL))
+    } else if starts(&[b"version https://git-lfs"]) {
+        Err(Error::refused(
+            "this is a Git LFS pointer, not the model",
+            "fetch it with `git lfs pull`",
+        ))
+    } else if start.is_empty() {
+        Err(Error::damaged("the file", "is empty"))
+    } else if text.is_empty() || starts(&[b"{", b"tree", GZIP_MAGIC]) {
+        Ok(())
+    } else {
+        Err(Error::UnknownFormat)
+    }
+}
+
+/// XGBoost 1.0 and older wrote no magic number.
+fn has_objective_at_byte_136(bytes: &[u8]) -> bool {
+    matches!(bytes.get(136..), Some([length @ 4..64, 0, 0, 0, 0, 0, 0, 0, name @ ..])
+        if name.iter().take(usize::from(*length)).any(|&byte| byte == b':'))
+}
+
+/// A pickle of any protocol, or one in the wrappers that joblib and skops put around it.
+fn is_pickle(bytes: &[u8]) -> bool {
+    let prefixes: [&[u8]; 7] = [
+        b"ccopy_reg\n",
+        b"ccopyreg\n",
+        b"BZh",
+        b"\xfd7zXZ",
+        b"\x04\x22\x4d\x18",
+        b"]\0\0",
+        b"PK\x03\x04",
+    ];
+    matches!(bytes, [0x80, 2..=5, ..] | [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..])
+        || prefixes.iter().any(|prefix| bytes.starts_with(prefix))
+}
+
+pub(crate) fn format(bytes: &[u8]) -> Result<Format> {
+    check_start(bytes)?;
+    match bytes.trim_ascii_start() {
+        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(Format::XgboostUbjson),
+        [b'{', ..] => json_format(bytes),
+        [b't', b'r', b'e', b'e', rest @ ..] if rest.first().is_none_or(u8::is_ascii_whitespace) => {
+            Ok(Format::Lightgbm)
+        }
+        _ => Err(Error::UnknownFormat),
+    }
+}
+
+fn json_format(bytes: &[u8]) -> Result<Format> {
+    let key = Cell::new("");
+    // The usual file gives itself away by its first key, before any bare NaN needs quoting.
+    let scan = |bytes: &[u8]| {
+        serde::Deserializer::deserialize_map(
+            &mut serde_json::Deserializer::from_slice(bytes),
+            TellingKey(&key),
+        )
+    };
+    let undecided = || matches!(key.get(), "" | "trees");
+    let scanned = scan(bytes).or_else(|error| {
+        if undecided() { scan(&json::quote_non_finite(bytes)) } else { Err(error) }
+    });
+    match key.get() {
+        "learner" | "Model" => Ok(Format::XgboostJson),
+        "features_info" => Ok(Format::Catboost),
+        "format" => Ok(Format::Native),
+        "trees" => Ok(Format::Dictionary),
+        "tree_info" => Err(Error::refused(
+            "this is LightGBM's JSON dump, which lacks the training parameters",
+            SAVE_MODEL,
+        )),
+        _ => {
+            Err(scanned
+                .map_or_else(|error| Error::damaged("JSON", error), |()| Error::UnknownFormat))
+        }
+    }
+}
+
+/// Reads top-level keys until one settles the format. `trees` does only if nothing else does.
+struct TellingKey<'a>(&'a Cell<&'static str>);
+
+impl<'de> Visitor<'de> for TellingKey<'_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+        const KEYS: [&str; 6] =
+            ["learner", "Model", "features_info", "format", "tree_info", "trees"];
+        while let Some(key) = map.next_key::<String>()? {
+            if let Some(known) = KEYS.into_iter().find(|&known| known == key) {
+                self.0.set(known);
+                if known != "trees" {
+                    return Err(A::Error::custom("no need to read on"));
+                }
+            }
+            map.next_value::<IgnoredAny>()?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,233 @@
+//! Our own format, which holds any [`Ensemble`] without loss. `docs/model-format.md` defines it.
+//!
+//! Users keep these files. A change that an older reader would misread needs a new version number,
+//! and every older version must go on loading.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+
+use serde::{Deserialize, Serialize};
+use treeshap_core::{
+    CodeRounding, Ensemble, EnsembleBuilder, Feature, InputRules, Link, Node, Origin, Outputs,
+    Precision, Schema, Side, Split, Task, Test, TreeBuilder, Unit, Width,
+};
+
+use crate::arrays::{check_lengths, split_indices};
+use crate::encoding::{Flag, Real, json};
+use crate::{Error, LoadOptions, Result, Rounds};
+
+/// The version of the format that [`to_json`] writes.
+pub const FORMAT_VERSION: u32 = 1;
+const FORMAT_NAME: &str = "treeshap-model";
+
+#[derive(Debug, Deserialize)]
+struct Header {
+    format: String,
+    version: u32,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Document {
+    format: String,
+    version: u32,
+    #[serde(default)]
+    origin: Origin,
+    width: Width,
+    feature_names: Option<Vec<String>>,
+    #[serde(default)]
+    input: Input,
+    #[serde(default)]
+    features: BTreeMap<usize, Feature>,
+    #[serde(default)]
+    unplaced_labels: Vec<Vec<String>>,
+    offsets: Vec<f64>,
+    link: Link,
+    unit: Unit,
+    output_names: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trees_per_round: Option<NonZeroUsize>,
+    trees: Vec<Tree>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Input {
+    precision: Precision,
+    zero_band: f64,
+    missing_marker: Option<Real>,
+    code_rounding: CodeRounding,
+    absent_is_missing: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Tree {
+    output: Option<usize>,
+    left: Vec<i32>,
+    right: Vec<i32>,
+    feature: Vec<i32>,
+    threshold: Vec<Real>,
+    missing_left: Vec<Flag>,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    categories: BTreeMap<usize, Vec<u32>>,
+    cover: Option<Vec<Real>>,
+    leaves: Vec<Real>,
+}
+
+fn check_header(format: &str, version: u32) -> Result<()> {
+    match (format, version) {
+        (FORMAT_NAME, FORMAT_VERSION) => Ok(()),
+        (FORMAT_NAME, _) => {
+            let what = format!(
+                "this model is in format version {version}, and this release reads version {FORMAT_VERSION}"
+            );
+            Err(Error::refused(what, "upgrade treeshap"))
+        }
+        _ => Err(Error::UnknownFormat),
+    }
+}
+
+pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuilder> {
+    let document: Document = json::parse("exported model", bytes).or_else(|error| {
+        // A later version's new fields are not damage.
+        json::parse("", bytes)
+            .map_or(Ok(()), |Header { format, version }| check_header(&format, version))?;
+        Err(error)
+    })?;
+    check_header(&document.format, document.version)?;
+    let n_trees = match (options.rounds, document.trees_per_round) {
+        (Rounds::AsSaved | Rounds::All, _) => document.trees.len(),
+        (first, Some(per_round)) => first.of(document.trees.len() / per_round)? * per_round.get(),
+        (_, None) => {
+            return Err(Error::Option("this model has no boosting rounds to choose among".into()));
+        }
+    };
+    let Input { precision, zero_band, missing_marker, code_rounding, absent_is_missing } =
+        document.input;
+    let missing_marker = missing_marker.map(|marker| marker.0).filter(|marker| !marker.is_nan());
+    let schema = Schema {
+        width: document.width,
+        names: document.feature_names.map(Into::into),
+        rules: InputRules {
+            precision,
+            zero_band,
+            missing_marker,
+            code_rounding,
+            absent_is_missing,
+        },
+        features: document.features,
+        unplaced_labels: document.unplaced_labels,
+    };
+    let n_outputs = document.offsets.len();
+    let mut builder = EnsembleBuilder::new(schema, document.offsets);
+    builder.task =
+        Task { link: document.link, unit: document.unit, output_names: document.output_names };
+    builder.origin = document.origin;
+    for (index, tree) in document.trees.into_iter().enumerate().take(n_trees) {
+        builder.add_tree(&read_tree(index, &tree, n_outputs)?)?;
+    }
+    Ok(builder)
+}
+
+fn read_tree(index: usize, tree: &Tree, n_outputs: usize) -> Result<TreeBuilder> {
+    let arrays = [
+        ("right", Some(tree.right.len())),
+        ("feature", Some(tree.feature.len())),
+        ("threshold", Some(tree.threshold.len())),
+        ("missing_left", Some(tree.missing_left.len())),
+        ("cover", tree.cover.as_ref().map(Vec::len)),
+    ];
+    check_lengths(index, tree.left.len(), &arrays)?;
+    let is_leaf =
+        |node: usize| tree.left.get(node).is_none_or(|&left| left == -1 && tree.right[node] == -1);
+    let (outputs, width) =
+        tree.output.map_or((Outputs::All, n_outputs), |output| (Outputs::One(output), 1));
+    let n_leaves = (0..tree.left.len()).filter(|&node| is_leaf(node)).count();
+    if tree.leaves.len() != n_leaves * width {
+        return Err(Error::in_tree(
+            index,
+            format!("leaves has {} entries for {n_leaves} leaves of {width}", tree.leaves.len()),
+        ));
+    }
+    if let Some(&node) = tree.categories.keys().find(|&&node| is_leaf(node)) {
+        return Err(Error::in_node(index, node, "it has categories but is not a split"));
+    }
+    let (mut draft, mut values) =
+        (TreeBuilder::new(outputs), tree.leaves.iter().map(|value| value.0));
+    for node in 0..tree.left.len() {
+        let cover = tree.cover.as_ref().map(|covers| covers[node].0);
+        if is_leaf(node) {
+            draft.leaf(values.by_ref().take(width), cover);
+            continue;
+        }
+        let children = [tree.left[node].into(), tree.right[node].into()];
+        let (feature, children) = split_indices(index, node, tree.feature[node].into(), children)?;
+        let set = tree.categories.get(&node).map(|codes| codes.iter().copied().collect());
+        let test = set.map_or(Test::AtMost(tree.threshold[node].0), Test::OneOf);
+        draft.split(
+            Split { feature, test, missing: Side::left_if(tree.missing_left[node].0), children },
+            cover,
+        );
+    }
+    Ok(draft)
+}
+
+/// The model as JSON that [`from_bytes`](crate::from_bytes) reads back to an equal model.
+pub fn to_json(model: &Ensemble) -> Vec<u8> {
+    let (schema, task) = (model.schema().clone(), model.task().clone());
+    let InputRules { precision, zero_band, missing_marker, code_rounding, absent_is_missing } =
+        schema.rules;
+    let document = Document {
+        format: FORMAT_NAME.into(),
+        version: FORMAT_VERSION,
+        origin: model.origin().clone(),
+        width: schema.width,
+        feature_names: schema.names.map(|names| names.to_vec()),
+        input: Input {
+            precision,
+            zero_band,
+            missing_marker: missing_marker.map(Real),
+            code_rounding,
+            absent_is_missing,
+        },
+        features: schema.features,
+        unplaced_labels: schema.unplaced_labels,
+        offsets: model.offsets().to_vec(),
+        link: task.link,
+        unit: task.unit,
+        output_names: task.output_names,
+        trees_per_round: None,
+        trees: model.trees().iter().map(write_tree).collect(),
+    };
+    serde_json::to_vec(&document).expect("these types always serialise")
+}
+
+fn write_tree(source: &treeshap_core::Tree) -> Tree {
+    let mut tree = Tree {
+        output: (source.outputs().len() == 1).then(|| source.outputs().start),
+        cover: source.covers().map(|covers| covers.iter().copied().map(Real).collect()),
+        ..Tree::default()
+    };
+    for (number, node) in source.nodes().iter().enumerate() {
+        let (mut indices, mut threshold, mut missing_left) = ([-1; 3], 0.0, false);
+        match node {
+            &Node::Leaf(leaf) => tree.leaves.extend(source.leaf(leaf).iter().copied().map(Real)),
+            Node::Split(split) => {
+                indices =
+                    [split.children[0], split.children[1], split.feature].map(|index| index as i32);
+                missing_left = split.missing == Side::Left;
+                match &split.test {
+                    Test::AtMost(value) => threshold = *value,
+                    Test::OneOf(set) => _ = tree.categories.insert(number, set.codes().to_vec()),
+                }
+            }
+        }
+        tree.left.push(indices[0]);
+        tree.right.push(indices[1]);
+        tree.feature.push(indices[2]);
+        tree.threshold.push(Real(threshold));
+        tree.missing_left.push(Flag(missing_left));
+    }
+    tree
+}

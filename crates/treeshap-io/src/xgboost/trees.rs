@@ -1,0 +1,94 @@
+//! Turns XGBoost's trees into ours.
+//!
+//! XGBoost goes left on `value < threshold`, and *right* on a category in the set. Where our tests
+//! cannot say that, the children change places.
+
+use std::collections::HashMap;
+
+use treeshap_core::{CategorySet, Outputs, Side, Split, Test, TreeBuilder};
+
+use super::document::Tree;
+use crate::arrays::{check_lengths, split_indices};
+use crate::{Error, Result};
+
+/// Past this an `f32` cannot tell codes apart, and XGBoost matches none.
+const CODE_LIMIT: u32 = 1 << 24;
+
+/// Tree number `index`, with its leaves multiplied by `weight`.
+pub(super) fn convert(
+    index: usize,
+    tree: &Tree,
+    output: usize,
+    weight: f64,
+) -> Result<TreeBuilder> {
+    let n_nodes = tree.tree_param.num_nodes.0;
+    let arrays = [
+        ("left_children", Some(tree.left_children.len())),
+        ("right_children", Some(tree.right_children.len())),
+        ("split_indices", Some(tree.split_indices.len())),
+        ("split_conditions", Some(tree.split_conditions.len())),
+        ("default_left", Some(tree.default_left.len())),
+        ("sum_hessian", tree.sum_hessian.as_ref().map(Vec::len)),
+        ("split_type", tree.split_type.as_ref().map(Vec::len)),
+    ];
+    check_lengths(index, n_nodes, &arrays)?;
+    let sets = category_sets(tree)
+        .ok_or_else(|| Error::in_tree(index, "its category lists do not fit together"))?;
+    let width = tree.tree_param.size_leaf_vector.0.max(1);
+    let vectors = tree.leaf_weights.as_ref().unwrap_or(&tree.base_weights);
+    let mut vectors_left = vectors.len() / width;
+
+    let mut draft = TreeBuilder::new(if width > 1 { Outputs::All } else { Outputs::One(output) });
+    for node in 0..n_nodes {
+        let cover = tree.sum_hessian.as_ref().map(|covers| covers[node].get());
+        let (left, right) = (tree.left_children[node], tree.right_children[node]);
+        let condition = tree.split_conditions[node].get();
+        if left == -1 && width == 1 {
+            if right != -1 {
+                return Err(Error::in_node(index, node, "it has a right child but no left child"));
+            }
+            draft.leaf([weight * condition], cover);
+        } else if left == -1 {
+            // From 3.2 a leaf's right child is the number of its vector.
+            let number = if tree.leaf_weights.is_some() { right as usize } else { node };
+            let vector = vectors.chunks_exact(width).nth(number).filter(|_| vectors_left > 0);
+            let vector = vector
+                .ok_or_else(|| Error::in_node(index, node, "its leaf vector is out of range"))?;
+            vectors_left -= 1;
+            draft.leaf(vector.iter().map(|value| weight * value.get()), cover);
+        } else {
+            let (feature, [left, right]) =
+                split_indices(index, node, tree.split_indices[node], [left.into(), right.into()])?;
+            let (test, swapped) = if tree.split_type.as_ref().is_some_and(|types| types[node].0) {
+                let set = sets
+                    .get(&node)
+                    .ok_or_else(|| Error::in_node(index, node, "it has no category list"))?;
+                (Test::OneOf(set.clone()), true)
+            } else if condition == f64::NEG_INFINITY {
+                (Test::AtMost(f64::INFINITY), true)
+            } else {
+                // The f64 just below, not the f32: both route alike, but the larger step would move
+                // TreeIG's crossing times and break their ties.
+                (Test::AtMost(condition.next_down()), false)
+            };
+            let missing = Side::left_if(tree.default_left[node].0 != swapped);
+            let children = if swapped { [right, left] } else { [left, right] };
+            draft.split(Split { feature, test, missing, children }, cover);
+        }
+    }
+    Ok(draft)
+}
+
+fn category_sets(tree: &Tree) -> Option<HashMap<usize, CategorySet>> {
+    let (nodes, starts, sizes) =
+        (&tree.categories_nodes, &tree.categories_segments, &tree.categories_sizes);
+    let total = sizes.iter().try_fold(0_usize, |total, &size| total.checked_add(size))?;
+    if starts.len() != nodes.len() || sizes.len() != nodes.len() || total > tree.categories.len() {
+        return None;
+    }
+    let set = |((&node, &start), &size): ((&usize, &usize), &usize)| {
+        let codes = tree.categories.get(start..)?.get(..size)?;
+        Some((node, codes.iter().copied().filter(|&code| code < CODE_LIMIT).collect()))
+    };
+    nodes.iter().zip(starts).zip(sizes).map(set).collect()
+}

@@ -1,0 +1,303 @@
+"""Writes a fitted scikit-learn tree model in treeshap's model format.
+
+This file stands alone and needs only numpy, so it can be copied into a training job:
+
+    from sklearn_export import export
+    export(model, "model.json")  # or "model.json.gz"
+
+or run on a model that you pickled yourself: `python sklearn_export.py model.pkl model.json`.
+"""
+
+from __future__ import annotations
+
+import gzip
+import json
+import math
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Json = dict[str, Any]
+
+
+def export(estimator: Any, path: str | os.PathLike[str]) -> None:
+    """Write `estimator` to `path`, gzipped if the name ends in `.gz`."""
+    data, partial = to_json(estimator), Path(f"{os.fspath(path)}.partial")
+    try:
+        partial.write_bytes(gzip.compress(data, mtime=0) if str(path).endswith(".gz") else data)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def to_json(estimator: Any) -> bytes:
+    """The contents of the model file. Raises ValueError for what is not exactly a sum of trees."""
+    convert = next((CONVERTERS[name] for name in _families(estimator) if name in CONVERTERS), None)
+    if convert is None:
+        raise ValueError(
+            f"{type(estimator).__name__} is not a sum of trees that can be exported: use a decision"
+            " tree, a forest, gradient boosting, bagged trees, IsolationForest or"
+            " AdaBoostClassifier. For a Pipeline, pass its last step and the transformed data."
+        )
+    if not any(hasattr(estimator, name) for name in ("tree_", "estimators_", "_predictors")):
+        raise ValueError(f"this {type(estimator).__name__} has not been fitted")
+    names = getattr(estimator, "feature_names_in_", None)
+    version = sys.modules["sklearn"].__version__
+    objective = type(estimator).__name__
+    model: Json = {
+        "format": "treeshap-model",
+        "version": 1,
+        "origin": {"library": "scikit-learn", "version": version, "objective": objective},
+        "width": {"exactly": int(estimator.n_features_in_)},
+        "feature_names": None if names is None else list(map(str, names)),
+        "input": {"precision": "f32"},
+        "features": _features(estimator),
+        "link": "identity",
+        "unit": "target",
+    }
+    return json.dumps(model | convert(estimator), separators=(",", ":"), allow_nan=False).encode()
+
+
+def _families(estimator: Any) -> list[str]:
+    """Its scikit-learn classes. Other packages' subclasses count only if they predict alike."""
+    classes = type(estimator).__mro__
+    own = [c for c in classes if c.__module__.startswith("sklearn.")]
+    added = classes[: classes.index(own[0])] if own else ()
+    changed = any(name.startswith(("predict", "decision_")) for c in added for name in vars(c))
+    return [] if changed else [c.__name__ for c in own]
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, (float, np.floating)):
+        return np.format_float_positional(float(value) + 0.0, trim="-")
+    return str(value)
+
+
+def _categories(estimator: Any) -> dict[int, list[Any]]:
+    """The known categories of each categorical column, in the order of their codes."""
+    if getattr(estimator, "is_categorical_", None) is None:
+        return {}
+    if getattr(estimator, "_preprocessor", None) is None:
+        raise ValueError("this model does not hold its categories; fit it in scikit-learn 1.4+")
+    lists = estimator._preprocessor.transformers_[0][1].categories_
+    columns = np.flatnonzero(estimator.is_categorical_).tolist()
+    is_nan = lambda x: isinstance(x, (float, np.floating)) and math.isnan(x)  # noqa: E731
+    return {c: [x for x in xs if not is_nan(x)] for c, xs in zip(columns, lists, strict=True)}
+
+
+def _features(estimator: Any) -> Json:
+    if hasattr(estimator, "__sklearn_tags__"):
+        takes_nan = estimator.__sklearn_tags__().input_tags.allow_nan
+    else:
+        takes_nan = estimator._get_tags()["allow_nan"] or hasattr(estimator, "_predictors")
+    columns = range(0 if takes_nan else estimator.n_features_in_)
+    features: Json = {str(column): {"missing": "refused"} for column in columns}
+    for column, known in _categories(estimator).items():
+        if all(isinstance(x, (int, float, np.number, np.bool_)) and abs(x) < 2**53 for x in known):
+            categories: Json = {"numbers": [float(x) for x in known]}
+        else:
+            categories = {"labels": {"labels": list(map(_label, known)), "unseen": "missing"}}
+        features.setdefault(str(column), {})["categories"] = categories
+    return features
+
+
+def _nodes(leaf: Any, left: Any, right: Any, feature: Any, threshold: Any, missing: Any) -> Json:
+    def inner(values: Any, at_leaves: int) -> list[Any]:
+        return list(np.where(leaf, at_leaves, values).tolist())
+
+    return {
+        "left": inner(left.astype(np.int64), -1),
+        "right": inner(right.astype(np.int64), -1),
+        "feature": inner(feature, -1),
+        "threshold": [x if math.isfinite(x) else str(x) for x in inner(threshold, 0)],
+        "missing_left": inner(missing, 0),
+    }
+
+
+def _bits(words: Any) -> list[int]:
+    return np.flatnonzero(np.unpackbits(words.astype("<u4").view("u1"), bitorder="little")).tolist()
+
+
+def _hashed_codes(seed: Any, n_codes: int) -> list[int]:
+    """The codes that a random categorical split sends left: those whose lowbias32 hash is odd."""
+    mixed = np.arange(n_codes, dtype=np.uint32) ^ seed
+    for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
+        mixed = (mixed ^ (mixed >> shift)) * np.uint32(factor)
+    return np.flatnonzero(mixed & 1).tolist()
+
+
+def _tree(owner: Any, member: Any, values: Any, columns: Any = None) -> Json:
+    """One decision tree of `owner`, with `values` (nodes by outputs) and its own `columns`."""
+    tree = member.tree_
+    nodes, leaf = tree.__getstate__()["nodes"], tree.children_left == -1
+    feature = np.where(leaf, 0, tree.feature)
+    feature = feature if columns is None else np.asarray(columns)[feature]
+    missing = getattr(tree, "missing_go_to_left", 0)
+    kinds = np.where(leaf, 0, getattr(tree, "split_kind", 0))
+    if kinds.max() > 2 or (kinds.any() and getattr(owner, "is_categorical_", None) is None):
+        raise ValueError(f"the categorical splits in this {type(owner).__name__} cannot be read")
+    sets = {}
+    for node in np.flatnonzero(kinds):
+        words, n_codes = nodes["left_cat_bitset"][node], owner._categorical_counts[feature[node]]
+        sets[str(node)] = _bits(words) if kinds[node] == 1 else _hashed_codes(words[0], n_codes)
+    threshold = np.where(kinds == 0, tree.threshold, 0)
+    return _nodes(leaf, tree.children_left, tree.children_right, feature, threshold, missing) | {
+        "categories": sets,
+        "cover": tree.weighted_n_node_samples.tolist(),
+        "leaves": values[leaf].ravel().tolist(),
+    }
+
+
+def _members(model: Any) -> list[tuple[Any, Any]]:
+    """Each tree with the columns that it was given, or None for all of them."""
+    members = list(getattr(model, "estimators_", [model]))
+    if not all("BaseDecisionTree" in _families(member) for member in members):
+        raise ValueError(f"this {type(model).__name__} is made of other things than decision trees")
+    if any(m is not model and getattr(m, "_preprocessor", None) is not None for m in members):
+        raise ValueError(f"each tree of this {type(model).__name__} encodes categories its own way")
+    columns = getattr(model, "estimators_features_", [None] * len(members))
+    return list(zip(members, columns, strict=True))
+
+
+def _averaged(model: Any) -> Json:
+    members, classes = _members(model), getattr(model, "classes_", None)
+
+    def values(member: Any) -> Any:
+        value = member.tree_.value
+        if classes is None:
+            return value[:, :, 0]
+        shares = value / np.maximum(value.sum(axis=2, keepdims=True), np.finfo(float).tiny)
+        if isinstance(classes, list):
+            return np.hstack([shares[:, k, : len(labels)] for k, labels in enumerate(classes)])
+        # A bagged tree may have seen only some of the classes.
+        spread = np.zeros((len(value), len(classes)))
+        spread[:, slice(None) if member is model else member.classes_.astype(int)] = shares[:, 0]
+        return spread
+
+    trees = [_tree(model, m, values(m) / len(members), columns) for m, columns in members]
+    result = {"trees": trees, "offsets": [0.0] * values(members[0][0]).shape[1]}
+    if classes is None:
+        return result
+    if isinstance(classes, list):
+        classes = [f"{k}:{_label(label)}" for k, labels in enumerate(classes) for label in labels]
+    return result | {"unit": "probability", "output_names": list(map(_label, classes))}
+
+
+def _boosted(model: Any, trees: list[Json], offsets: Any, factor: float = 1.0) -> Json:
+    """Trees that come in rounds of one for each output."""
+    width = len(offsets)
+    trees = [tree | {"output": at % width} for at, tree in enumerate(trees)]
+    result = {"trees": trees, "offsets": offsets.tolist(), "trees_per_round": width}
+    if not hasattr(model, "classes_"):
+        logged = model.loss in ("poisson", "gamma")
+        return result | ({"link": "exp", "unit": "log_target"} if logged else {})
+    if width == 1:
+        return result | {
+            "link": {"sigmoid": factor},
+            "unit": "margin" if factor > 1 else "log_odds",
+        }
+    names = list(map(_label, model.classes_))
+    return result | {"link": {"softmax": 1.0}, "unit": "margin", "output_names": names}
+
+
+def _gradient_boosting(model: Any) -> Json:
+    constant = {"DummyRegressor", "DummyClassifier"} & set(_families(model.init_))
+    random = getattr(model.init_, "strategy", None) == "stratified"
+    if model.init_ != "zero" and (not constant or random):
+        raise ValueError("the init estimator is not a constant, so the model is not a sum of trees")
+    offsets = model._raw_predict_init(np.zeros((1, model.n_features_in_), np.float32))[0]
+    rate = model.learning_rate
+    trees = [_tree(model, m, rate * m.tree_.value[:, :, 0]) for m in model.estimators_.ravel()]
+    return _boosted(model, trees, offsets, 2.0 if model.loss == "exponential" else 1.0)
+
+
+def _histogram_boosting(model: Any) -> Json:
+    if not isinstance(model.loss, str):
+        raise ValueError("the link of a custom loss object is unknown; name the loss by a string")
+    # The trees count columns with the categorical ones moved to the front.
+    known = _categories(model)
+    columns = np.array(sorted(range(model.n_features_in_), key=lambda column: column not in known))
+
+    def tree(predictor: Any) -> Json:
+        nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+        leaf = nodes["is_leaf"].astype(bool)
+        splits = np.flatnonzero(nodes["is_categorical"].astype(bool) & ~leaf)
+        tests = columns[nodes["feature_idx"]], nodes["num_threshold"], nodes["missing_go_to_left"]
+        return _nodes(leaf, nodes["left"], nodes["right"], *tests) | {
+            "categories": {str(n): _bits(bitsets[nodes["bitset_idx"][n]]) for n in splits},
+            "cover": nodes["count"].tolist(),
+            "leaves": nodes["value"][leaf].tolist(),
+        }
+
+    trees = [tree(predictor) for predictors in model._predictors for predictor in predictors]
+    offsets = np.ravel(model._baseline_prediction)
+    return _boosted(model, trees, offsets) | {"input": {"precision": "f64"}}
+
+
+def _isolation_forest(model: Any) -> Json:
+    def expected_path(n: Any) -> Any:
+        long = 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / np.maximum(n, 1)
+        return np.where(n <= 2, n == 2, long)
+
+    members, trees = _members(model), []
+    for member, columns in members:
+        tree = member.tree_
+        lengths = tree.compute_node_depths() - 1 + expected_path(tree.n_node_samples)
+        # A tree that was given every column saw them in their own order.
+        columns = columns if len(columns) < model.n_features_in_ else None
+        trees.append(_tree(model, member, lengths[:, None] / len(members), columns))
+    link = {"isolation_score": float(expected_path(np.float64(model.max_samples_)))}
+    return {"trees": trees, "offsets": [0.0], "link": link, "unit": "path_length"}
+
+
+def _adaboost(model: Any) -> Json:
+    if getattr(model, "algorithm", None) == "SAMME.R":
+        raise ValueError('SAMME.R is not supported; fit with algorithm="SAMME"')
+    classes, trees = model.classes_, []
+    weights = model.estimator_weights_ / model.estimator_weights_.sum()
+    for (member, _), weight in zip(_members(model), weights, strict=False):
+        top = member.classes_[member.tree_.value[:, 0].argmax(axis=1)]
+        votes = np.where(top[:, None] == classes, weight, -weight / (len(classes) - 1))
+        trees.append(_tree(model, member, np.diff(votes) if len(classes) == 2 else votes))
+    if len(classes) == 2:
+        return {"trees": trees, "offsets": [0.0], "link": {"sigmoid": 1.0}, "unit": "log_odds"}
+    link, names = {"softmax": 1 / (len(classes) - 1)}, list(map(_label, classes))
+    offsets = [0.0] * len(classes)
+    return {
+        "trees": trees,
+        "offsets": offsets,
+        "link": link,
+        "unit": "margin",
+        "output_names": names,
+    }
+
+
+def _weighted_median(_: Any) -> Json:
+    raise ValueError("AdaBoostRegressor predicts a weighted median, which is not a sum of trees")
+
+
+CONVERTERS = {
+    "BaseDecisionTree": _averaged,
+    "ForestClassifier": _averaged,
+    "ForestRegressor": _averaged,
+    "BaggingClassifier": _averaged,
+    "BaggingRegressor": _averaged,
+    "BaseGradientBoosting": _gradient_boosting,
+    "BaseHistGradientBoosting": _histogram_boosting,
+    "IsolationForest": _isolation_forest,
+    "AdaBoostClassifier": _adaboost,
+    "AdaBoostRegressor": _weighted_median,
+}
+
+if __name__ == "__main__":
+    if len(sys.argv) != 3:
+        sys.exit("usage: python sklearn_export.py YOUR_OWN_MODEL.pkl OUTPUT.json[.gz]")
+    import joblib  # Comes with scikit-learn, and reads plain pickles too.
+
+    try:
+        export(joblib.load(sys.argv[1]), sys.argv[2])
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: {error}")
