@@ -76,7 +76,26 @@ impl<'a, R: Into<Rows<'a>>> From<R> for Batch<'a> {
 impl<'a> Batch<'a> {
     /// Row `i` of `rows`, to be compared with row `i` of `references`.
     pub fn paired(rows: impl Into<Rows<'a>>, references: impl Into<Rows<'a>>) -> Self {
-        Self { rows: rows.into(), references: Some(references.into()), labels: None }
+        Self::from(rows).with_references(references)
+    }
+
+    /// The same rows, each with its own reference.
+    pub fn with_references(self, references: impl Into<Rows<'a>>) -> Self {
+        Self { references: Some(references.into()), ..self }
+    }
+
+    /// The same batch with a shorter lifetime, which array views do not take on by themselves.
+    pub fn reborrow<'b>(self) -> Batch<'b>
+    where
+        'a: 'b,
+    {
+        let shorten = |rows| match rows {
+            Rows::F32(rows) => Rows::F32(rows.reborrow()),
+            Rows::F64(rows) => Rows::F64(rows.reborrow()),
+        };
+        let (references, labels) =
+            (self.references.map(shorten), self.labels.map(ArrayView1::reborrow));
+        Batch { rows: shorten(self.rows), references, labels }
     }
 
     /// The same rows with their labels.

@@ -5,7 +5,7 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2, Axis};
 
-use super::{LANES, Lanes, SimdLevel};
+use super::{LANES, Lanes, References, SimdLevel};
 use crate::{Background, Ensemble, Error, Result, Rows};
 
 /// Prepared rows, in tiles.
@@ -70,16 +70,6 @@ impl Block {
     #[inline(always)]
     pub fn value(&self, row: usize, column: usize) -> f64 {
         self.values[row / LANES * self.n_columns + column].0[row % LANES]
-    }
-
-    /// Makes this block `n_rows` copies (at most a tile) of one row of `source`.
-    pub fn repeat(&mut self, source: &Self, row: usize, n_rows: usize) {
-        self.resize(n_rows, source.n_columns);
-        for column in 0..source.n_columns {
-            let value = source.value(row, column);
-            self.values[column].0[..n_rows].fill(value);
-            self.missing[column] = if value.is_nan() { u64::MAX } else { 0 };
-        }
     }
 
     fn resize(&mut self, n_rows: usize, n_columns: usize) {
@@ -154,6 +144,14 @@ pub struct WeightedBlock {
 }
 
 impl WeightedBlock {
+    /// Each row that has any weight, as the reference of a whole tile, with its weight.
+    pub fn references(&self) -> impl Iterator<Item = (References<'_>, f64)> {
+        let weighted = self.weights.iter().enumerate().filter(|&(_, &weight)| weight > 0.0);
+        weighted.map(|(row, &weight)| {
+            (References::shared(self.rows.tile(row / LANES), row % LANES), weight)
+        })
+    }
+
     /// Checks and prepares a background. Gives `None` if its references are paired.
     pub fn new(model: &Ensemble, background: &Background) -> Result<Option<Self>> {
         const WHAT: &str = "background rows";

@@ -4,21 +4,21 @@
 //! gathers the [`Sums`] into an [`Explanation`](crate::Explanation).
 
 mod block;
-mod flat_tree;
+mod forest;
 mod lanes;
 mod level;
 mod predict;
-mod question;
+mod references;
 mod runner;
 mod schedule;
 mod sums;
 
 pub use block::{Block, Tile, WeightedBlock};
-pub use flat_tree::{FlatNode, FlatTree};
+pub use forest::{FlatNode, Forest};
 pub use lanes::{LANES, Lanes};
 pub use level::SimdLevel;
 pub(crate) use predict::predict;
-pub use question::Question;
+pub use references::References;
 pub use runner::{Base, Input, Kernel, Runner};
 pub use sums::Sums;
 

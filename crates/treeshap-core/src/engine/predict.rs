@@ -1,11 +1,13 @@
 //! Raw predictions. Trees are always added in order, so a row's prediction has the same bits in any
 //! batch and from any explainer.
 
+use std::ops::Range;
+
 use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::schedule::{Pool, Schedule};
-use super::{Block, FlatTree, LANES, SimdLevel, Tile, try_zeros};
-use crate::{Ensemble, Result, Rows};
+use super::{Block, FlatNode, Forest, LANES, SimdLevel, Tile, try_zeros};
+use crate::{Ensemble, Result, Rows, Tree};
 
 /// Enough rows to repay fetching a large tree from memory.
 const BLOCK_ROWS: usize = 512;
@@ -33,38 +35,69 @@ pub(super) fn predict_block(model: &Ensemble, block: &Block, out: ArrayViewMut2<
     let n_outputs = model.n_outputs();
     let out = out.into_slice().expect("results are in standard layout");
     out.chunks_exact_mut(n_outputs).for_each(|row| row.copy_from_slice(model.offsets()));
-    let mut leaves = [0; LANES];
-    for (tree, flat) in model.trees().iter().zip(model.flat_trees()) {
+    let (forest, n_tiles) = (model.forest(), block.n_tiles());
+    let plain = !forest.has_categories()
+        && (0..n_tiles).all(|tile| block.tile(tile).missing.iter().all(|&rows| rows == 0));
+    // With few rows, several trees at once give the processor enough steps to overlap.
+    let together = (LANES / block.n_rows()).max(1);
+    let mut nodes = [0; LANES];
+    for (trees, roots) in model.trees().chunks(together).zip(forest.roots.chunks(together)) {
+        let depth = trees.iter().map(Tree::depth).max().unwrap_or(0);
         for (tile, out) in out.chunks_mut(LANES * n_outputs).enumerate() {
-            if tree.depth() > 0 {
-                find_leaves(flat, tree.depth(), block.tile(tile), &mut leaves);
+            let tile = block.tile(tile);
+            let nodes = &mut nodes[..trees.len() * tile.n_rows];
+            nodes
+                .chunks_exact_mut(tile.n_rows)
+                .zip(roots)
+                .for_each(|(nodes, &root)| nodes.fill(root));
+            if plain {
+                descend(forest, depth, tile, nodes, |node, value| value > node.threshold);
             } else {
-                leaves.fill(0);
+                descend(forest, depth, tile, nodes, |node, value| forest.goes_right(node, value));
             }
-            for (row, &leaf) in out.chunks_exact_mut(n_outputs).zip(&leaves) {
-                for (sum, value) in row[tree.outputs()].iter_mut().zip(tree.leaf(leaf as usize)) {
-                    *sum += value;
-                }
+            for (tree, leaves) in trees.iter().zip(nodes.chunks_exact(tile.n_rows)) {
+                add_leaves(forest, tree.outputs(), leaves, out.chunks_exact_mut(n_outputs));
             }
         }
     }
 }
 
-/// Moves all rows down a level at a time, so that the processor overlaps their steps.
-fn find_leaves(tree: &FlatTree, depth: usize, tile: Tile<'_>, leaves: &mut [u32; LANES]) {
-    let at = &mut leaves[..tile.n_rows];
-    at.fill(0);
+/// Moves every row down a level at a time. `nodes` runs through the tile's rows for each tree.
+#[inline(always)]
+fn descend(
+    forest: &Forest,
+    depth: usize,
+    tile: Tile<'_>,
+    nodes: &mut [u32],
+    goes_right: impl Fn(&FlatNode, f64) -> bool,
+) {
     for _ in 0..depth {
         let mut moved = 0;
-        for (row, at) in at.iter_mut().enumerate() {
-            let node = &tree.nodes[*at as usize];
-            let next = node.next(tile.values[node.question.column as usize].0[row]);
-            moved |= next ^ *at;
-            *at = next;
+        for nodes in nodes.chunks_mut(tile.n_rows) {
+            for (row, at) in nodes.iter_mut().enumerate() {
+                let node = &forest.nodes[*at as usize];
+                let next = node.child(goes_right(node, tile.values[node.column()].0[row % LANES]));
+                moved |= next ^ *at;
+                *at = next;
+            }
         }
         if moved == 0 {
             break;
         }
     }
-    at.iter_mut().for_each(|at| *at = tree.nodes[*at as usize].leaf);
+}
+
+#[inline(always)]
+fn add_leaves<'a>(
+    forest: &Forest,
+    outputs: Range<usize>,
+    leaves: &[u32],
+    rows: impl Iterator<Item = &'a mut [f64]>,
+) {
+    for (row, &leaf) in rows.zip(leaves) {
+        match forest.leaf(&forest.nodes[leaf as usize], outputs.len()) {
+            [value] => row[outputs.start] += value,
+            values => row.iter_mut().zip(values).for_each(|(sum, value)| *sum += value),
+        }
+    }
 }

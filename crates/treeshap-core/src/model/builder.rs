@@ -206,8 +206,8 @@ impl EnsembleBuilder {
         let Self { schema, task, origin, offsets, trees, used } = self;
         let columns = used.into_iter().map(|(feature, set)| Column::new(&schema, feature, set));
         let columns = columns.collect();
-        let flat_trees = OnceLock::new();
-        Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, flat_trees })))
+        let forest = OnceLock::new();
+        Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, forest })))
     }
 
     fn check_features(&self) -> Result<(), ModelError> {

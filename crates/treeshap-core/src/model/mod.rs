@@ -15,7 +15,7 @@ pub use link::{Link, Task, Unit};
 pub(crate) use link::{log_sum_exp, softplus};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
-use crate::engine::{self, FlatTree};
+use crate::engine::{self, Forest};
 use crate::schema::Column;
 use crate::{Result, Rows, Schema};
 
@@ -31,7 +31,7 @@ struct Parts {
     task: Task,
     origin: Origin,
     columns: Vec<Column>,
-    flat_trees: OnceLock<Vec<FlatTree>>,
+    forest: OnceLock<Forest>,
 }
 
 impl PartialEq for Parts {
@@ -135,8 +135,7 @@ impl Ensemble {
         self.columns().binary_search_by_key(&feature, |column| column.feature).ok()
     }
 
-    pub(crate) fn flat_trees(&self) -> &[FlatTree] {
-        let flatten = || self.trees().iter().map(|tree| FlatTree::new(self, tree)).collect();
-        self.0.flat_trees.get_or_init(flatten)
+    pub(crate) fn forest(&self) -> &Forest {
+        self.0.forest.get_or_init(|| Forest::new(self))
     }
 }

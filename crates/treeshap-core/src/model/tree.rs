@@ -30,18 +30,6 @@ pub enum Test {
     OneOf(CategorySet),
 }
 
-impl Test {
-    /// Whether `value` goes left, given that NaN goes to `missing`.
-    #[inline(always)]
-    pub fn sends_left(&self, value: f64, missing: Side) -> bool {
-        let passes = match self {
-            Self::AtMost(threshold) => value <= *threshold,
-            Self::OneOf(set) => set.contains(value),
-        };
-        passes | (value.is_nan() & (missing == Side::Left))
-    }
-}
-
 /// An inner node.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Split {
@@ -63,7 +51,12 @@ impl Split {
 
     /// The node that a prepared value goes to.
     pub fn child(&self, value: f64) -> usize {
-        self.children[usize::from(!self.test.sends_left(value, self.missing))]
+        let left = match &self.test {
+            _ if value.is_nan() => self.missing == Side::Left,
+            Test::AtMost(threshold) => value <= *threshold,
+            Test::OneOf(set) => set.contains(value),
+        };
+        self.children[usize::from(!left)]
     }
 }
 

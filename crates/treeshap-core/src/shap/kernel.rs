@@ -10,7 +10,7 @@ use super::gauss::{self, Pass};
 use super::patterns::{self, Profile};
 use super::plan::{Tested, TreePlan};
 use super::quadrature::{self, Walk};
-use crate::engine::{Block, Input, Kernel, LANES, SimdLevel, Sums, Tile, WeightedBlock};
+use crate::engine::{Input, Kernel, LANES, References, SimdLevel, Sums, WeightedBlock};
 use crate::{Ensemble, Result};
 
 /// The most that is kept of the background's patterns, beyond the size of the background itself.
@@ -50,7 +50,6 @@ pub(super) struct ShapKernel {
 pub(super) struct Scratch {
     quadrature: quadrature::Scratch,
     patterns: patterns::Scratch,
-    reference: Block,
 }
 
 fn n_points(plan: &TreePlan) -> usize {
@@ -60,8 +59,12 @@ fn n_points(plan: &TreePlan) -> usize {
 impl ShapKernel {
     pub fn new(model: &Ensemble, game: Game) -> Self {
         let mut tested = vec![Tested::NEVER; model.columns().len()];
-        let plans: Vec<_> =
-            model.trees().iter().map(|tree| TreePlan::new(model, tree, &mut tested)).collect();
+        let plans: Vec<_> = model
+            .trees()
+            .iter()
+            .zip(&model.forest().roots)
+            .map(|(tree, &root)| TreePlan::new(model.forest(), root, tree, &mut tested))
+            .collect();
         let regimes = match &game {
             Game::Table(background) => choose_regimes(model, &plans, background),
             Game::Covers | Game::Paired => plans.iter().map(|_| Regime::Quadrature).collect(),
@@ -100,19 +103,28 @@ impl ShapKernel {
         input: &Input<'_>,
         trees: Range<usize>,
         tile: usize,
-        references: Option<(Tile<'_>, f64)>,
+        references: Option<(References<'_>, f64)>,
         sums: &mut Sums,
         scratch: &mut quadrature::Scratch,
     ) {
         let (level, rows, paired) =
             (input.level.token(), input.rows.tile(tile), references.is_some());
-        let (references, weight) = references.unwrap_or((rows, 1.0));
+        let (references, weight) = references.unwrap_or((References::paired(rows), 1.0));
         for at in trees.filter(|&at| self.takes_quadrature(at)) {
             let (plan, tree) = (&self.plans[at], &self.model.trees()[at]);
             for (nth, output) in tree.outputs().enumerate() {
                 let sums = sums.columns_mut(tile, output);
                 for pass in &self.rules[&n_points(plan)] {
-                    let walk = &Walk { plan, tree, output: nth, pass, weight, rows, references };
+                    let walk = &Walk {
+                        forest: self.model.forest(),
+                        plan,
+                        tree,
+                        output: nth,
+                        pass,
+                        weight,
+                        rows,
+                        references,
+                    };
                     if paired {
                         dispatch!(level, simd => quadrature::add::<_, true>(simd, walk, sums, scratch));
                     } else {
@@ -149,7 +161,9 @@ impl Kernel for ShapKernel {
         let (rows, tiles) = (input.rows, 0..input.rows.n_tiles());
         let Game::Table(background) = &self.game else {
             for tile in tiles {
-                let references = input.references.map(|references| (references.tile(tile), 1.0));
+                let references = input
+                    .references
+                    .map(|references| (References::paired(references.tile(tile)), 1.0));
                 self.integrate(
                     input,
                     trees.clone(),
@@ -162,10 +176,8 @@ impl Kernel for ShapKernel {
             return Ok(());
         };
         if trees.clone().any(|at| self.takes_quadrature(at)) {
-            for (row, &weight) in background.weights.iter().enumerate() {
-                scratch.reference.repeat(&background.rows, row, rows.n_rows().min(LANES));
+            for references in background.references().map(Some) {
                 for tile in tiles.clone() {
-                    let references = Some((scratch.reference.tile(0), weight));
                     self.integrate(
                         input,
                         trees.clone(),
@@ -181,8 +193,15 @@ impl Kernel for ShapKernel {
             if let Regime::Patterns(profile) = &self.regimes[at] {
                 let (plan, tree, profile) =
                     (&self.plans[at], &self.model.trees()[at], profile.as_ref());
-                let job =
-                    patterns::Job { plan, tree, rows, background, profile, weights: &self.weights };
+                let job = patterns::Job {
+                    forest: self.model.forest(),
+                    plan,
+                    tree,
+                    rows,
+                    background,
+                    profile,
+                    weights: &self.weights,
+                };
                 dispatch!(input.level.token(), simd => patterns::add(simd, &job, sums, &mut scratch.patterns));
             }
         }
@@ -217,7 +236,7 @@ fn choose_regimes(model: &Ensemble, plans: &[TreePlan], background: &WeightedBlo
     let level = SimdLevel::default().token();
     let build = |((choice, plan), tree)| match choice {
         Some(true) => Regime::Patterns(Some(
-            dispatch!(level, simd => Profile::new(simd, plan, tree, background)),
+            dispatch!(level, simd => Profile::new(simd, model.forest(), plan, tree, background)),
         )),
         Some(false) => Regime::Patterns(None),
         None => Regime::Quadrature,

@@ -4,8 +4,8 @@
 //! A walk keeps what it knows about each edge of the current path in a numbered *slot*. Slot 0 is
 //! the edge into the root, and a split at depth `d` owns slots `2d + 1` (left) and `2d + 2` (right).
 
-use crate::engine::Question;
-use crate::{Ensemble, Node, Tree};
+use crate::engine::{FlatNode, Forest};
+use crate::{Node, Tree};
 
 /// The slot of the edge into the root, where no test has been failed yet.
 pub(super) const ROOT_SLOT: usize = 0;
@@ -29,7 +29,7 @@ pub(super) enum Child {
 /// A split.
 #[derive(Debug, Clone)]
 pub(super) struct Fork {
-    pub question: Question,
+    pub split: FlatNode,
     pub player: u32,
     /// The slot of the nearest edge above that tests the same player, or [`ROOT_SLOT`].
     pub earlier: u32,
@@ -65,6 +65,7 @@ enum Step {
     /// Visits a node, after noting the edge into it as its parent's player's latest.
     Enter {
         node: usize,
+        flat: u32,
         depth: usize,
         n_players: usize,
         edge: Option<(usize, Tested)>,
@@ -74,28 +75,29 @@ enum Step {
 
 impl TreePlan {
     /// `tested` has [`Tested::NEVER`] for each player, and is left that way.
-    pub fn new(model: &Ensemble, tree: &Tree, tested: &mut [Tested]) -> Self {
+    pub fn new(forest: &Forest, root: u32, tree: &Tree, tested: &mut [Tested]) -> Self {
         let children = number_children(tree);
         let mut forks = Vec::with_capacity(tree.n_leaves() - 1);
         let mut leaf_players = Vec::with_capacity(tree.n_leaves());
-        let mut steps = vec![Step::Enter { node: 0, depth: 0, n_players: 0, edge: None }];
+        let mut steps =
+            vec![Step::Enter { node: 0, flat: root, depth: 0, n_players: 0, edge: None }];
         while let Some(step) = steps.pop() {
-            let (node, depth, n_players) = match step {
+            let (node, flat, depth, n_players) = match step {
                 Step::Restore(player, before) => {
                     tested[player] = before;
                     continue;
                 }
-                Step::Enter { node, depth, n_players, edge } => {
+                Step::Enter { node, flat, depth, n_players, edge } => {
                     edge.into_iter().for_each(|(player, edge)| tested[player] = edge);
-                    (node, depth, n_players)
+                    (node, flat, depth, n_players)
                 }
             };
             let Node::Split(split) = &tree.nodes()[node] else {
                 leaf_players.push(n_players as u16);
                 continue;
             };
-            let question = Question::new(model, split);
-            let player = question.column as usize;
+            let flat = forest.nodes[flat as usize];
+            let player = flat.column();
             let before = tested[player];
             let shares =
                 tree.covers().map_or([0.5; 2], |covers| shares(split.children.map(|c| covers[c])));
@@ -105,10 +107,16 @@ impl TreePlan {
                 let edge =
                     Tested { slot: left_slot(depth) + side, share: before.share * shares[side] };
                 let (node, edge) = (split.children[side], Some((player, edge)));
-                steps.push(Step::Enter { node, depth: depth + 1, n_players, edge });
+                steps.push(Step::Enter {
+                    node,
+                    flat: flat.child(side == 1),
+                    depth: depth + 1,
+                    n_players,
+                    edge,
+                });
             }
             forks.push(Fork {
-                question,
+                split: flat,
                 player: player as u32,
                 earlier: before.slot as u32,
                 children: split.children.map(|child| children[child]),

@@ -22,11 +22,12 @@ use fearless_simd_macros::simd;
 use super::gauss::{PASS_POINTS, Pass};
 use super::plan::{Child, Fork, ROOT_SLOT, TreePlan, left_slot};
 use crate::Tree;
-use crate::engine::{Lanes, Tile};
+use crate::engine::{Forest, Lanes, References, Tile};
 
 /// One tree to walk, for one tile, output and pass.
 #[derive(Clone, Copy)]
 pub(super) struct Walk<'a> {
+    pub forest: &'a Forest,
     pub plan: &'a TreePlan,
     pub tree: &'a Tree,
     /// Which of the tree's outputs.
@@ -36,7 +37,7 @@ pub(super) struct Walk<'a> {
     pub weight: f64,
     pub rows: Tile<'a>,
     /// Read only when `PAIRED`.
-    pub references: Tile<'a>,
+    pub references: References<'a>,
 }
 
 #[derive(Debug, Default)]
@@ -324,8 +325,9 @@ fn route<S: Simd, const PAIRED: bool>(
     slot: usize,
 ) -> [Edge; 2] {
     let earlier = edges[fork.earlier as usize];
-    let rows_left = fork.question.left_rows(simd, walk.rows);
-    let references_left = if PAIRED { fork.question.left_rows(simd, walk.references) } else { 0 };
+    let rows_left = walk.forest.left_rows(simd, &fork.split, walk.rows);
+    let references_left =
+        if PAIRED { walk.references.left_rows(simd, walk.forest, &fork.split) } else { 0 };
     let edge = |rows: u64, references: u64| {
         let (rows, references) = (rows & earlier.rows, references & earlier.references);
         Edge { rows, references, reached: edges[slot].reached & (rows | references) }

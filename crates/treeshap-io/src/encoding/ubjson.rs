@@ -57,7 +57,10 @@ impl<'de> Reader<'de> {
             b'l' => i32::from_be_bytes(self.take()?).into(),
             b'L' => i64::from_be_bytes(self.take()?),
             _ => {
-                return Err(Error::custom(format!("unexpected marker '{}'", marker.escape_ascii())));
+                return Err(Error::custom(format!(
+                    "unexpected marker '{}'",
+                    marker.escape_ascii()
+                )));
             }
         })
     }

@@ -3,7 +3,7 @@
 use fearless_simd::prelude::*;
 
 use crate::Tree;
-use crate::engine::{Block, LANES};
+use crate::engine::{Block, Forest, LANES};
 use crate::shap::plan::{Child, ROOT_SLOT, TreePlan, left_slot};
 
 #[derive(Debug, Default)]
@@ -39,7 +39,13 @@ impl Leaves {
 
     /// Moves to the next leaf and gives its number.
     #[inline(always)]
-    pub fn next<S: Simd>(&mut self, simd: S, plan: &TreePlan, rows: &Block) -> Option<usize> {
+    pub fn next<S: Simd>(
+        &mut self,
+        simd: S,
+        forest: &Forest,
+        plan: &TreePlan,
+        rows: &Block,
+    ) -> Option<usize> {
         let mut child = if self.path.is_empty() { Child::Fork(0) } else { self.turn_right(plan)? };
         loop {
             let number = match child {
@@ -54,7 +60,7 @@ impl Leaves {
             for (tile, ((left, right), before)) in
                 left.iter_mut().zip(right).zip(before).enumerate()
             {
-                let going_left = fork.question.left_rows(simd, rows.tile(tile));
+                let going_left = forest.left_rows(simd, &fork.split, rows.tile(tile));
                 (*left, *right) = (before | !going_left, before | going_left);
             }
             let position = if earlier == ROOT_SLOT {

@@ -23,13 +23,14 @@ use self::profile::Profiler;
 pub(super) use self::table::Weights;
 use super::plan::TreePlan;
 use crate::Tree;
-use crate::engine::{Block, Sums, WeightedBlock};
+use crate::engine::{Block, Forest, Sums, WeightedBlock};
 
 /// A pattern is a `u32`.
 pub(super) const MOST_PLAYERS: usize = 32;
 
 /// One tree to explain against a background.
 pub(super) struct Job<'a> {
+    pub forest: &'a Forest,
     pub plan: &'a TreePlan,
     pub tree: &'a Tree,
     pub rows: &'a Block,
@@ -56,10 +57,10 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
     if job.profile.is_none() {
         profiler.start(job.tree, job.background);
     }
-    while let Some(leaf) = leaves.next(simd, job.plan, job.rows) {
+    while let Some(leaf) = leaves.next(simd, job.forest, job.plan, job.rows) {
         let background = match job.profile {
             Some(profile) => profile.leaf(leaf),
-            None => profiler.next(simd, job.plan, job.background),
+            None => profiler.next(simd, job.forest, job.plan, job.background),
         };
         if job.tree.leaf(leaf).iter().all(|&value| value == 0.0) {
             continue;

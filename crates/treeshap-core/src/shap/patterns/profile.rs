@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 use super::distinct::Distinct;
 use super::leaves::Leaves;
 use crate::Tree;
-use crate::engine::{LANES, WeightedBlock};
+use crate::engine::{Forest, LANES, WeightedBlock};
 use crate::shap::plan::TreePlan;
 
 /// The background at one leaf.
@@ -26,12 +26,18 @@ pub(in crate::shap) struct Profile {
 
 impl Profile {
     #[simd]
-    pub fn new<S: Simd>(simd: S, plan: &TreePlan, tree: &Tree, background: &WeightedBlock) -> Self {
+    pub fn new<S: Simd>(
+        simd: S,
+        forest: &Forest,
+        plan: &TreePlan,
+        tree: &Tree,
+        background: &WeightedBlock,
+    ) -> Self {
         let (mut profile, mut profiler) =
             (Self { ends: vec![0], ..Self::default() }, Profiler::default());
         profiler.start(tree, background);
         for _ in 0..tree.n_leaves() {
-            let leaf = profiler.next(simd, plan, background);
+            let leaf = profiler.next(simd, forest, plan, background);
             profile.patterns.extend_from_slice(leaf.patterns);
             profile.weights.extend_from_slice(leaf.weights);
             profile.ends.push(profile.patterns.len());
@@ -80,10 +86,11 @@ impl Profiler {
     pub fn next<S: Simd>(
         &mut self,
         simd: S,
+        forest: &Forest,
         plan: &TreePlan,
         background: &WeightedBlock,
     ) -> LeafProfile<'_> {
-        self.leaves.next(simd, plan, &background.rows);
+        self.leaves.next(simd, forest, plan, &background.rows);
         self.leaves.patterns(simd, &mut self.entries);
         let entries = &mut self.entries[..background.weights.len()];
         let patterns = self.distinct.number(entries, self.leaves.players().len());

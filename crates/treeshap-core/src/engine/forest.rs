@@ -1,0 +1,180 @@
+//! All of a model's trees in one compact array, for following rows without branching on the data.
+
+use fearless_simd::prelude::*;
+
+use super::Tile;
+use crate::{CategorySet, Ensemble, Node, Side, Test};
+
+/// The trees, each in breadth-first order, so that a right child follows its left sibling.
+#[derive(Debug, Default)]
+pub struct Forest {
+    /// The nodes of all trees.
+    pub nodes: Vec<FlatNode>,
+    /// The node that each tree starts at.
+    pub roots: Vec<u32>,
+    sets: Vec<CategorySet>,
+    vectors: Vec<f64>,
+}
+
+/// A node of a [`Forest`].
+#[derive(Debug, Clone, Copy)]
+pub struct FlatNode {
+    /// A numeric split's threshold. Other nodes keep their value here, or where to find their set
+    /// or their values.
+    pub threshold: f64,
+    /// The left child; a leaf is its own.
+    pub left: u32,
+    /// The flags below, under the column.
+    bits: u32,
+}
+
+const SPLIT: u32 = 1;
+const LEFT_IS_LEAF: u32 = 2;
+const RIGHT_IS_LEAF: u32 = 4;
+const MISSING_LEFT: u32 = 8;
+const CATEGORICAL: u32 = 16;
+const FLAG_BITS: u32 = 6;
+const _: () = assert!(crate::MAX_FEATURES <= 1 << (32 - FLAG_BITS));
+
+impl FlatNode {
+    /// The column that a split tests; 0 for a leaf.
+    #[inline(always)]
+    pub fn column(&self) -> usize {
+        (self.bits >> FLAG_BITS) as usize
+    }
+
+    /// Whether it is a leaf.
+    #[inline(always)]
+    pub fn is_leaf(&self) -> bool {
+        self.bits & SPLIT == 0
+    }
+
+    /// Whether a split's left (0) or right (1) child is a leaf.
+    #[inline(always)]
+    pub fn has_leaf(&self, side: u32) -> bool {
+        self.bits >> side & LEFT_IS_LEAF != 0
+    }
+
+    /// Whether it tests a set of categories.
+    #[inline(always)]
+    pub fn is_categorical(&self) -> bool {
+        self.bits & CATEGORICAL != 0
+    }
+
+    /// The child on one side, or the node itself if it is a leaf.
+    #[inline(always)]
+    pub fn child(&self, right: bool) -> u32 {
+        self.left + (u32::from(right) & self.bits & SPLIT)
+    }
+}
+
+impl Forest {
+    /// The flat form of a model, which the model keeps after the first call.
+    pub fn of(model: &Ensemble) -> &Self {
+        model.forest()
+    }
+
+    pub(crate) fn new(model: &Ensemble) -> Self {
+        let mut forest = Self::default();
+        forest.nodes.reserve_exact(model.trees().iter().map(|tree| tree.nodes().len()).sum());
+        // A search for each split would dominate the time on a model of ordinary width.
+        let columns: Vec<_> =
+            (0..model.n_features().min(4096)).map(|feature| model.column_of(feature)).collect();
+        let mut order = Vec::new();
+        for tree in model.trees() {
+            let root = forest.nodes.len();
+            forest.roots.push(root as u32);
+            order.clear();
+            order.push(0);
+            for at in 0..tree.nodes().len() {
+                let node = match &tree.nodes()[order[at]] {
+                    &Node::Leaf(leaf) => FlatNode {
+                        threshold: forest.store(tree.leaf(leaf)),
+                        left: (root + at) as u32,
+                        bits: 0,
+                    },
+                    Node::Split(split) => {
+                        let column = columns
+                            .get(split.feature)
+                            .copied()
+                            .unwrap_or_else(|| model.column_of(split.feature));
+                        let [left, right] = split
+                            .children
+                            .map(|child| matches!(tree.nodes()[child], Node::Leaf(_)));
+                        let (threshold, kind) = forest.store_test(&split.test);
+                        let flags = (u32::from(left) * LEFT_IS_LEAF)
+                            | (u32::from(right) * RIGHT_IS_LEAF)
+                            | (u32::from(split.missing == Side::Left) * MISSING_LEFT);
+                        let bits = (column.expect("it is split on") as u32) << FLAG_BITS
+                            | SPLIT
+                            | kind
+                            | flags;
+                        order.extend(split.children);
+                        FlatNode { threshold, left: (root + order.len() - 2) as u32, bits }
+                    }
+                };
+                forest.nodes.push(node);
+            }
+        }
+        forest
+    }
+
+    fn store(&mut self, leaf: &[f64]) -> f64 {
+        if let &[value] = leaf {
+            return value;
+        }
+        self.vectors.extend_from_slice(leaf);
+        (self.vectors.len() - leaf.len()) as f64
+    }
+
+    fn store_test(&mut self, test: &Test) -> (f64, u32) {
+        match test {
+            &Test::AtMost(threshold) => (threshold, 0),
+            Test::OneOf(set) => {
+                self.sets.push(set.clone());
+                ((self.sets.len() - 1) as f64, CATEGORICAL)
+            }
+        }
+    }
+
+    /// Whether any split tests categories.
+    pub fn has_categories(&self) -> bool {
+        !self.sets.is_empty()
+    }
+
+    /// The values of a leaf in a tree with `width` outputs.
+    #[inline(always)]
+    pub fn leaf<'a>(&'a self, node: &'a FlatNode, width: usize) -> &'a [f64] {
+        match width {
+            1 => std::slice::from_ref(&node.threshold),
+            _ => &self.vectors[node.threshold as usize..][..width],
+        }
+    }
+
+    /// Whether a prepared value goes right at a split.
+    #[inline(always)]
+    pub fn goes_right(&self, node: &FlatNode, value: f64) -> bool {
+        let passes = match node.is_categorical() {
+            true => self.sets[node.threshold as usize].contains(value),
+            false => value <= node.threshold,
+        };
+        !(passes | (value.is_nan() & (node.bits & MISSING_LEFT != 0)))
+    }
+
+    /// The rows of a tile that go left at a split, as bits. Bits past the last row mean nothing.
+    #[inline(always)]
+    pub fn left_rows<S: Simd>(&self, simd: S, node: &FlatNode, tile: Tile<'_>) -> u64 {
+        let values = &tile.values[node.column()];
+        let passing = if node.is_categorical() {
+            self.sets[node.threshold as usize].members(simd, values, tile.n_rows)
+        } else {
+            values.passing(
+                simd,
+                #[inline(always)]
+                |x| x.simd_le(node.threshold),
+            )
+        };
+        let missing_go_left = 0_u64.wrapping_sub(u64::from(node.bits & MISSING_LEFT != 0));
+        passing | (tile.missing[node.column()] & missing_go_left)
+    }
+}

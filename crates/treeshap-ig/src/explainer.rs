@@ -1,0 +1,139 @@
+//! The public explainer.
+
+use std::sync::Arc;
+
+use treeshap_core::engine::{Base, LANES, Runner, Transform, WeightedBlock};
+use treeshap_core::{
+    Background, Batch, Ensemble, Error, Explainer, Explanation, Method, Reference, Result, Scale,
+    SimdLevel,
+};
+
+use crate::kernel::{IgKernel, Scratch};
+use crate::plan::Plan;
+use crate::trace::{Recorder, Trace};
+
+/// What [`TreeIg`] explains, and how features travel.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Options {
+    /// The quantity to attribute. [`Scale::Loss`] needs [`Batch::with_labels`].
+    pub scale: Scale,
+    /// Features that switch instead of moving. This suits flags and one-hot columns, where the
+    /// threshold that a library happens to put between 0 and 1 means nothing.
+    pub switching: Vec<usize>,
+}
+
+/// Exact integrated gradients for a tree ensemble. Several baselines give their weighted mean.
+pub struct TreeIg {
+    runner: Runner<IgKernel>,
+    baselines: Background,
+}
+
+impl TreeIg {
+    /// Explains the raw outputs.
+    pub fn new(model: &Ensemble, baselines: &Background) -> Result<Self> {
+        Self::with_options(model, baselines, &Options::default())
+    }
+
+    /// Explains another scale, or with features declared as switching.
+    pub fn with_options(
+        model: &Ensemble,
+        baselines: &Background,
+        options: &Options,
+    ) -> Result<Self> {
+        let plan = Arc::new(Plan::new(model, &options.switching)?);
+        Self::from_plan(plan, baselines, Transform::new(model, options.scale)?)
+    }
+
+    fn from_plan(plan: Arc<Plan>, baselines: &Background, transform: Transform) -> Result<Self> {
+        let (model, table) = (plan.model.clone(), WeightedBlock::new(&plan.model, baselines)?);
+        let base = Base::from_background(baselines, table.as_ref());
+        let runner = Runner::new(
+            &model,
+            IgKernel::new(plan, table, transform),
+            Method::TreeIg,
+            transform,
+            base,
+        );
+        Ok(Self { runner, baselines: baselines.clone() })
+    }
+
+    /// Runs on other vector instructions than the default.
+    pub fn with_simd_level(mut self, level: SimdLevel) -> Self {
+        self.runner.level = level;
+        self
+    }
+
+    /// One explanation for each baseline, in order, instead of their mean.
+    pub fn explain_each_baseline<'a>(
+        &self,
+        batch: impl Into<Batch<'a>>,
+    ) -> Result<Vec<Explanation>> {
+        let (batch, kernel) = (batch.into(), self.runner.kernel());
+        let Some((table, _)) = self.baselines.table() else {
+            return Ok(vec![self.explain(batch)?]);
+        };
+        self.runner.check(&batch)?;
+        let shape =
+            (table.nrows(), batch.n_rows(), batch.rows.dim().1, kernel.transform.n_outputs());
+        treeshap_core::engine::try_zeros(shape)?;
+        let paired = Self::from_plan(kernel.plan.clone(), &Background::paired(), kernel.transform)?;
+        let explain = |baseline: treeshap_core::ndarray::ArrayView1<'_, f64>| {
+            let repeated = baseline
+                .broadcast((batch.n_rows(), baseline.len()))
+                .expect("a row broadcasts to rows");
+            let mut explanation = paired.explain(batch.reborrow().with_references(repeated))?;
+            explanation.reference = Reference::Table { rows: 1, weighted: false };
+            Ok(explanation)
+        };
+        table.rows().into_iter().map(explain).collect()
+    }
+
+    /// Each row's path, jump by jump. It needs one baseline, or paired ones.
+    pub fn trace<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Vec<Trace>> {
+        if let Reference::Table { rows: rows @ 2.., .. } = self.baselines.reference() {
+            return Err(Error::Unsupported(format!(
+                "a trace follows one path, but there are {rows} baselines; give one, or pair them with the rows"
+            )));
+        }
+        let (batch, kernel) = (batch.into(), self.runner.kernel());
+        let totals = self.explain(batch)?;
+        let mut recorder =
+            Recorder::new(self.model().used_features().collect(), kernel.transform.n_outputs());
+        let (mut scratch, mut traces) = (Scratch::default(), Vec::with_capacity(batch.n_rows()));
+        for first in (0..batch.n_rows()).step_by(LANES) {
+            self.runner.with_input(
+                batch.slice(first..batch.n_rows().min(first + LANES)),
+                first,
+                |input| {
+                    kernel.for_each_tile(input, |_, paths, _| {
+                        for row in 0..paths.rows.n_rows {
+                            let record = |column, crossing, output, amount| {
+                                recorder.record(column, crossing, output, amount)
+                            };
+                            kernel.follow(input, (row, &paths), &mut scratch, record)?;
+                            let [base, prediction] = [&totals.base_values, &totals.predictions]
+                                .map(|all| all.row(first + row).to_vec());
+                            traces.push(Trace { base, prediction, events: recorder.take() });
+                        }
+                        Ok(())
+                    })
+                },
+            )?;
+        }
+        Ok(traces)
+    }
+}
+
+impl Explainer for TreeIg {
+    fn model(&self) -> &Ensemble {
+        self.runner.model()
+    }
+
+    fn base_values(&self) -> Option<&[f64]> {
+        self.runner.base_values()
+    }
+
+    fn explain_into(&self, batch: Batch<'_>, explanation: &mut Explanation) -> Result<()> {
+        self.runner.run(batch, explanation)
+    }
+}

@@ -1,0 +1,32 @@
+//! Who gets what of one leaf's raw value.
+
+use super::integral::{beta, chance, integral};
+use super::{Condition, Visit};
+
+impl Visit<'_> {
+    /// Calls `credit` with each deciding condition and its feature's share of the leaf's value.
+    pub fn share_out(&self, mut credit: impl FnMut(&Condition, f64)) {
+        let kind = |condition: &Condition| {
+            2 * usize::from(condition.crossing.is_none()) + usize::from(!condition.changed)
+        };
+        let mut counts = [0; 4];
+        self.deciding().for_each(|condition| counts[kind(condition)] += 1);
+        let ([entering, exiting, switched, unswitched], [start, end]) = (counts, self.interval);
+        // If the path only touches a corner of the leaf, those entering and exiting are one tie.
+        let (also_exiting, also_entering) = if start == end { (exiting, entering) } else { (0, 0) };
+        let mut shares = [0.0; 4];
+        if entering > 0 {
+            shares[0] = chance(start, switched, unswitched) * beta(entering - 1, also_exiting);
+        }
+        if exiting > 0 {
+            shares[1] = -chance(end, switched, unswitched) * beta(exiting - 1, also_entering);
+        }
+        if switched > 0 {
+            shares[2] = integral(self.interval, switched - 1, unswitched);
+        }
+        if unswitched > 0 {
+            shares[3] = -integral(self.interval, switched, unswitched - 1);
+        }
+        self.deciding().for_each(|condition| credit(condition, shares[kind(condition)]));
+    }
+}

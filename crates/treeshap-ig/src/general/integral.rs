@@ -1,0 +1,51 @@
+//! The integrals that weigh ties and switches.
+
+/// `t^a (1 - t)^b`: the chance that by time `t` some `a` features have switched and `b` have not.
+pub(super) fn chance(t: f64, a: usize, b: usize) -> f64 {
+    t.powi(a as i32) * (1.0 - t).powi(b as i32)
+}
+
+/// The integral of [`chance`] over [0, 1], which is `a! b! / (a + b + 1)!`.
+pub(super) fn beta(a: usize, b: usize) -> f64 {
+    (1..=b).fold(1.0 / (a + 1) as f64, |beta, k| beta * k as f64 / (a + k + 1) as f64)
+}
+
+/// The integral of [`chance`] over an interval, clamped to [0, 1].
+pub(super) fn integral([start, end]: [f64; 2], a: usize, b: usize) -> f64 {
+    up_to(end, a, b) - up_to(start, a, b)
+}
+
+/// Integrating by parts `b` times leaves only positive terms.
+fn up_to(t: f64, a: usize, b: usize) -> f64 {
+    if t <= 0.0 || t >= 1.0 {
+        return if t <= 0.0 { 0.0 } else { beta(a, b) };
+    }
+    let first = chance(t, a + 1, b) / (a + 1) as f64;
+    let ratios = (0..b).map(|k| (b - k) as f64 / (a + k + 2) as f64 * t / (1.0 - t));
+    if first.is_normal() {
+        return ratios
+            .fold((first, first), |(sum, term), ratio| (sum + term * ratio, term * ratio))
+            .0;
+    }
+    // The first term underflows, but later ones need not.
+    let first = (a + 1) as f64 * t.ln() + b as f64 * (-t).ln_1p() - ((a + 1) as f64).ln();
+    ratios
+        .fold((0.0, first), |(sum, log), ratio| (sum + (log + ratio.ln()).exp(), log + ratio.ln()))
+        .0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn integrals_match_their_antiderivatives() {
+        assert!((integral([0.25, 0.5], 1, 1) - (1.0 / 12.0 - 5.0 / 192.0)).abs() < 1e-16);
+        for b in [0, 3, 50, 5000] {
+            for t in [1e-9, 0.3, 0.999_999] {
+                let wanted = -(f64::from(b + 1) * f64::ln_1p(-t)).exp_m1() / f64::from(b + 1);
+                assert!((integral([-1.0, t], 0, b as usize) - wanted).abs() < 1e-12, "{b} at {t}");
+            }
+        }
+    }
+}

@@ -1,0 +1,273 @@
+//! TreeIG on seeded random models whose rows often tie, sit on thresholds, or have no straight path.
+
+use treeshap_core::ndarray::{Array1, Array2, Array3, Axis, s};
+use treeshap_core::*;
+use treeshap_ig::{Options, TreeIg, oracle};
+use treeshap_testkit::*;
+
+const BATCH_SIZES: [usize; 7] = [1, 3, 8, 9, 64, 65, 150];
+
+struct Case {
+    model: Ensemble,
+    rows: Array2<f64>,
+    baselines: Array2<f64>,
+    what: String,
+}
+
+/// Every third tree set is deep, which takes the other fast walk.
+fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
+    (0..count).map(move |seed| {
+        let mut rng = Rng::with_seed(seed);
+        let mut shape = Shape::small(&mut rng);
+        if seed % 3 == 0 {
+            (shape.depth, shape.growth) = (11, 0.93);
+        }
+        if matches!(link, Link::Identity | Link::Sigmoid(_)) && seed % 2 == 0 {
+            shape.outputs = 1;
+        }
+        let mut builder = random_builder(&mut rng, shape);
+        builder.task = link.into();
+        let n_rows = BATCH_SIZES[seed as usize % BATCH_SIZES.len()];
+        let [rows, baselines] = [(); 2].map(|()| random_rows(&mut rng, shape, n_rows));
+        Case { model: builder.build().unwrap(), rows, baselines, what: format!("seed {seed}") }
+    })
+}
+
+impl Case {
+    fn explainer(&self, options: &Options) -> TreeIg {
+        TreeIg::with_options(&self.model, &Background::paired(), options).unwrap()
+    }
+
+    fn batch(&self) -> Batch<'_> {
+        Batch::paired(self.rows.view(), self.baselines.view())
+    }
+
+    fn values(&self) -> Array3<f64> {
+        self.explainer(&Options::default()).explain(self.batch()).unwrap().values
+    }
+
+    fn check_against_oracle(&self, options: &Options, labels: Option<Array1<f64>>) {
+        let batch = Batch {
+            labels: labels.as_ref().map(|labels| labels.view()),
+            ..self.batch().reborrow()
+        };
+        let rows = (0..self.rows.nrows()).step_by(self.rows.nrows().div_ceil(10));
+        let by_oracle = |row| {
+            let (baseline, label) =
+                (self.baselines.row(row).to_vec(), labels.as_ref().map_or(0.0, |y| y[row]));
+            (
+                row,
+                oracle::attribute(
+                    &self.model,
+                    &baseline,
+                    &self.rows.row(row).to_vec(),
+                    options,
+                    label,
+                )
+                .unwrap(),
+            )
+        };
+        let wanted: Vec<_> = rows.map(by_oracle).collect();
+        for level in SimdLevel::available() {
+            let got = self.explainer(options).with_simd_level(level).explain(batch).unwrap();
+            assert!(got.additivity_error() < 1e-12, "{}, {level}", self.what);
+            for (row, wanted) in &wanted {
+                assert_close(
+                    &got.values.index_axis(Axis(0), *row),
+                    wanted,
+                    1e-12,
+                    &format!("{}, {level}, row {row}", self.what),
+                );
+            }
+        }
+    }
+
+    /// The same case with each tree written again by `rewrite`.
+    fn rewritten(&self, rewrite: impl Fn(&Tree, &mut TreeBuilder)) -> Self {
+        let mut builder =
+            EnsembleBuilder::new(self.model.schema().clone(), self.model.offsets().to_vec());
+        for tree in self.model.trees() {
+            let outputs = if tree.outputs().len() == 1 {
+                Outputs::One(tree.outputs().start)
+            } else {
+                Outputs::All
+            };
+            let mut draft = TreeBuilder::new(outputs);
+            rewrite(tree, &mut draft);
+            builder.add_tree(&draft).unwrap();
+        }
+        Self {
+            model: builder.build().unwrap(),
+            rows: self.rows.clone(),
+            baselines: self.baselines.clone(),
+            what: self.what.clone(),
+        }
+    }
+}
+
+fn copy_nodes(tree: &Tree, draft: &mut TreeBuilder, change: impl Fn(&Split) -> Split) {
+    for node in tree.nodes() {
+        match node {
+            Node::Split(split) => draft.split(change(split), None),
+            &Node::Leaf(leaf) => draft.leaf(tree.leaf(leaf).iter().copied(), None),
+        }
+    }
+}
+
+#[test]
+fn raw_values_equal_the_oracle() {
+    for (seed, case) in cases(400, Link::Identity).enumerate() {
+        let switching = if seed % 5 == 0 { vec![case.model.n_features() - 1] } else { vec![] };
+        case.check_against_oracle(&Options { switching, ..Options::default() }, None);
+    }
+}
+
+#[test]
+fn probabilities_and_losses_equal_the_oracle() {
+    for link in [Link::Sigmoid(0.7), Link::Softmax(1.0), Link::Identity] {
+        for case in cases(50, link) {
+            case.check_against_oracle(
+                &Options { scale: Scale::Response, ..Options::default() },
+                None,
+            );
+            let n_outputs = case.model.n_outputs();
+            if n_outputs == 1 || link == Link::Softmax(1.0) {
+                let n_labels = if link == Link::Softmax(1.0) { n_outputs } else { 2 };
+                let labels = (0..case.rows.nrows()).map(|row| (row % n_labels) as f64).collect();
+                case.check_against_oracle(
+                    &Options { scale: Scale::Loss, ..Options::default() },
+                    Some(labels),
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn swapping_the_ends_changes_the_sign() {
+    for mut case in cases(150, Link::Identity) {
+        let forward = case.values();
+        std::mem::swap(&mut case.rows, &mut case.baselines);
+        // Times on the grid mirror exactly unless one lies halfway between two steps.
+        assert_close(&-case.values(), &forward, 1e-12, &case.what);
+    }
+}
+
+#[test]
+fn the_order_of_columns_does_not_matter() {
+    for case in cases(150, Link::Identity) {
+        let last = case.model.n_features() - 1;
+        let mut mirrored = case.rewritten(|tree, draft| {
+            copy_nodes(tree, draft, |split| Split {
+                feature: last - split.feature,
+                ..split.clone()
+            })
+        });
+        mirrored.rows.invert_axis(Axis(1));
+        mirrored.baselines.invert_axis(Axis(1));
+        assert_close(
+            &mirrored.values().slice(s![.., ..;-1, ..]),
+            &case.values(),
+            1e-12,
+            &case.what,
+        );
+    }
+}
+
+/// A new root with a copy of the tree on each side is the same function.
+#[test]
+fn the_shape_of_the_trees_does_not_matter() {
+    for case in cases(150, Link::Identity) {
+        let reshaped = case.rewritten(|tree, draft| {
+            let starts = [1, 1 + tree.nodes().len()];
+            draft.split(Split::at_most(case.model.n_features() - 1, 0.5, starts), None);
+            for start in starts {
+                copy_nodes(tree, draft, |split| Split {
+                    children: split.children.map(|child| start + child),
+                    ..split.clone()
+                });
+            }
+        });
+        assert_close(&reshaped.values(), &case.values(), 1e-12, &case.what);
+    }
+}
+
+#[test]
+fn if_every_feature_switches_it_is_interventional_shap() {
+    for case in cases(150, Link::Identity) {
+        let options =
+            Options { switching: (0..case.model.n_features()).collect(), ..Options::default() };
+        let shap = TreeShap::interventional(&case.model, &Background::paired()).unwrap();
+        let (got, wanted) =
+            (case.explainer(&options).explain(case.batch()), shap.explain(case.batch()));
+        assert_close(&got.unwrap().values, &wanted.unwrap().values, 1e-12, &case.what);
+    }
+}
+
+#[test]
+fn several_baselines_give_the_weighted_mean_of_each() {
+    for case in cases(60, Link::Sigmoid(1.0)) {
+        let table = case.baselines.slice(s![..case.rows.nrows().min(3), ..]);
+        let baselines = Background::weighted(table, &[3.0, 0.0, 1.0][..table.nrows()]).unwrap();
+        for scale in [Scale::Raw, Scale::Response] {
+            let explainer = TreeIg::with_options(
+                &case.model,
+                &baselines,
+                &Options { scale, ..Options::default() },
+            )
+            .unwrap();
+            let mean = explainer.explain(case.rows.view()).unwrap();
+            let mut wanted = Array3::zeros(mean.values.dim());
+            for (each, &weight) in explainer
+                .explain_each_baseline(case.rows.view())
+                .unwrap()
+                .iter()
+                .zip(baselines.table().unwrap().1)
+            {
+                wanted.scaled_add(weight, &each.values);
+            }
+            assert_close(&mean.values, &wanted, 1e-12, &case.what);
+            assert!(mean.additivity_error() < 1e-12, "{}", case.what);
+        }
+    }
+}
+
+#[test]
+fn a_trace_is_in_order_and_adds_up_to_each_features_value() {
+    for (case, scale) in
+        cases(80, Link::Sigmoid(1.0)).zip([Scale::Raw, Scale::Response].into_iter().cycle())
+    {
+        let explainer = case.explainer(&Options { scale, ..Options::default() });
+        let wanted = explainer.explain(case.batch()).unwrap().values;
+        let mut totals = Array3::zeros(wanted.dim());
+        for (row, trace) in explainer.trace(case.batch()).unwrap().into_iter().enumerate() {
+            assert!(
+                trace.events.is_sorted_by_key(|event| event.crossing.map(|crossing| crossing.time))
+            );
+            for event in trace.events {
+                totals
+                    .slice_mut(s![row, event.feature, ..])
+                    .scaled_add(1.0, &Array1::from(event.jump));
+            }
+        }
+        assert_close(&totals, &wanted, 1e-12, &case.what);
+    }
+}
+
+#[test]
+fn any_number_of_threads_gives_the_same_bits() {
+    let mut rng = Rng::with_seed(1);
+    let shape =
+        Shape { features: 12, categorical: 1, outputs: 2, trees: 200, depth: 8, growth: 0.9 };
+    let (model, rows) = (random_model(&mut rng, shape), random_rows(&mut rng, shape, 1200));
+    let explainer =
+        TreeIg::new(&model, &Background::new(rows.slice(s![..2, ..])).unwrap()).unwrap();
+    let on = |threads| {
+        rayon::ThreadPoolBuilder::new()
+            .num_threads(threads)
+            .build()
+            .unwrap()
+            .install(|| explainer.explain(rows.view()))
+    };
+    assert!(on(1) == on(5));
+}
