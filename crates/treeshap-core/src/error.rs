@@ -51,6 +51,15 @@ pub enum Error {
     TooLarge { shape: Vec<usize>, gibibytes: f64 },
 }
 
+impl Error {
+    /// Counts rows from `first_row`, for a batch that is part of a larger table.
+    pub fn shift_rows(&mut self, first_row: usize) {
+        if let Self::MissingValue { row, .. } | Self::TooManyPlayers { row, .. } | Self::BadLabel { row, .. } = self {
+            *row += first_row;
+        }
+    }
+}
+
 /// Why [`EnsembleBuilder`](crate::EnsembleBuilder) refused a model.
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]
 #[non_exhaustive]

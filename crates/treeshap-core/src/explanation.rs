@@ -19,6 +19,17 @@ pub enum Method {
     TreeIg,
 }
 
+impl Method {
+    /// The method's short name, as options and files spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::PathDependent => "path",
+            Self::Interventional => "interventional",
+            Self::TreeIg => "ig",
+        }
+    }
+}
+
 impl fmt::Display for Method {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(match self {
@@ -61,6 +72,20 @@ impl Default for Explanation {
 }
 
 impl Explanation {
+    /// The `count` features of one row and output whose values are largest in magnitude, largest
+    /// first and ties in feature order, and the sum of the other values.
+    pub fn largest(&self, row: usize, output: usize, count: usize) -> (Vec<(usize, f64)>, f64) {
+        let mut values: Vec<_> = self.values.slice(ndarray::s![row, .., output]).iter().copied().enumerate().collect();
+        let order = |a: &(usize, f64), b: &(usize, f64)| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
+        let mut rest = 0.0;
+        if count < values.len() {
+            values.select_nth_unstable_by(count, order);
+            rest = values.drain(count..).map(|(_, value)| value).sum();
+        }
+        values.sort_unstable_by(order);
+        (values, rest)
+    }
+
     /// The largest gap between a prediction and its base value plus values.
     pub fn additivity_error(&self) -> f64 {
         let mut worst = 0.0_f64;

@@ -30,6 +30,7 @@
 
 mod background;
 mod batch;
+mod digits;
 pub mod engine;
 mod error;
 mod explanation;
@@ -41,6 +42,7 @@ mod shap;
 
 pub use background::{Background, Reference};
 pub use batch::{Batch, Rows};
+pub use digits::Digits;
 pub use engine::SimdLevel;
 pub use error::{Error, ModelError, NodeFault, Result};
 pub use explanation::{Explainer, Explanation, Method};
@@ -52,6 +54,6 @@ pub use ndarray;
 pub use scale::Scale;
 pub use schema::{
     Categories, Cell, CellError, CellReader, CodeRounding, ColumnError, DecimalMark, Feature,
-    InputRules, Missing, Precision, Schema, Unseen, Width, number_label,
+    InputRules, Missing, Precision, Schema, Unseen, Width, find_columns, number_label,
 };
 pub use shap::TreeShap;

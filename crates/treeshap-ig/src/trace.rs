@@ -35,6 +35,17 @@ pub struct Trace {
     pub events: Vec<Event>,
 }
 
+impl Trace {
+    /// The events that move one output, each with the prediction after it.
+    pub fn steps(&self, output: usize) -> impl Iterator<Item = (&Event, f64)> {
+        let moving = self.events.iter().filter(move |event| event.jump[output] != 0.0);
+        moving.scan(self.base[output], move |total, event| {
+            *total += event.jump[output];
+            Some((event, *total))
+        })
+    }
+}
+
 /// Merges credits into events.
 pub(crate) struct Recorder {
     features: Vec<usize>,

@@ -30,6 +30,8 @@ use std::io::Read;
 use std::path::Path;
 
 use detect::Format;
+pub use encoding::Label;
+pub use encoding::json::quote_non_finite;
 use encoding::{json, ubjson};
 pub use error::Error;
 use error::Result;

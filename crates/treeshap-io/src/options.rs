@@ -1,5 +1,7 @@
 //! What a caller can say that a file does not.
 
+use std::collections::{BTreeMap, HashSet};
+
 use treeshap_core::{Categories, Schema, Unseen};
 
 use crate::{Error, Result};
@@ -17,6 +19,9 @@ pub struct LoadOptions {
     /// The features that [`Schema::unplaced_labels`] belong to, by name or position. LightGBM stores
     /// a label list for each pandas category column, and does not always say which they were.
     pub label_columns: Option<Vec<String>>,
+    /// Labels, in the order of their codes, for features that the model knows only by code. Each
+    /// key is a feature's name or position.
+    pub labels: BTreeMap<String, Vec<String>>,
 }
 
 /// The boosting rounds to keep.
@@ -50,17 +55,30 @@ impl LoadOptions {
         if let Some(marker) = self.missing {
             schema.rules.missing_marker = Some(marker).filter(|marker| !marker.is_nan());
         }
-        let Some(columns) = &self.label_columns else { return Ok(()) };
-        let find = |column: &String| {
-            let by_name =
-                schema.names.iter().flat_map(|names| names.iter()).position(|name| name == column);
-            let feature =
-                by_name.or_else(|| column.parse().ok().filter(|&at| at < schema.width.least()));
-            feature.ok_or_else(|| {
-                Error::Option(format!("the model has no feature {column:?} to label"))
-            })
-        };
-        let mut features = columns.iter().map(find).collect::<Result<Vec<_>>>()?;
+        if let Some(columns) = &self.label_columns {
+            place_label_columns(schema, columns)?;
+        }
+        for (column, labels) in &self.labels {
+            let categories = &mut schema.features.entry(find_feature(schema, column)?).or_default().categories;
+            if !matches!(categories, None | Some(Categories::Codes)) {
+                return Err(Error::Option(format!("the model already stores the categories of {column:?}")));
+            }
+            let mut seen = HashSet::new();
+            if let Some(label) = labels.iter().find(|&label| !seen.insert(label)) {
+                return Err(Error::Option(format!("the label {label:?} is listed twice for {column:?}")));
+            }
+            *categories = Some(Categories::Labels { labels: labels.clone(), unseen: Unseen::Refused });
+        }
+        Ok(())
+    }
+}
+
+fn find_feature(schema: &Schema, name: &str) -> Result<usize> {
+    schema.find(name).map_err(|error| Error::Option(error.to_string()))
+}
+
+fn place_label_columns(schema: &mut Schema, columns: &[String]) -> Result<()> {
+    let mut features = columns.iter().map(|column| find_feature(schema, column)).collect::<Result<Vec<_>>>()?;
         features.sort_unstable();
         features.dedup();
         if features.len() != schema.unplaced_labels.len() {
@@ -72,7 +90,6 @@ impl LoadOptions {
         }
         place_labels(schema, &features);
         Ok(())
-    }
 }
 
 /// Gives the unplaced label lists, in order, to `features`, which are increasing.

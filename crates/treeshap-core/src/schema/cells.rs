@@ -74,8 +74,8 @@ pub enum CellError {
     MissingRefused,
 }
 
-/// Reads the cells of one feature. Get one from [`Schema::cell_reader`].
-#[derive(Debug, Clone)]
+/// Reads the cells of one feature. Get one from [`Schema::cell_reader`]; the default reads numbers.
+#[derive(Debug, Clone, Default)]
 pub struct CellReader {
     categories: Option<Categories>,
     values: HashMap<String, f64>,
@@ -111,6 +111,12 @@ impl CellReader {
             self.values.clear();
         }
         self
+    }
+
+    /// Whether the model stores only hashes of this feature's labels, so that a value cannot be
+    /// turned back into one.
+    pub fn is_hashed(&self) -> bool {
+        matches!(self.categories, Some(Categories::Hashes { .. }))
     }
 
     /// Whether cells are labels, not numbers.

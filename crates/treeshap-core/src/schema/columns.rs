@@ -15,7 +15,12 @@ pub enum ColumnError {
     )]
     Missing { feature: String, closest: Option<String> },
     #[error(
-        "columns {} and {} both match the feature {feature:?}; rename or remove one",
+        "the model has no feature {name:?}{}",
+        closest.as_ref().map_or(String::new(), |name| format!("; the closest is {name:?}"))
+    )]
+    NoSuchFeature { name: String, closest: Option<String> },
+    #[error(
+        "columns {} and {} both match {feature:?}; rename or remove one",
         columns[0] + 1,
         columns[1] + 1
     )]
@@ -71,18 +76,20 @@ impl Schema {
             }
             return Ok((0..header.len()).collect());
         };
-        let index = Index::new(names, header);
-        let find = |name: &String| match index.candidates(name)[..] {
-            [column] => Ok(column),
-            [first, second, ..] => {
-                Err(ColumnError::Ambiguous { feature: name.clone(), columns: [first, second] })
-            }
-            [] => {
-                let spare = index.loose.values().flatten().map(|&column| header[column].as_ref());
-                Err(ColumnError::Missing { feature: name.clone(), closest: closest(name, spare) })
-            }
-        };
-        names.iter().map(find).collect()
+        find_columns(names, header)
+    }
+
+    /// The feature that a user means by a name, or by a position such as `3` or `f3`.
+    pub fn find(&self, name: &str) -> Result<usize, ColumnError> {
+        let names = self.names.as_deref().unwrap_or_default();
+        let position = || name.trim().trim_start_matches('f').parse().ok();
+        let exists = |&at: &usize| at < self.width.least() || self.width.admits(at.saturating_add(1));
+        let exact = names.iter().position(|other| other == name);
+        let loose = || find_columns(&[name.to_owned()], names).ok().map(|columns| columns[0]);
+        exact.or_else(loose).or_else(|| position().filter(exists)).ok_or_else(|| {
+            let closest = closest(name, names.iter().map(String::as_str));
+            ColumnError::NoSuchFeature { name: name.into(), closest }
+        })
     }
 
     /// How many of the model's feature names occur in `cells`, which tells a header from a title.
@@ -91,6 +98,20 @@ impl Schema {
         let index = Index::new(names, cells);
         names.iter().filter(|name| !index.candidates(name).is_empty()).count()
     }
+}
+
+/// The column of `header` with each of `names`, whatever its letter case or spacing.
+pub fn find_columns(names: &[String], header: &[impl AsRef<str>]) -> Result<Vec<usize>, ColumnError> {
+    let index = Index::new(names, header);
+    let find = |name: &String| match index.candidates(name)[..] {
+        [column] => Ok(column),
+        [first, second, ..] => Err(ColumnError::Ambiguous { feature: name.clone(), columns: [first, second] }),
+        [] => {
+            let spare = index.loose.values().flatten().map(|&column| header[column].as_ref());
+            Err(ColumnError::Missing { feature: name.clone(), closest: closest(name, spare) })
+        }
+    };
+    names.iter().map(find).collect()
 }
 
 fn closest<'a>(name: &str, titles: impl Iterator<Item = &'a str>) -> Option<String> {

@@ -13,7 +13,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use cells::{Cell, CellError, CellReader, DecimalMark, number_label};
-pub use columns::ColumnError;
+pub use columns::{ColumnError, find_columns};
 pub(crate) use rules::Column;
 pub use rules::{CodeRounding, InputRules, Precision};
 
@@ -149,6 +149,16 @@ impl Schema {
         match self.names.as_deref().and_then(|names| names.get(feature)) {
             Some(name) => name.into(),
             None => format!("f{feature}").into(),
+        }
+    }
+
+    /// An input value as a person would write it: its label, `missing`, or the number.
+    pub fn describe(&self, feature: usize, value: f64) -> String {
+        match self.label(feature, value) {
+            Some(label) => label.into(),
+            None if value.is_nan() => "missing".into(),
+            None if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) => format!("{value:e}"),
+            None => value.to_string(),
         }
     }
 

@@ -17,8 +17,9 @@ pub(crate) fn parse<T: DeserializeOwned>(what: &str, bytes: &[u8]) -> Result<T> 
     })
 }
 
-/// Puts quotes around those words, which [`Real`](super::Real) then reads.
-pub(crate) fn quote_non_finite(bytes: &[u8]) -> Cow<'_, [u8]> {
+/// Puts quotes around the bare words `NaN`, `Infinity` and `-Infinity`, which Python and XGBoost
+/// write but JSON does not allow.
+pub fn quote_non_finite(bytes: &[u8]) -> Cow<'_, [u8]> {
     const WORDS: [&[u8]; 3] = [b"NaN", b"Infinity", b"-Infinity"];
     if WORDS[..2].iter().all(|word| memchr::memmem::find(bytes, word).is_none()) {
         return bytes.into();

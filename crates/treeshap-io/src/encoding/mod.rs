@@ -7,7 +7,8 @@ pub(crate) mod ubjson;
 use std::borrow::Cow;
 use std::io::Read;
 
-pub(crate) use scalars::{Flag, Label, OneOrMany, Real, Single};
+pub use scalars::Label;
+pub(crate) use scalars::{Flag, OneOrMany, Real, Single};
 
 use crate::{Error, MAX_FILE_BYTES, Result};
 

@@ -154,7 +154,7 @@ impl Serialize for Flag {
 
 /// A category or class label of any scalar type, as the text that cells are matched with.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Label(pub String);
+pub struct Label(pub String);
 
 impl<'de> Deserialize<'de> for Label {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

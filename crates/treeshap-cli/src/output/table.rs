@@ -1,0 +1,62 @@
+//! Aligned text for people.
+
+use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
+
+use crate::terminal::printable;
+
+/// Rows of cells. Users' text must go through [`text`] first.
+pub struct Grid {
+    /// `<` or `>` for each column: the side that its cells keep to.
+    sides: &'static str,
+    rows: Vec<Vec<String>>,
+}
+
+impl Grid {
+    pub fn new(sides: &'static str) -> Self {
+        Self { sides, rows: Vec::new() }
+    }
+
+    pub fn heading(&mut self, cells: &[&str]) {
+        self.row(cells.iter().map(|cell| style(cell).dim().to_string()));
+    }
+
+    pub fn row(&mut self, cells: impl IntoIterator<Item = String>) {
+        self.rows.push(cells.into_iter().collect());
+    }
+
+    /// The rows, indented, with a blank line after them.
+    pub fn render(&self) -> String {
+        let width = |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
+        let widths: Vec<usize> = (0..).map_while(width).collect();
+        let mut text = String::new();
+        for row in &self.rows {
+            let sides = self.sides.chars().chain(std::iter::repeat('>'));
+            let pad = |((cell, &width), side): ((&String, &usize), char)| {
+                format!("  {}", pad_str(cell, width, if side == '<' { Alignment::Left } else { Alignment::Right }, None))
+            };
+            text += row.iter().zip(&widths).zip(sides).map(pad).collect::<String>().trim_end();
+            text += "\n";
+        }
+        text + "\n"
+    }
+}
+
+/// A name or label from a user's file, made safe and short enough for a cell.
+pub fn text(text: &str) -> String {
+    truncate_str(&printable(text), 32, "…").into_owned()
+}
+
+pub fn title(text: &str) -> String {
+    format!("{}\n", style(printable(text)).bold())
+}
+
+/// A bar on either side of an axis. Red raises and blue lowers, as in shap's plots.
+pub fn bar(value: f64, largest: f64) -> String {
+    const HALF: usize = 12;
+    let length = if largest > 0.0 { (value.abs() / largest * HALF as f64).round() as usize } else { 0 };
+    let blocks = "█".repeat(length.min(HALF));
+    match value < 0.0 {
+        true => format!("{}{}│", " ".repeat(HALF.saturating_sub(length)), style(blocks).blue()),
+        false => format!("{}│{}", " ".repeat(HALF), style(blocks).red()),
+    }
+}
