@@ -29,14 +29,24 @@ struct Data {
 fn check(explainer: &impl Explainer, rows: ArrayView2<'_, f64>, predictions: &[f64]) {
     let explanation = explainer.explain(rows).expect("the rows fit the model");
     for (row, prediction) in predictions[1..].iter().enumerate() {
-        let (base, total) = (explanation.base_values[[row, 0]], explanation.values.slice(s![row, .., 0]).sum());
+        let (base, total) =
+            (explanation.base_values[[row, 0]], explanation.values.slice(s![row, .., 0]).sum());
         assert!((base - predictions[0]).abs() < 1e-9, "{}: wrong base", explanation.method);
-        assert!((base + total - prediction).abs() < 1e-9, "{}: row {row} does not add up", explanation.method);
+        assert!(
+            (base + total - prediction).abs() < 1e-9,
+            "{}: row {row} does not add up",
+            explanation.method
+        );
     }
 }
 
 /// The median seconds a call over criterion's samples, unless a filter skipped the benchmark.
-fn measure(criterion: &mut Criterion, id: BenchmarkId, explainer: &impl Explainer, rows: ArrayView2<'_, f64>) -> Option<f64> {
+fn measure(
+    criterion: &mut Criterion,
+    id: BenchmarkId,
+    explainer: &impl Explainer,
+    rows: ArrayView2<'_, f64>,
+) -> Option<f64> {
     let samples = RefCell::new(Vec::new());
     criterion.bench_with_input(id, &rows, |bencher, &rows| {
         bencher.iter_custom(|calls| {
@@ -68,23 +78,45 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let criterion = Criterion::default().sample_size(SAMPLES).warm_up_time(Duration::from_secs(1));
     let mut criterion = criterion.measurement_time(Duration::from_secs(4)).configure_from_args();
 
-    let mut table = String::from("| Model | Rows explained | TreeIG | Exact TreeSHAP | TreeIG speedup |\n|---|---:|---:|---:|---:|\n");
+    let mut table = String::from(
+        "| Model | Rows explained | TreeIG | Exact TreeSHAP | TreeIG speedup |\n|---|---:|---:|---:|---:|\n",
+    );
     for (title, name) in MODELS {
         let model = treeshap_io::load(folder.join(format!("{name}.json.gz")))?;
-        let (ig, shap) = (TreeIg::new(&model, &reference)?, TreeShap::interventional(&model, &reference)?);
+        let (ig, shap) =
+            (TreeIg::new(&model, &reference)?, TreeShap::interventional(&model, &reference)?);
         check(&ig, rows.view(), &data.predictions[name]);
         check(&shap, rows.view(), &data.predictions[name]);
         for count in ROW_COUNTS {
-            let (rows, id) = (rows.slice(s![..count, ..]), |method| BenchmarkId::new(format!("{name}/{method}"), count));
-            let times = (measure(&mut criterion, id("TreeIG"), &ig, rows), measure(&mut criterion, id("TreeSHAP"), &shap, rows));
+            let (rows, id) = (rows.slice(s![..count, ..]), |method| {
+                BenchmarkId::new(format!("{name}/{method}"), count)
+            });
+            let times = (
+                measure(&mut criterion, id("TreeIG"), &ig, rows),
+                measure(&mut criterion, id("TreeSHAP"), &shap, rows),
+            );
             if let (Some(ig), Some(shap)) = times {
-                let count = if count < 1000 { count.to_string() } else { format!("{},{:03}", count / 1000, count % 1000) };
-                table += &format!("| {title} | {count} | {:.3} ms | {:.3} ms | {:.1}x |\n", ig * 1e3, shap * 1e3, shap / ig);
+                let count = if count < 1000 {
+                    count.to_string()
+                } else {
+                    format!("{},{:03}", count / 1000, count % 1000)
+                };
+                table += &format!(
+                    "| {title} | {count} | {:.3} ms | {:.3} ms | {:.1}x |\n",
+                    ig * 1e3,
+                    shap * 1e3,
+                    shap / ig
+                );
             }
         }
     }
     criterion.final_summary();
-    println!("\n{}, SIMD level {}, {} thread(s)\n", processor(), SimdLevel::default(), rayon::current_num_threads());
+    println!(
+        "\n{}, SIMD level {}, {} thread(s)\n",
+        processor(),
+        SimdLevel::default(),
+        rayon::current_num_threads()
+    );
     print!("{table}");
     Ok(())
 }

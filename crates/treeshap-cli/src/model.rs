@@ -22,7 +22,13 @@ pub struct ModelArgs {
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, help_heading = "Model")]
     missing: Option<f64>,
     /// The raw prediction that XGBoost's trees add to, if its objective is unknown
-    #[arg(long, value_name = "NUMBERS", value_delimiter = ',', allow_hyphen_values = true, help_heading = "Model")]
+    #[arg(
+        long,
+        value_name = "NUMBERS",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        help_heading = "Model"
+    )]
     base_margin: Option<Vec<f64>>,
     /// The pandas category columns of a LightGBM model whose file does not settle them
     #[arg(long, value_name = "FEATURES", value_delimiter = ',', help_heading = "Model")]
@@ -41,7 +47,11 @@ fn parse_rounds(text: &str) -> Result<Rounds, &'static str> {
 
 impl ModelArgs {
     pub fn files(&self) -> Vec<&Path> {
-        [Some(&self.model), self.categories.as_ref()].into_iter().flatten().map(PathBuf::as_path).collect()
+        [Some(&self.model), self.categories.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(PathBuf::as_path)
+            .collect()
     }
 
     pub fn load(&self) -> Result<Ensemble> {
@@ -67,7 +77,9 @@ impl ModelArgs {
 /// Reads a small JSON file that a person may have typed.
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let read = || {
-        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(std::fs::File::open(path)?);
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(std::fs::File::open(path)?);
         anyhow::Ok(serde_json::from_reader(std::io::BufReader::new(text))?)
     };
     read().with_context(|| path.display().to_string())
@@ -75,5 +87,8 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
 
 fn read_labels(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
     let lists: BTreeMap<String, Vec<treeshap_io::Label>> = read_json(path)?;
-    Ok(lists.into_iter().map(|(feature, labels)| (feature, labels.into_iter().map(|label| label.0).collect())).collect())
+    Ok(lists
+        .into_iter()
+        .map(|(feature, labels)| (feature, labels.into_iter().map(|label| label.0).collect()))
+        .collect())
 }

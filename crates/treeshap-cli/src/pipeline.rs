@@ -33,7 +33,9 @@ pub fn run<T: Send>(
     let (computed, to_write) = sync_channel::<(Chunk, T)>(1);
     let mut progress = Progress::new(!destination.is_terminal());
     std::thread::scope(|scope| {
-        let writer = scope.spawn(move || to_write.into_iter().try_for_each(|(chunk, result)| write(&chunk, result)));
+        let writer = scope.spawn(move || {
+            to_write.into_iter().try_for_each(|(chunk, result)| write(&chunk, result))
+        });
         let compute_all = move || {
             for chunk in to_compute {
                 let chunk = chunk?;

@@ -9,11 +9,14 @@ use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 /// Text from a user's file with its control characters spelled out, so that it cannot drive a
 /// terminal or reorder what is shown around it.
 pub fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars()
+        .map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() })
+        .collect()
 }
 
 pub fn report(kind: &str, message: &str) {
@@ -43,7 +46,11 @@ impl Progress {
     const STEPS: u64 = 10_000;
 
     pub fn new(wanted: bool) -> Self {
-        Self { started: Instant::now(), bar: None, wanted: wanted && std::io::stderr().is_terminal() }
+        Self {
+            started: Instant::now(),
+            bar: None,
+            wanted: wanted && std::io::stderr().is_terminal(),
+        }
     }
 
     /// `share` is how much of the input those rows are, if its size is known.
@@ -53,11 +60,16 @@ impl Progress {
             return;
         }
         let bar = self.bar.get_or_insert_with(|| {
-            let template = if share.is_some() { "{wide_bar} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
+            let template =
+                if share.is_some() { "{wide_bar} {percent:>3}%  {msg}" } else { "{spinner} {msg}" };
             let style = ProgressStyle::with_template(template).expect("the templates are valid");
             ProgressBar::new(Self::STEPS).with_style(style)
         });
-        let mut message = format!("{} rows, {}/s", HumanCount(rows as u64), HumanCount((rows as f64 / seconds) as u64));
+        let mut message = format!(
+            "{} rows, {}/s",
+            HumanCount(rows as u64),
+            HumanCount((rows as f64 / seconds) as u64)
+        );
         if let Some(share) = share.filter(|&share| share > 0.0) {
             let left = Duration::from_secs_f64(seconds * (1.0 - share).max(0.0) / share);
             message += &format!(", {:#} left", indicatif::HumanDuration(left));

@@ -10,14 +10,19 @@ pub struct Digits(Option<usize>);
 impl Digits {
     /// The digits that suit these numbers.
     pub fn suiting(numbers: impl IntoIterator<Item = f64>) -> Self {
-        let largest = numbers.into_iter().filter(|number| number.is_finite()).fold(0.0, |most, number| number.abs().max(most));
+        let largest = numbers
+            .into_iter()
+            .filter(|number| number.is_finite())
+            .fold(0.0, |most, number| number.abs().max(most));
         let decimals = if largest == 0.0 { 0.0 } else { (3.0 - largest.log10().floor()).max(0.0) };
         Self((decimals <= 8.0 && largest < 1e12).then_some(decimals as usize))
     }
 
     /// A number, with a sign only if it is negative.
     pub fn plain(self, number: f64) -> String {
-        let text = self.0.map_or_else(|| format!("{number:.3e}"), |decimals| format!("{number:.decimals$}"));
+        let text = self
+            .0
+            .map_or_else(|| format!("{number:.3e}"), |decimals| format!("{number:.decimals$}"));
         if text.parse() == Ok(0.0) { text.replacen('-', "", 1) } else { text }
     }
 

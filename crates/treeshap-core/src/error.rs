@@ -53,10 +53,14 @@ pub enum Error {
 
 impl Error {
     /// Counts rows from `first_row`, for a batch that is part of a larger table.
-    pub fn shift_rows(&mut self, first_row: usize) {
-        if let Self::MissingValue { row, .. } | Self::TooManyPlayers { row, .. } | Self::BadLabel { row, .. } = self {
+    pub fn counted_from(mut self, first_row: usize) -> Self {
+        if let Self::MissingValue { row, .. }
+        | Self::TooManyPlayers { row, .. }
+        | Self::BadLabel { row, .. } = &mut self
+        {
             *row += first_row;
         }
+        self
     }
 }
 

@@ -17,6 +17,10 @@ pub enum Method {
     Interventional,
     /// The jumps of the prediction along a straight path from a baseline.
     TreeIg,
+    /// Banzhaf values, where an unknown feature follows the trees' covers.
+    PathDependentBanzhaf,
+    /// Banzhaf values, where an unknown feature takes its value from a background row.
+    InterventionalBanzhaf,
 }
 
 impl Method {
@@ -26,7 +30,14 @@ impl Method {
             Self::PathDependent => "path",
             Self::Interventional => "interventional",
             Self::TreeIg => "ig",
+            Self::PathDependentBanzhaf => "path-banzhaf",
+            Self::InterventionalBanzhaf => "interventional-banzhaf",
         }
+    }
+
+    /// Whether a base value plus its row's values is the prediction.
+    pub fn is_additive(self) -> bool {
+        !matches!(self, Self::PathDependentBanzhaf | Self::InterventionalBanzhaf)
     }
 }
 
@@ -36,11 +47,14 @@ impl fmt::Display for Method {
             Self::PathDependent => "path-dependent SHAP",
             Self::Interventional => "interventional SHAP",
             Self::TreeIg => "TreeIG",
+            Self::PathDependentBanzhaf => "path-dependent Banzhaf",
+            Self::InterventionalBanzhaf => "interventional Banzhaf",
         })
     }
 }
 
-/// Attributions for a batch of rows: each base value plus its row's values is the prediction.
+/// Attributions for a batch of rows. Each base value plus its row's values is the prediction, if the
+/// method [is additive](Method::is_additive).
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -75,8 +89,11 @@ impl Explanation {
     /// The `count` features of one row and output whose values are largest in magnitude, largest
     /// first and ties in feature order, and the sum of the other values.
     pub fn largest(&self, row: usize, output: usize, count: usize) -> (Vec<(usize, f64)>, f64) {
-        let mut values: Vec<_> = self.values.slice(ndarray::s![row, .., output]).iter().copied().enumerate().collect();
-        let order = |a: &(usize, f64), b: &(usize, f64)| b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0));
+        let mut values: Vec<_> =
+            self.values.slice(ndarray::s![row, .., output]).iter().copied().enumerate().collect();
+        let order = |a: &(usize, f64), b: &(usize, f64)| {
+            b.1.abs().total_cmp(&a.1.abs()).then(a.0.cmp(&b.0))
+        };
         let mut rest = 0.0;
         if count < values.len() {
             values.select_nth_unstable_by(count, order);

@@ -56,4 +56,4 @@ pub use schema::{
     Categories, Cell, CellError, CellReader, CodeRounding, ColumnError, DecimalMark, Feature,
     InputRules, Missing, Precision, Schema, Unseen, Width, find_columns, number_label,
 };
-pub use shap::TreeShap;
+pub use shap::{Index, Interactions, ShapInteractions, TreeShap};

@@ -15,7 +15,7 @@ use crate::{lanes, work_list};
 /// Trees are taken in runs of about this many nodes, which stay in cache while all paths go by.
 const RUN_NODES: usize = 16_384;
 /// The most items that a work list starts with.
-const MOST_ITEMS: usize = 256;
+const MOST_ITEMS: usize = 128;
 
 pub(crate) struct IgKernel {
     pub plan: Arc<Plan>,
@@ -161,7 +161,8 @@ impl IgKernel {
                     }
                 } else {
                     let trees = first..trees.end.min(first + together);
-                    work_list::add(&work_list::Walk { plan, trees, paths, tile, weight }, sums, deferred, work_list);
+                    let walk = &work_list::Walk { plan, trees, paths, tile, weight };
+dispatch!(input.level.token(), simd => work_list::add(simd, walk, sums, deferred, work_list));
                 }
                 for Deferred { node, lane } in deferred.drain(..) {
                     let tree = plan.forest().roots.partition_point(|&root| root <= node) - 1;

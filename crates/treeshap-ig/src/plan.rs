@@ -9,6 +9,8 @@ pub(crate) struct Plan {
     pub parents: Vec<u32>,
     /// For each column, whether it switches whatever its values are.
     pub switching: Vec<bool>,
+    /// Whether the user named any of those.
+    pub has_declared: bool,
 }
 
 impl Plan {
@@ -28,6 +30,7 @@ impl Plan {
         Ok(Self {
             model: model.clone(),
             parents,
+            has_declared: !declared.is_empty(),
             switching: model.used_features().map(switches).collect(),
         })
     }

@@ -1,37 +1,26 @@
 //! The walk for deep trees and few rows: a list of (path, node, interval), moved down a level at a
-//! time without branching on the data. A leaf adds its value to the feature that the path entered
-//! it by, and takes it from the one that it left by.
+//! time. A leaf adds its value to the feature that the path entered it by, and takes it from the
+//! one that it left by.
 
-use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use treeshap_core::engine::Sums;
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+use treeshap_core::engine::{Frontier, LANES, List, Sums};
 
 use crate::plan::{Deferred, Paths, Plan};
 use crate::time::GRID;
 
-/// A crossing, ordered by time: the grid step plus one, above the column.
-type Moment = u64;
-
+/// A *moment* is a crossing that sorts by time: its step on the grid, plus one, above its column.
 const COLUMN_BITS: u32 = 28;
-const START: Moment = 0;
-const END: Moment = u64::MAX >> 1 >> COLUMN_BITS << COLUMN_BITS;
-
-#[derive(Debug, Clone, Copy, Default)]
-struct Item {
-    enters: Moment,
-    leaves: Moment,
-    node: u32,
-    lane: u16,
-    /// The tree's first output.
-    output: u16,
-}
+const START: u64 = 0;
+const END: u64 = 1 << 62;
 
 #[derive(Default)]
 pub(crate) struct Scratch {
-    current: Vec<Item>,
-    /// Items at splits fill it from the front, and items at leaves from the back.
-    next: Vec<Item>,
+    /// An item is a place, tagged with its tree's first output, and the moments of entry and exit.
+    frontier: Frontier,
+    arrived: List<3>,
 }
 
 /// Some trees with leaves of one width to walk together, for one tile.
@@ -43,99 +32,97 @@ pub(crate) struct Walk<'a> {
     pub weight: f64,
 }
 
-pub(crate) fn add(
+#[simd]
+pub(crate) fn add<S: Simd>(
+    simd: S,
     walk: &Walk<'_>,
     sums: &mut Sums,
     deferred: &mut Vec<Deferred>,
     scratch: &mut Scratch,
 ) {
     let (forest, trees) = (walk.plan.forest(), &walk.plan.model.trees()[walk.trees.clone()]);
-    let Scratch { current, next } = scratch;
-    let n_rows = walk.paths.rows.n_rows;
-    current.resize(current.len().max(trees.len() * n_rows), Item::default());
-    let mut count = 0;
-    for (tree, &node) in
+    let Scratch { frontier, arrived } = scratch;
+    for (tree, &root) in
         trees.iter().zip(&forest.roots[walk.trees.clone()]).filter(|(tree, _)| tree.depth() > 0)
     {
-        for (lane, item) in (0..).zip(&mut current[count..count + n_rows]) {
-            *item = Item {
-                enters: START,
-                leaves: END,
-                node,
-                lane,
-                output: tree.outputs().start as u16,
-            };
-        }
-        count += n_rows;
+        frontier.start(root, tree.outputs().start as u64, walk.paths.rows.n_rows, [START, END]);
     }
-    while count > 0 {
-        let room = 2 * count + 2;
-        next.resize(next.len().max(room), Item::default());
-        let (splits, leaves) = step(walk, &current[..count], &mut next[..room], deferred);
-        credit(walk, trees[0].outputs().len(), &next[leaves..room], sums);
-        count = splits;
-        std::mem::swap(current, next);
+    arrived.clear();
+    loop {
+        let count = frontier.advance(forest, walk.paths.rows, walk.paths.baselines);
+        if count == 0 {
+            break;
+        }
+        arrived.reserve(count);
+        for first in (0..count).step_by(S::u64s::LEN) {
+            let visits = frontier.visits(simd, first);
+            let ([places, enters, leaves], [to, from], nodes) =
+                (visits.items, visits.values, &visits.nodes);
+            arrived.push::<S>(visits.live & nodes.leaves(), visits.items);
+
+            let (mut splits, from_right, span) =
+                (visits.live & !nodes.leaves(), nodes.go_right(from), to - from);
+            let crossed = splits & (from_right ^ nodes.go_right(to));
+            let step = ((nodes.thresholds - from) / span + GRID).to_bits() - (GRID.to_bits() - 1);
+            let moment = crossed
+                .select(step << COLUMN_BITS | nodes.columns(), S::u64s::splat(simd, 2 * END));
+            let ties = (moment ^ enters).min(moment ^ leaves).simd_lt(1 << COLUMN_BITS);
+            let mut irregular = (crossed & (ties | !span.is_finite())).to_bitmask();
+            if walk.plan.has_declared {
+                let declared = |(lane, &column): (usize, &u64)| {
+                    u64::from(walk.plan.switching.get(column as usize) == Some(&true)) << lane
+                };
+                irregular |= crossed.to_bitmask()
+                    & nodes.columns().as_slice().iter().enumerate().map(declared).sum::<u64>();
+            }
+            if irregular != 0 {
+                splits &= !S::mask64s::from_bitmask(simd, irregular);
+                defer(&frontier.current.words(0)[first..], irregular, deferred);
+            }
+            let [before, after] = nodes.children(places, from_right);
+            frontier
+                .next
+                .push::<S>(splits & enters.simd_lt(moment), [before, enters, leaves.min(moment)]);
+            frontier
+                .next
+                .push::<S>(splits & moment.simd_lt(leaves), [after, enters.max(moment), leaves]);
+        }
+    }
+    match trees[0].outputs().len() {
+        1 => credit(walk, 1, arrived, sums),
+        width => credit(walk, width, arrived, sums),
     }
 }
 
-/// Moves each item to the one or two children that its path visits. Gives the end of those at
-/// splits and the start of those at leaves.
-fn step(
-    walk: &Walk<'_>,
-    items: &[Item],
-    next: &mut [Item],
-    deferred: &mut Vec<Deferred>,
-) -> (usize, usize) {
-    let (forest, switching) = (walk.plan.forest(), &walk.plan.switching[..]);
-    let (mut front, mut back) = (0, next.len() - 1);
-    for &item in items {
-        let node = &forest.nodes[item.node as usize];
-        let column = node.column();
-        let [from, to] = walk.paths.ends(item.lane.into(), column);
-        let (mut from_right, mut crossed) =
-            (from > node.threshold, (from > node.threshold) != (to > node.threshold));
-        let mut defer = false;
-        if switching[column] | !(to - from).is_finite() {
-            from_right = forest.goes_right(node, from);
-            (crossed, defer) = (false, from_right != forest.goes_right(node, to));
-        }
-        let step = ((node.threshold - from) / (to - from) + GRID)
-            .to_bits()
-            .wrapping_sub(GRID.to_bits() - 1);
-        let moment = select_unpredictable(crossed, step << COLUMN_BITS | column as u64, u64::MAX);
-        if defer | ((moment ^ item.enters).min(moment ^ item.leaves) >> COLUMN_BITS == 0) {
-            deferred.push(Deferred { node: item.node, lane: item.lane.into() });
-            continue;
-        }
-        let before = Item { leaves: item.leaves.min(moment), ..item };
-        let after = Item { enters: item.enters.max(moment), ..item };
-        for (child, right) in [(before, from_right), (after, !from_right)] {
-            let (visited, is_leaf) = (child.enters < child.leaves, node.has_leaf(right.into()));
-            next[select_unpredictable(is_leaf, back, front)] =
-                Item { node: node.left + u32::from(right), ..child };
-            front += usize::from(visited & !is_leaf);
-            back -= usize::from(visited & is_leaf);
-        }
+#[cold]
+fn defer(places: &[u64], mut lanes: u64, deferred: &mut Vec<Deferred>) {
+    while lanes != 0 {
+        let place = places[lanes.trailing_zeros() as usize];
+        deferred.push(Deferred { node: place as u32, lane: Frontier::lane(place) as u32 });
+        lanes &= lanes - 1;
     }
-    (front, back + 1)
 }
 
-fn credit(walk: &Walk<'_>, width: usize, leaves: &[Item], sums: &mut Sums) {
-    let forest = walk.plan.forest();
-    for item in leaves {
-        let row = 64 * walk.tile + usize::from(item.lane);
-        let gained = select_unpredictable(item.enters == START, 0, walk.weight.to_bits());
-        let lost = select_unpredictable(item.leaves == END, 0, (-walk.weight).to_bits());
+#[inline(always)]
+fn credit(walk: &Walk<'_>, width: usize, arrived: &List<3>, sums: &mut Sums) {
+    let (forest, n_columns, sums) =
+        (walk.plan.forest(), walk.paths.rows.values.len(), sums.tile_mut(walk.tile));
+    for ((&place, &enters), &leaves) in
+        arrived.words(0).iter().zip(arrived.words(1)).zip(arrived.words(2))
+    {
+        let (lane, first_output) =
+            (Frontier::lane(place) % LANES, (place >> Frontier::TAG_SHIFT) as usize);
+        // The start and the end of the path are nobody's doing.
+        let weights = [
+            [walk.weight, 0.0][usize::from(enters == START)],
+            [-walk.weight, 0.0][usize::from(leaves == END)],
+        ];
         for (output, value) in
-            (item.output.into()..).zip(forest.leaf(&forest.nodes[item.node as usize], width))
+            (first_output..).zip(forest.leaf(&forest.nodes[place as u32 as usize], width))
         {
-            for (moment, weight) in [(item.enters, gained), (item.leaves, lost)] {
-                sums.add(
-                    row,
-                    output,
-                    (moment % (1 << COLUMN_BITS)) as usize,
-                    f64::from_bits(weight) * value,
-                );
+            for (moment, weight) in [enters, leaves].into_iter().zip(weights) {
+                sums[output * n_columns + (moment % (1 << COLUMN_BITS)) as usize].0[lane] +=
+                    weight * value;
             }
         }
     }

@@ -59,15 +59,21 @@ impl LoadOptions {
             place_label_columns(schema, columns)?;
         }
         for (column, labels) in &self.labels {
-            let categories = &mut schema.features.entry(find_feature(schema, column)?).or_default().categories;
+            let categories =
+                &mut schema.features.entry(find_feature(schema, column)?).or_default().categories;
             if !matches!(categories, None | Some(Categories::Codes)) {
-                return Err(Error::Option(format!("the model already stores the categories of {column:?}")));
+                return Err(Error::Option(format!(
+                    "the model already stores the categories of {column:?}"
+                )));
             }
             let mut seen = HashSet::new();
             if let Some(label) = labels.iter().find(|&label| !seen.insert(label)) {
-                return Err(Error::Option(format!("the label {label:?} is listed twice for {column:?}")));
+                return Err(Error::Option(format!(
+                    "the label {label:?} is listed twice for {column:?}"
+                )));
             }
-            *categories = Some(Categories::Labels { labels: labels.clone(), unseen: Unseen::Refused });
+            *categories =
+                Some(Categories::Labels { labels: labels.clone(), unseen: Unseen::Refused });
         }
         Ok(())
     }
@@ -78,18 +84,19 @@ fn find_feature(schema: &Schema, name: &str) -> Result<usize> {
 }
 
 fn place_label_columns(schema: &mut Schema, columns: &[String]) -> Result<()> {
-    let mut features = columns.iter().map(|column| find_feature(schema, column)).collect::<Result<Vec<_>>>()?;
-        features.sort_unstable();
-        features.dedup();
-        if features.len() != schema.unplaced_labels.len() {
-            return Err(Error::Option(format!(
-                "{} label columns were named, but the model has {} label lists without a column",
-                features.len(),
-                schema.unplaced_labels.len()
-            )));
-        }
-        place_labels(schema, &features);
-        Ok(())
+    let mut features =
+        columns.iter().map(|column| find_feature(schema, column)).collect::<Result<Vec<_>>>()?;
+    features.sort_unstable();
+    features.dedup();
+    if features.len() != schema.unplaced_labels.len() {
+        return Err(Error::Option(format!(
+            "{} label columns were named, but the model has {} label lists without a column",
+            features.len(),
+            schema.unplaced_labels.len()
+        )));
+    }
+    place_labels(schema, &features);
+    Ok(())
 }
 
 /// Gives the unplaced label lists, in order, to `features`, which are increasing.

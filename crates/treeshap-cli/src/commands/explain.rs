@@ -40,7 +40,8 @@ const SHOWN_BY_DEFAULT: usize = 10;
 impl Args {
     pub fn run(self) -> Result<()> {
         let method = self.setup.resolve(self.method)?;
-        let (destination, format) = self.output.plan(&[self.rows.files(), self.setup.files()].concat())?;
+        let (destination, format) =
+            self.output.plan(&[self.rows.files(), self.setup.files()].concat())?;
         let job = self.setup.open(&self.rows)?;
         let explainer = job.explainer(method)?;
         let names = job.table.feature_names.clone();
@@ -53,10 +54,20 @@ impl Args {
         };
         let mut sink = Sink::open(&destination, format, printer.fields())?;
         let numbers = printer.names.len() * job.n_outputs();
-        let explain = |chunk: &Chunk| Ok(explainer.explain(labelled(chunk)).map_err(|error| chunk.locate(error))?);
-        pipeline::run(Stream::new(job.table, job.references, numbers), &destination, explain, |chunk, explanation| {
-            sink.write(|| printer.text(chunk, &explanation), |records| printer.write(chunk, &explanation, records))
-        })?;
+        let explain = |chunk: &Chunk| {
+            Ok(explainer.explain(labelled(chunk)).map_err(|error| chunk.locate(error))?)
+        };
+        pipeline::run(
+            Stream::new(job.table, job.references, numbers),
+            &destination,
+            explain,
+            |chunk, explanation| {
+                sink.write(
+                    || printer.text(chunk, &explanation),
+                    |records| printer.write(chunk, &explanation, records),
+                )
+            },
+        )?;
         sink.finish()
     }
 }
@@ -74,7 +85,9 @@ impl Printer {
     fn fields(&self) -> Vec<Field> {
         let mut fields = vec![Kind::Text.named("method"), Kind::Text.named("unit")];
         let numbers = ["base", "prediction", "base_response", "response"];
-        fields.extend(numbers[..if self.linked { 4 } else { 2 }].iter().map(|&name| Kind::Number.named(name)));
+        fields.extend(
+            numbers[..if self.linked { 4 } else { 2 }].iter().map(|&name| Kind::Number.named(name)),
+        );
         match self.top {
             None => fields.push(Kind::Named(self.names.clone()).named("values")),
             Some(top) => {
@@ -91,19 +104,31 @@ impl Printer {
         self.linked.then(|| [&explanation.base_values, &explanation.predictions].map(respond))
     }
 
-    fn write(&self, chunk: &Chunk, explanation: &Explanation, records: &mut dyn Records) -> Result<()> {
+    fn write(
+        &self,
+        chunk: &Chunk,
+        explanation: &Explanation,
+        records: &mut dyn Records,
+    ) -> Result<()> {
         let responses = self.responses(explanation);
         self.keys.records(chunk).try_for_each(|(row, output)| {
             let mut record = self.keys.values(chunk, row, output);
             record.extend([explanation.method.name(), explanation.unit.name()].map(Value::Text));
-            let totals = [&explanation.base_values, &explanation.predictions].into_iter().chain(responses.iter().flatten());
+            let totals = [&explanation.base_values, &explanation.predictions]
+                .into_iter()
+                .chain(responses.iter().flatten());
             record.extend(totals.map(|totals| Value::Number(totals[[row, output]])));
             match self.top {
                 None => record.push(Value::Named(explanation.values.slice(s![row, .., output]))),
                 Some(top) => {
                     let (largest, rest) = explanation.largest(row, output, top);
-                    let entry = |(feature, value): (usize, f64)| vec![Value::Text(&self.names[feature]), Value::Number(value)];
-                    record.extend([Value::List(largest.into_iter().map(entry).collect()), Value::Number(rest)]);
+                    let entry = |(feature, value): (usize, f64)| {
+                        vec![Value::Text(&self.names[feature]), Value::Number(value)]
+                    };
+                    record.extend([
+                        Value::List(largest.into_iter().map(entry).collect()),
+                        Value::Number(rest),
+                    ]);
                 }
             }
             records.write(&record)
@@ -112,25 +137,49 @@ impl Printer {
 
     fn text(&self, chunk: &Chunk, explanation: &Explanation) -> String {
         let Explanation { method, unit, reference, .. } = explanation;
-        let (responses, response_unit) = (self.responses(explanation), self.model.task().response_unit());
-        let mut page = if chunk.first_row == 0 { format!("{method} in {unit}, against {reference}\n\n") } else { String::new() };
+        let (responses, response_unit) =
+            (self.responses(explanation), self.model.task().response_unit());
+        let mut page = if chunk.first_row == 0 {
+            format!("{method} in {unit}, against {reference}\n\n")
+        } else {
+            String::new()
+        };
         for (row, output) in self.keys.records(chunk) {
-            let (largest, rest) = explanation.largest(row, output, self.top.unwrap_or(SHOWN_BY_DEFAULT));
-            let totals = [explanation.base_values[[row, output]], explanation.predictions[[row, output]]];
+            let (largest, rest) =
+                explanation.largest(row, output, self.top.unwrap_or(SHOWN_BY_DEFAULT));
+            let totals =
+                [explanation.base_values[[row, output]], explanation.predictions[[row, output]]];
             let longest = largest.first().map_or(0.0, |(_, value)| value.abs()).max(rest.abs());
             let digits = Digits::suiting(if longest > 0.0 { [longest; 2] } else { totals });
             let total = |name: &str, end: usize| {
-                let response = responses.as_ref().map(|all| format!("{response_unit} {}", response_unit.show(all[end][[row, output]])));
-                [name.into(), String::new(), digits.plain(totals[end]), response.unwrap_or_default()]
+                let response = responses.as_ref().map(|all| {
+                    format!("{response_unit} {}", response_unit.show(all[end][[row, output]]))
+                });
+                [
+                    name.into(),
+                    String::new(),
+                    digits.plain(totals[end]),
+                    response.unwrap_or_default(),
+                ]
             };
             let mut grid = Grid::new("<>><");
             grid.row(total("base value", 0));
             for &(feature, value) in &largest {
                 let input = text(&chunk.describe(self.model.schema(), row, feature));
-                grid.row([text(&self.names[feature]), input, digits.signed(value), bar(value, longest)]);
+                grid.row([
+                    text(&self.names[feature]),
+                    input,
+                    digits.signed(value),
+                    bar(value, longest),
+                ]);
             }
             if largest.len() < self.names.len() {
-                grid.row([counted(self.names.len() - largest.len(), "other"), String::new(), digits.signed(rest), bar(rest, longest)]);
+                grid.row([
+                    counted(self.names.len() - largest.len(), "other"),
+                    String::new(),
+                    digits.signed(rest),
+                    bar(rest, longest),
+                ]);
             }
             grid.row(total("prediction", 1));
             page += &(title(&self.keys.describe(chunk, row, output)) + &grid.render());

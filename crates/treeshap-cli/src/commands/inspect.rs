@@ -38,13 +38,35 @@ impl Args {
             ("leaves", trees.iter().map(Tree::n_leaves).sum::<usize>().into()),
             ("depth", trees.iter().map(Tree::depth).max().unwrap_or(0).into()),
             ("features", model.n_features().into()),
-            ("categorical", (0..model.n_features()).filter(|&feature| is_categorical(&model, feature)).count().into()),
-            ("precision", Value::Text(if model.schema().rules.precision == Precision::F32 { "f32" } else { "f64" })),
+            (
+                "categorical",
+                (0..model.n_features())
+                    .filter(|&feature| is_categorical(&model, feature))
+                    .count()
+                    .into(),
+            ),
+            (
+                "precision",
+                Value::Text(if model.schema().rules.precision == Precision::F32 {
+                    "f32"
+                } else {
+                    "f64"
+                }),
+            ),
             ("covers", Value::Text(if model.has_covers() { "yes" } else { "no" })),
         ];
-        let kind = |value: &Value<'_>| if matches!(value, Value::Text(_)) { Kind::Text } else { Kind::Integer };
-        let mut sink = Sink::open(&destination, format, facts.iter().map(|(name, value)| kind(value).named(*name)).collect())?;
-        sink.write(|| describe(&model, &facts), |records| records.write(&facts.clone().map(|(_, value)| value)))?;
+        let kind = |value: &Value<'_>| {
+            if matches!(value, Value::Text(_)) { Kind::Text } else { Kind::Integer }
+        };
+        let mut sink = Sink::open(
+            &destination,
+            format,
+            facts.iter().map(|(name, value)| kind(value).named(*name)).collect(),
+        )?;
+        sink.write(
+            || describe(&model, &facts),
+            |records| records.write(&facts.clone().map(|(_, value)| value)),
+        )?;
         sink.finish()
     }
 }
@@ -73,12 +95,21 @@ fn describe(model: &Ensemble, facts: &[(&str, Value<'_>)]) -> String {
 
     let mut features = Grid::new("><<");
     for feature in 0..model.n_features().min(MOST_FEATURES_SHOWN) {
-        features.row([feature.to_string(), text(&model.schema().name(feature)), describe_feature(model, feature)]);
+        features.row([
+            feature.to_string(),
+            text(&model.schema().name(feature)),
+            describe_feature(model, feature),
+        ]);
     }
     if model.n_features() > MOST_FEATURES_SHOWN {
-        features.row([String::new(), format!("and {} more", model.n_features() - MOST_FEATURES_SHOWN)]);
+        features
+            .row([String::new(), format!("and {} more", model.n_features() - MOST_FEATURES_SHOWN)]);
     }
-    let heading = if model.schema().names.is_some() { "Features" } else { "Features (no names: columns go by position)" };
+    let heading = if model.schema().names.is_some() {
+        "Features"
+    } else {
+        "Features (no names: columns go by position)"
+    };
     title("Model") + &summary.render() + &title(heading) + &features.render()
 }
 
@@ -101,7 +132,8 @@ fn describe_feature(model: &Ensemble, feature: usize) -> String {
 }
 
 fn list(items: &[impl ToString]) -> String {
-    let shown: Vec<String> = items.iter().take(MOST_LABELS_SHOWN).map(|item| text(&item.to_string())).collect();
+    let shown: Vec<String> =
+        items.iter().take(MOST_LABELS_SHOWN).map(|item| text(&item.to_string())).collect();
     let more = items.len() - shown.len();
     shown.join(" | ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }

@@ -71,14 +71,26 @@ impl MethodArgs {
 
     /// The method to use, if the options make sense with it.
     pub fn resolve(&self, method: Option<MethodName>) -> Result<MethodName> {
-        let method = method.unwrap_or(if self.background.is_some() { MethodName::Interventional } else { MethodName::Path });
+        let method = method.unwrap_or(if self.background.is_some() {
+            MethodName::Interventional
+        } else {
+            MethodName::Path
+        });
         let problem = match (method, &self.background) {
-            (MethodName::Path, Some(_)) => "--method path uses the trees' own counts, so it takes no --background",
-            (MethodName::Interventional | MethodName::Ig, None) => "this method needs rows to compare with; give them with --background",
-            _ if self.label.is_some() && self.scale != Some(ScaleName::Loss) => "--label applies only to --scale loss",
+            (MethodName::Path, Some(_)) => {
+                "--method path uses the trees' own counts, so it takes no --background"
+            }
+            (MethodName::Interventional | MethodName::Ig, None) => {
+                "this method needs rows to compare with; give them with --background"
+            }
+            _ if self.label.is_some() && self.scale != Some(ScaleName::Loss) => {
+                "--label applies only to --scale loss"
+            }
             (MethodName::Ig, _) => return Ok(method),
             _ if !self.switching.is_empty() => "--switching applies only to --method ig",
-            _ if self.scale.is_some_and(|scale| scale != ScaleName::Raw) => "--scale applies only to --method ig",
+            _ if self.scale.is_some_and(|scale| scale != ScaleName::Raw) => {
+                "--scale applies only to --method ig"
+            }
             _ => return Ok(method),
         };
         Err(usage(problem))
@@ -89,7 +101,11 @@ impl MethodArgs {
         let table = rows.open(&model, self.label.as_slice(), self.weights.as_slice())?;
         let (mut background, mut references) = (None, None);
         if let Some(path) = &self.background {
-            let extras = Extras { numbers: self.weights.as_slice().into(), ignored: self.label.as_slice().into(), ..Extras::default() };
+            let extras = Extras {
+                numbers: self.weights.as_slice().into(),
+                ignored: self.label.as_slice().into(),
+                ..Extras::default()
+            };
             let other = rows.open_companion(path, &model, extras)?;
             other.check_same_columns(&table)?;
             if self.paired {
@@ -104,13 +120,24 @@ impl MethodArgs {
             }
         }
         let named = table.named_schema(model.schema());
-        let switching = self.switching.iter().map(|name| named.find(name)).collect::<Result<_, _>>().context("--switching")?;
+        let switching = self
+            .switching
+            .iter()
+            .map(|name| named.find(name))
+            .collect::<Result<_, _>>()
+            .context("--switching")?;
         let scale = match self.scale.unwrap_or(ScaleName::Raw) {
             ScaleName::Raw => Scale::Raw,
             ScaleName::Response => Scale::Response,
             ScaleName::Loss => Scale::Loss,
         };
-        Ok(Job { model, table, references, background, options: treeshap_ig::Options { scale, switching } })
+        Ok(Job {
+            model,
+            table,
+            references,
+            background,
+            options: treeshap_ig::Options { scale, switching },
+        })
     }
 }
 
@@ -118,7 +145,9 @@ impl Job {
     pub fn explainer(&self, method: MethodName) -> Result<Box<dyn Explainer>> {
         Ok(match (&self.background, method) {
             (None, _) => Box::new(TreeShap::path_dependent(&self.model)?),
-            (Some(background), MethodName::Ig) => Box::new(TreeIg::with_options(&self.model, background, &self.options)?),
+            (Some(background), MethodName::Ig) => {
+                Box::new(TreeIg::with_options(&self.model, background, &self.options)?)
+            }
             (Some(background), _) => Box::new(TreeShap::interventional(&self.model, background)?),
         })
     }

@@ -19,7 +19,9 @@ pub enum Command {
     Explain(explain::Args),
     Trace(trace::Args),
     /// Print a shell's completion script
-    #[command(after_help = "Example:\n  treeshap completions bash > ~/.local/share/bash-completion/completions/treeshap")]
+    #[command(
+        after_help = "Example:\n  treeshap completions bash > ~/.local/share/bash-completion/completions/treeshap"
+    )]
     Completions {
         shell: clap_complete::Shell,
     },

@@ -34,12 +34,18 @@ impl RowArgs {
 
     /// Opens the rows, with these columns of numbers beside the features.
     pub fn open(&self, model: &Ensemble, numbers: &[String], ignored: &[String]) -> Result<Table> {
-        let extras = Extras { ids: self.ids.clone(), numbers: numbers.to_vec(), ignored: ignored.to_vec() };
+        let extras =
+            Extras { ids: self.ids.clone(), numbers: numbers.to_vec(), ignored: ignored.to_vec() };
         Table::open(&self.data, model.schema(), &self.options, &extras)
     }
 
     /// Opens another file with the same features, which need not have the rows' extra columns.
-    pub fn open_companion(&self, path: &Path, model: &Ensemble, mut extras: Extras) -> Result<Table> {
+    pub fn open_companion(
+        &self,
+        path: &Path,
+        model: &Ensemble,
+        mut extras: Extras,
+    ) -> Result<Table> {
         extras.ignored.extend_from_slice(&self.ids);
         Table::open(path, model.schema(), &self.options, &extras)
     }
@@ -50,8 +56,11 @@ impl RowArgs {
         let mut outputs = 0..n_outputs;
         if let Some(class) = &self.class {
             let by_name = names.iter().flatten().position(|name| name == class);
-            let Some(output) = by_name.or_else(|| class.parse().ok()).filter(|output| outputs.contains(output)) else {
-                let known = names.map_or_else(|| format!("0 to {}", n_outputs - 1), |names| names.join(", "));
+            let Some(output) =
+                by_name.or_else(|| class.parse().ok()).filter(|output| outputs.contains(output))
+            else {
+                let known = names
+                    .map_or_else(|| format!("0 to {}", n_outputs - 1), |names| names.join(", "));
                 bail!("there is no output {class:?}; the outputs are {known}");
             };
             outputs = output..output + 1;
@@ -109,7 +118,10 @@ impl Keys {
             });
         }
         if self.n_outputs > 1 {
-            parts.push(format!("output {}", self.names.as_ref().map_or(output.to_string(), |names| names[output].clone())));
+            parts.push(format!(
+                "output {}",
+                self.names.as_ref().map_or(output.to_string(), |names| names[output].clone())
+            ));
         }
         parts.join(", ")
     }

@@ -27,10 +27,18 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         self.setup.resolve(Some(MethodName::Ig))?;
-        let (destination, format) = self.output.plan(&[self.rows.files(), self.setup.files()].concat())?;
+        let (destination, format) =
+            self.output.plan(&[self.rows.files(), self.setup.files()].concat())?;
         let job = self.setup.open(&self.rows)?;
-        let explainer = TreeIg::with_options(&job.model, job.background.as_ref().context("no baseline")?, &job.options)?;
-        let (keys, names) = (self.rows.keys(&job.model, &job.table, job.n_outputs())?, job.table.feature_names.clone());
+        let explainer = TreeIg::with_options(
+            &job.model,
+            job.background.as_ref().context("no baseline")?,
+            &job.options,
+        )?;
+        let (keys, names) = (
+            self.rows.keys(&job.model, &job.table, job.n_outputs())?,
+            job.table.feature_names.clone(),
+        );
         let unit = Transform::new(&job.model, job.options.scale)?.unit();
         let single = job.model.schema().rules.precision == Precision::F32;
 
@@ -39,18 +47,22 @@ impl Args {
         let mut sink = Sink::open(&destination, format, keys.fields(fields))?;
         // A path meets a few leaves in each tree, and an event takes about ten numbers.
         let stream = Stream::new(job.table, job.references, 30 * job.model.trees().len());
-        let trace = |chunk: &Chunk| Ok(explainer.trace(labelled(chunk)).map_err(|error| chunk.locate(error))?);
+        let trace = |chunk: &Chunk| {
+            Ok(explainer.trace(labelled(chunk)).map_err(|error| chunk.locate(error))?)
+        };
         pipeline::run(stream, &destination, trace, |chunk, traces| {
             keys.records(chunk).try_for_each(|(row, output)| {
                 let trace = &traces[row];
-                let heading = || title(&format!("{}, in {unit}", keys.describe(chunk, row, output)));
+                let heading =
+                    || title(&format!("{}, in {unit}", keys.describe(chunk, row, output)));
                 sink.write(
                     || heading() + &describe(trace, output, &names, single),
                     |records| {
                         trace.steps(output).try_for_each(|(event, after)| {
                             let mut record = keys.values(chunk, row, output);
                             record.extend([unit.name(), &names[event.feature]].map(Value::Text));
-                            let crossing = event.crossing.map(|at| [at.time, at.threshold].map(Value::Number));
+                            let crossing =
+                                event.crossing.map(|at| [at.time, at.threshold].map(Value::Number));
                             record.extend(crossing.unwrap_or([Value::Null, Value::Null]));
                             record.extend([event.jump[output], after].map(Value::Number));
                             records.write(&record)
@@ -65,7 +77,8 @@ impl Args {
 
 /// `single` says that thresholds mean no more than an `f32` can hold.
 fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> String {
-    let longest = trace.steps(output).fold(0.0, |most, (event, _)| event.jump[output].abs().max(most));
+    let longest =
+        trace.steps(output).fold(0.0, |most, (event, _)| event.jump[output].abs().max(most));
     let digits = Digits::suiting([longest]);
     let total = |name: &str, total: f64| ["", name, "", "", &digits.plain(total)].map(String::from);
     let mut grid = Grid::new("><>>><");
@@ -74,10 +87,20 @@ fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> Str
     for (event, after) in trace.steps(output) {
         let [time, threshold] = event.crossing.map_or(["any".into(), "switch".into()], |at| {
             let threshold = if at.threshold.abs() < 1e-30 { 0.0 } else { at.threshold };
-            [format!("{:.3}", at.time), if single { (threshold as f32).to_string() } else { format!("{threshold:.6}") }]
+            [
+                format!("{:.3}", at.time),
+                if single { (threshold as f32).to_string() } else { format!("{threshold:.6}") },
+            ]
         });
         let jump = event.jump[output];
-        grid.row([time, text(&names[event.feature]), threshold, digits.signed(jump), digits.plain(after), bar(jump, longest)]);
+        grid.row([
+            time,
+            text(&names[event.feature]),
+            threshold,
+            digits.signed(jump),
+            digits.plain(after),
+            bar(jump, longest),
+        ]);
     }
     grid.row(total("prediction", trace.prediction[output]));
     grid.render()

@@ -48,7 +48,9 @@ struct Metered<R>(R, Meter);
 
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&count| _ = self.1.read.fetch_add(count as u64, Ordering::Relaxed))
+        self.0
+            .read(buffer)
+            .inspect(|&count| _ = self.1.read.fetch_add(count as u64, Ordering::Relaxed))
     }
 }
 
@@ -63,7 +65,8 @@ pub fn open(path: &Path) -> Result<Content> {
         Box::new(io::stdin())
     } else {
         let file = File::open(path)?;
-        meter.size = Some(file.metadata()?).filter(|about| about.is_file()).map(|about| about.len());
+        meter.size =
+            Some(file.metadata()?).filter(|about| about.is_file()).map(|about| about.len());
         Box::new(Metered(file, meter.clone()))
     };
     let mut seekable = meter.size.is_some();
@@ -74,7 +77,9 @@ pub fn open(path: &Path) -> Result<Content> {
     }
     match &magic[..] {
         // A CSV's first column could be called PAR1, but would go on in text.
-        [b'P', b'A', b'R', b'1', next, ..] if next.is_ascii_control() && !next.is_ascii_whitespace() => {
+        [b'P', b'A', b'R', b'1', next, ..]
+            if next.is_ascii_control() && !next.is_ascii_whitespace() =>
+        {
             if seekable {
                 return Ok(Content::Parquet(File::open(path)?));
             }
@@ -94,22 +99,33 @@ pub fn open(path: &Path) -> Result<Content> {
 fn peek(reader: &mut Box<dyn Read + Send>) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     reader.by_ref().take(8).read_to_end(&mut start)?;
-    *reader = Box::new(Cursor::new(start.clone()).chain(std::mem::replace(reader, Box::new(io::empty()))));
+    *reader = Box::new(
+        Cursor::new(start.clone()).chain(std::mem::replace(reader, Box::new(io::empty()))),
+    );
     Ok(start)
 }
 
 fn sample(reader: Box<dyn Read + Send>, meter: Meter) -> Result<Text> {
     const LINES: usize = 1000;
     const ENOUGH_BYTES: usize = 1 << 20;
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
-    let lines: Box<dyn Read + Send> = Box::new(UnixLines { inner: decoded, last: b'\n', line_bytes: 0 });
-    let mut text = Text { sample: Vec::new(), rest: BufReader::with_capacity(1 << 16, lines), meter };
+    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(reader);
+    let lines: Box<dyn Read + Send> =
+        Box::new(UnixLines { inner: decoded, last: b'\n', line_bytes: 0 });
+    let mut text =
+        Text { sample: Vec::new(), rest: BufReader::with_capacity(1 << 16, lines), meter };
     for line in 0..LINES {
-        if text.rest.read_until(b'\n', &mut text.sample)? == 0 || (line >= 20 && text.sample.len() > ENOUGH_BYTES) {
+        if text.rest.read_until(b'\n', &mut text.sample)? == 0
+            || (line >= 20 && text.sample.len() > ENOUGH_BYTES)
+        {
             break;
         }
         if line == 0 && text.sample.contains(&0) {
-            bail!("this is not CSV, JSON Lines or Parquet; text must be UTF-8, or UTF-16 with a byte-order mark");
+            bail!(
+                "this is not CSV, JSON Lines or Parquet; text must be UTF-8, or UTF-16 with a byte-order mark"
+            );
         }
     }
     Ok(text)
@@ -127,7 +143,10 @@ impl<R: Read> Read for UnixLines<R> {
         let count = self.inner.read(buffer)?;
         if count == 0 {
             let unfinished = !buffer.is_empty() && !matches!(self.last, b'\n' | b'\r');
-            buffer.iter_mut().take(usize::from(unfinished)).for_each(|byte| (*byte, self.last) = (b'\n', b'\n'));
+            buffer
+                .iter_mut()
+                .take(usize::from(unfinished))
+                .for_each(|byte| (*byte, self.last) = (b'\n', b'\n'));
             return Ok(unfinished.into());
         }
         let mut kept = count;
@@ -141,9 +160,13 @@ impl<R: Read> Read for UnixLines<R> {
         } else {
             self.last = buffer[count - 1];
         }
-        self.line_bytes = memchr::memrchr(b'\n', &buffer[..kept]).map_or(self.line_bytes + kept, |end| kept - end);
+        self.line_bytes = memchr::memrchr(b'\n', &buffer[..kept])
+            .map_or(self.line_bytes + kept, |end| kept - end);
         if self.line_bytes > MAX_ROW_BYTES {
-            return Err(io::Error::other(format!("a line is longer than the limit of {} MiB", MAX_ROW_BYTES >> 20)));
+            return Err(io::Error::other(format!(
+                "a line is longer than the limit of {} MiB",
+                MAX_ROW_BYTES >> 20
+            )));
         }
         if kept == 0 { self.read(buffer) } else { Ok(kept) }
     }

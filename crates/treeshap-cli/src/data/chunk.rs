@@ -54,8 +54,7 @@ impl Chunk {
     }
 
     /// Makes a library's error count rows from the start of the table.
-    pub fn locate(&self, mut error: treeshap_core::Error) -> treeshap_core::Error {
-        error.shift_rows(self.first_row);
-        error
+    pub fn locate(&self, error: treeshap_core::Error) -> treeshap_core::Error {
+        error.counted_from(self.first_row)
     }
 }

@@ -36,7 +36,8 @@ pub struct Encoder {
 
 impl Encoder {
     pub fn new(schema: &Schema, layout: &Layout, takes_codes: bool) -> Result<Self> {
-        let is_number = |label: &String| DecimalMark::Point.parse(label).is_some_and(|number| !number.is_nan());
+        let is_number =
+            |label: &String| DecimalMark::Point.parse(label).is_some_and(|number| !number.is_nan());
         if !takes_codes && schema.unplaced_labels.iter().flatten().any(is_number) {
             bail!(
                 "the model stores numbers as category labels without saying for which columns, so a number here \
@@ -47,8 +48,11 @@ impl Encoder {
             true => schema.cell_reader(feature).taking_codes(),
             false => schema.cell_reader(feature),
         };
-        let readers = (0..layout.features.len()).map(feature_reader).chain(std::iter::repeat(CellReader::default()));
-        let slot = |(&column, reader)| Slot { column, reader, unseen: BTreeMap::new(), other_unseen: 0 };
+        let readers = (0..layout.features.len())
+            .map(feature_reader)
+            .chain(std::iter::repeat(CellReader::default()));
+        let slot =
+            |(&column, reader)| Slot { column, reader, unseen: BTreeMap::new(), other_unseen: 0 };
         Ok(Self {
             slots: layout.features.iter().chain(&layout.numbers).zip(readers).map(slot).collect(),
             id_columns: layout.ids.clone(),
@@ -74,7 +78,13 @@ impl Encoder {
     }
 
     #[inline]
-    pub fn set_text(&mut self, row: usize, slot: usize, text: &str, mark: DecimalMark) -> Result<(), CellError> {
+    pub fn set_text(
+        &mut self,
+        row: usize,
+        slot: usize,
+        text: &str,
+        mark: DecimalMark,
+    ) -> Result<(), CellError> {
         let cell = self.slots[slot].reader.text(text, mark)?;
         self.set(row, slot, cell, || text.into())
     }
@@ -87,7 +97,13 @@ impl Encoder {
     }
 
     #[inline]
-    fn set(&mut self, row: usize, slot: usize, cell: Cell, text: impl Fn() -> String) -> Result<(), CellError> {
+    fn set(
+        &mut self,
+        row: usize,
+        slot: usize,
+        cell: Cell,
+        text: impl Fn() -> String,
+    ) -> Result<(), CellError> {
         if slot >= self.n_features && cell.value.is_nan() {
             return Err(CellError::NotANumber);
         }
@@ -111,7 +127,9 @@ impl Encoder {
             CellError::NotANumber | CellError::LabelForCodes if self.has_unplaced_labels => {
                 "; the model stores labels without saying for which columns, so name those with --label-columns"
             }
-            CellError::LabelForCodes => r#"; give the labels in code order with --categories FILE, as in {"feature": ["a", "b"]}"#,
+            CellError::LabelForCodes => {
+                r#"; give the labels in code order with --categories FILE, as in {"feature": ["a", "b"]}"#
+            }
             CellError::UnseenLabel => "; if the file holds category codes, pass --codes",
             _ => "",
         };
@@ -123,7 +141,8 @@ impl Encoder {
         let (n_rows, n_features) = (std::mem::take(&mut self.n_rows), self.n_features);
         let capacity = self.cells.len();
         let cells = std::mem::replace(&mut self.cells, Vec::with_capacity(capacity));
-        let mut values = Array2::from_shape_vec((n_rows, self.slots.len()), cells).expect("rows are added whole");
+        let mut values = Array2::from_shape_vec((n_rows, self.slots.len()), cells)
+            .expect("rows are added whole");
         let numbers = values.slice(treeshap_core::ndarray::s![.., n_features..]).to_owned();
         values.slice_collapse(treeshap_core::ndarray::s![.., ..n_features]);
         let (ids, spellings) = (std::mem::take(&mut self.ids), self.spellings.clone());
@@ -134,9 +153,14 @@ impl Encoder {
     pub fn notices(&self, names: &[String]) -> Vec<String> {
         let mut notices = Vec::new();
         for slot in &self.slots {
-            let labels = slot.unseen.iter().map(|(label, &count)| (format!("the label {label:?}"), count));
-            let effect = if slot.reader.is_hashed() { "matches no split" } else { "counts as missing" };
-            for (what, count) in labels.chain([("some further label".into(), slot.other_unseen)]).filter(|&(_, count)| count > 0) {
+            let labels =
+                slot.unseen.iter().map(|(label, &count)| (format!("the label {label:?}"), count));
+            let effect =
+                if slot.reader.is_hashed() { "matches no split" } else { "counts as missing" };
+            for (what, count) in labels
+                .chain([("some further label".into(), slot.other_unseen)])
+                .filter(|&(_, count)| count > 0)
+            {
                 let (column, rows) = (&names[slot.column], counted(count, "row"));
                 notices.push(format!("column {column:?} has {what} in {rows}; training never saw it, so it {effect}, as in the model's library"));
             }

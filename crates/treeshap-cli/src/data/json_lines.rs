@@ -41,7 +41,9 @@ impl<'de> Deserialize<'de> for Object<'de> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Object)
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Object)
             }
         }
 
@@ -60,15 +62,23 @@ impl JsonLines {
     /// An array is recognised too, to be refused by name.
     pub fn recognises(sample: &[u8]) -> bool {
         let start = sample.trim_ascii_start();
-        start.starts_with(b"{") || start.strip_prefix(b"[").is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"))
+        start.starts_with(b"{")
+            || start
+                .strip_prefix(b"[")
+                .is_some_and(|rest| rest.trim_ascii_start().starts_with(b"{"))
     }
 
     pub fn new(text: Text, options: &DataOptions) -> Result<Self> {
         if text.sample.trim_ascii_start().starts_with(b"[") {
-            bail!("this is a JSON array; write one object on each line instead, as pandas does with lines=True");
+            bail!(
+                "this is a JSON array; write one object on each line instead, as pandas does with lines=True"
+            );
         }
         let (mut names, mut columns) = (Vec::new(), HashMap::new());
-        for (line, bytes) in (1..).zip(text.sample.split(|&byte| byte == b'\n')).filter(|(_, bytes)| !bytes.trim_ascii().is_empty()) {
+        for (line, bytes) in (1..)
+            .zip(text.sample.split(|&byte| byte == b'\n'))
+            .filter(|(_, bytes)| !bytes.trim_ascii().is_empty())
+        {
             for (Key(key), _) in parse(line, &treeshap_io::quote_non_finite(bytes))?.0 {
                 if !columns.contains_key(&*key) {
                     columns.insert(key.to_string(), names.len());
@@ -77,20 +87,35 @@ impl JsonLines {
             }
         }
         let meter = text.meter.clone();
-        Ok(Self { reader: text.into_reader(), meter, header: Header::named(names), columns, sparse: options.sparse, line: 0 })
+        Ok(Self {
+            reader: text.into_reader(),
+            meter,
+            header: Header::named(names),
+            columns,
+            sparse: options.sparse,
+            line: 0,
+        })
     }
 
     fn encode(&self, bytes: &[u8], encoder: &mut Encoder) -> Result<()> {
-        let (line, names, bytes) = (self.line, &self.header.names, treeshap_io::quote_non_finite(bytes));
+        let (line, names, bytes) =
+            (self.line, &self.header.names, treeshap_io::quote_non_finite(bytes));
         let mut values = vec![None; names.len()];
         for (at, (Key(key), value)) in parse(line, &bytes)?.0.into_iter().enumerate() {
-            let column = if names.get(at).is_some_and(|name| *name == key) { Some(at) } else { self.columns.get(&*key).copied() };
+            let column = if names.get(at).is_some_and(|name| *name == key) {
+                Some(at)
+            } else {
+                self.columns.get(&*key).copied()
+            };
             if column.is_some_and(|column| values[column].replace(value.get()).is_some()) {
                 bail!("line {line} has the key {key:?} twice");
             }
         }
         let value = |column: usize| match values[column] {
-            None if !self.sparse => bail!("line {line} lacks the key {:?}; if that means a missing value, pass --sparse", names[column]),
+            None if !self.sparse => bail!(
+                "line {line} lacks the key {:?}; if that means a missing value, pass --sparse",
+                names[column]
+            ),
             None | Some("null") => Ok(None),
             Some(raw) if raw.starts_with('"') => Ok(Some(serde_json::from_str::<Key<'_>>(raw)?.0)),
             Some(raw) => Ok(Some(Cow::Borrowed(raw))),
@@ -103,13 +128,23 @@ impl JsonLines {
                 Some(text) => encoder.set_text(row, slot, text, DecimalMark::Point),
                 None => encoder.set_number(row, slot, f64::NAN),
             };
-            let cell = || describe_cell(format_args!("line {line}"), &names[column], text.as_deref().unwrap_or("null"));
+            let cell = || {
+                describe_cell(
+                    format_args!("line {line}"),
+                    &names[column],
+                    text.as_deref().unwrap_or("null"),
+                )
+            };
             result.map_err(|error| encoder.refuse(cell(), error))?;
         }
         for nth in 0..encoder.id_columns.len() {
             let column = encoder.id_columns[nth];
             let integer = values[column].and_then(|raw| raw.parse().ok()).map(Id::Integer);
-            encoder.set_id(row, nth, integer.or(value(column)?.map(|text| Id::Text(text.into()))).unwrap_or(Id::Null));
+            encoder.set_id(
+                row,
+                nth,
+                integer.or(value(column)?.map(|text| Id::Text(text.into()))).unwrap_or(Id::Null),
+            );
         }
         Ok(())
     }

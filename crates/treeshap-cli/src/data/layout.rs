@@ -46,22 +46,46 @@ pub struct Layout {
 impl Layout {
     pub fn new(schema: &Schema, header: &Header, extras: &Extras) -> Result<Self> {
         let names = &header.names;
-        let find = |wanted: &[String]| wanted.iter().map(|name| Ok(find_columns(std::slice::from_ref(name), names)?[0])).collect::<Result<Vec<_>>>();
+        let find = |wanted: &[String]| {
+            wanted
+                .iter()
+                .map(|name| Ok(find_columns(std::slice::from_ref(name), names)?[0]))
+                .collect::<Result<Vec<_>>>()
+        };
         let (ids, numbers) = (find(&extras.ids)?, find(&extras.numbers)?);
         if schema.names.is_some() && header.is_present {
-            return Ok(Self { features: schema.match_columns(names)?, ids, numbers, nameless: Vec::new() });
+            return Ok(Self {
+                features: schema.match_columns(names)?,
+                ids,
+                numbers,
+                nameless: Vec::new(),
+            });
         }
 
-        let ignored: Vec<usize> = extras.ignored.chunks(1).filter(|_| header.is_present).flat_map(|name| find(name).unwrap_or_default()).collect();
-        let is_extra = |column: &usize| [&ids, &numbers, &ignored].iter().any(|extras| extras.contains(column));
-        let (nameless, features): (Vec<usize>, Vec<usize>) =
-            (0..names.len()).filter(|column| !is_extra(column)).partition(|&column| is_nameless(&names[column]));
+        let ignored: Vec<usize> = extras
+            .ignored
+            .chunks(1)
+            .filter(|_| header.is_present)
+            .flat_map(|name| find(name).unwrap_or_default())
+            .collect();
+        let is_extra = |column: &usize| {
+            [&ids, &numbers, &ignored].iter().any(|extras| extras.contains(column))
+        };
+        let (nameless, features): (Vec<usize>, Vec<usize>) = (0..names.len())
+            .filter(|column| !is_extra(column))
+            .partition(|&column| is_nameless(&names[column]));
         if !schema.width.admits(features.len()) {
             let (expected, found) = (schema.width, features.len());
             if schema.names.is_some() {
-                bail!("without a header, columns go by position: the model takes {expected}, but there are {found}");
+                bail!(
+                    "without a header, columns go by position: the model takes {expected}, but there are {found}"
+                );
             }
-            let hint = if found > expected.least() { "name the other columns with --id, or remove them" } else { "too few columns" };
+            let hint = if found > expected.least() {
+                "name the other columns with --id, or remove them"
+            } else {
+                "too few columns"
+            };
             return Err(ColumnError::Count { expected, found }).context(hint);
         }
         Ok(Self { features, ids, numbers, nameless })

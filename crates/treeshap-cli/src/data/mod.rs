@@ -96,5 +96,8 @@ trait Source: Send {
 /// Says which cell a message is about.
 fn describe_cell(place: impl std::fmt::Display, column: &str, text: &str) -> String {
     let shown: String = text.chars().take(60).collect();
-    format!("{place}, column {column:?}: {shown:?}{}", if shown.len() < text.len() { "..." } else { "" })
+    format!(
+        "{place}, column {column:?}: {shown:?}{}",
+        if shown.len() < text.len() { "..." } else { "" }
+    )
 }

@@ -38,7 +38,9 @@ fn guarded<T, E: Into<anyhow::Error>>(read: impl FnOnce() -> Result<T, E>) -> Re
     std::panic::set_hook(Box::new(|_| {}));
     let result = catch_unwind(AssertUnwindSafe(read));
     std::panic::set_hook(hook);
-    result.map_or_else(|_| Err(anyhow!("it is damaged")), |read| read.map_err(Into::into)).context("cannot read the Parquet file")
+    result
+        .map_or_else(|_| Err(anyhow!("it is damaged")), |read| read.map_err(Into::into))
+        .context("cannot read the Parquet file")
 }
 
 fn value_type(data_type: &DataType) -> &DataType {
@@ -56,32 +58,68 @@ impl Parquet {
         let fields = builder.schema().fields();
         let mut header = Header::named(fields.iter().map(|field| field.name().clone()).collect());
         let fits_i64 = |kind: &DataType| kind.is_integer() && *kind != DataType::UInt64;
-        header.integers = (0..fields.len()).filter(|&column| fits_i64(value_type(fields[column].data_type()))).collect();
+        header.integers = (0..fields.len())
+            .filter(|&column| fits_i64(value_type(fields[column].data_type())))
+            .collect();
         let n_rows = builder.metadata().file_metadata().num_rows();
-        Ok(Self { builder: Some(builder), reader: None, projected: Vec::new(), leftover: None, header, rows_read: 0, n_rows })
+        Ok(Self {
+            builder: Some(builder),
+            reader: None,
+            projected: Vec::new(),
+            leftover: None,
+            header,
+            rows_read: 0,
+            n_rows,
+        })
     }
 
     fn next_batch(&mut self, encoder: &Encoder) -> Result<Option<RecordBatch>> {
         if let Some(builder) = self.builder.take() {
-            self.projected = encoder.slots.iter().map(|slot| slot.column).chain(encoder.id_columns.clone()).collect();
+            self.projected = encoder
+                .slots
+                .iter()
+                .map(|slot| slot.column)
+                .chain(encoder.id_columns.clone())
+                .collect();
             self.projected.sort_unstable();
             self.projected.dedup();
             let columns = ProjectionMask::roots(builder.parquet_schema(), self.projected.clone());
-            self.reader = Some(guarded(|| builder.with_projection(columns).with_batch_size(BATCH_ROWS).build())?);
+            self.reader = Some(guarded(|| {
+                builder.with_projection(columns).with_batch_size(BATCH_ROWS).build()
+            })?);
         }
-        guarded(|| self.leftover.take().map(Ok).or_else(|| self.reader.as_mut()?.next()).transpose())
+        guarded(|| {
+            self.leftover.take().map(Ok).or_else(|| self.reader.as_mut()?.next()).transpose()
+        })
     }
 
-    fn encode_slot(&self, array: &dyn Array, first: usize, slot: usize, encoder: &mut Encoder) -> Result<()> {
-        let (name, kind) = (&self.header.names[encoder.slots[slot].column], value_type(array.data_type()));
+    fn encode_slot(
+        &self,
+        array: &dyn Array,
+        first: usize,
+        slot: usize,
+        encoder: &mut Encoder,
+    ) -> Result<()> {
+        let (name, kind) =
+            (&self.header.names[encoder.slots[slot].column], value_type(array.data_type()));
         let refuse = |encoder: &Encoder, row: usize, text: &str, error| {
-            encoder.refuse(describe_cell(format_args!("row {}", self.rows_read + row), name, text), error)
+            encoder.refuse(
+                describe_cell(format_args!("row {}", self.rows_read + row), name, text),
+                error,
+            )
         };
         let is_exact = kind.is_integer() || matches!(kind, DataType::Boolean);
-        if kind.is_floating() || kind.is_null() || (is_exact && !encoder.slots[slot].reader.takes_labels()) {
-            for (row, number) in cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().iter().enumerate() {
+        if kind.is_floating()
+            || kind.is_null()
+            || (is_exact && !encoder.slots[slot].reader.takes_labels())
+        {
+            for (row, number) in
+                cast(array, &DataType::Float64)?.as_primitive::<Float64Type>().iter().enumerate()
+            {
                 let number = number.unwrap_or(f64::NAN);
-                encoder.set_number(first + row, slot, number).map_err(|error| refuse(encoder, row, &number.to_string(), error))?;
+                encoder
+                    .set_number(first + row, slot, number)
+                    .map_err(|error| refuse(encoder, row, &number.to_string(), error))?;
             }
         } else if kind.is_temporal() || kind.is_nested() {
             bail!("column {name:?} has the type {kind}, which is neither a number nor a label");
@@ -101,9 +139,17 @@ impl Parquet {
 
     fn ids(&self, array: &dyn Array, column: usize) -> Result<Vec<Id>> {
         Ok(if self.header.integers.contains(&column) {
-            cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().iter().map(|id| id.map_or(Id::Null, Id::Integer)).collect()
+            cast(array, &DataType::Int64)?
+                .as_primitive::<Int64Type>()
+                .iter()
+                .map(|id| id.map_or(Id::Null, Id::Integer))
+                .collect()
         } else {
-            cast(array, &DataType::Utf8)?.as_string::<i32>().iter().map(|id| id.map_or(Id::Null, |id| Id::Text(id.into()))).collect()
+            cast(array, &DataType::Utf8)?
+                .as_string::<i32>()
+                .iter()
+                .map(|id| id.map_or(Id::Null, |id| Id::Text(id.into())))
+                .collect()
         })
     }
 }
@@ -121,12 +167,16 @@ impl Source for Parquet {
                 batch = batch.slice(0, rows);
             }
             let first = encoder.add_rows(batch.num_rows());
-            let array = |column: usize| batch.column(self.projected.partition_point(|&other| other < column));
+            let array = |column: usize| {
+                batch.column(self.projected.partition_point(|&other| other < column))
+            };
             for slot in 0..encoder.slots.len() {
                 self.encode_slot(array(encoder.slots[slot].column), first, slot, encoder)?;
             }
             for (nth, column) in encoder.id_columns.clone().into_iter().enumerate() {
-                let ids = self.ids(array(column), column).with_context(|| format!("column {:?}", self.header.names[column]))?;
+                let ids = self
+                    .ids(array(column), column)
+                    .with_context(|| format!("column {:?}", self.header.names[column]))?;
                 (first..).zip(ids).for_each(|(row, id)| encoder.set_id(row, nth, id));
             }
             self.rows_read += batch.num_rows();

@@ -23,7 +23,10 @@ impl Destination {
         if inputs.iter().filter(|&&input| input == Path::new("-")).count() > 1 {
             return Err(crate::usage("only one file can come from the standard input"));
         }
-        let resolve = |path: &Path| fs::canonicalize(if path == Path::new("-") { Path::new("/dev/stdin") } else { path }).ok();
+        let resolve = |path: &Path| {
+            fs::canonicalize(if path == Path::new("-") { Path::new("/dev/stdin") } else { path })
+                .ok()
+        };
         if let Some(target) = path.and_then(resolve).filter(|target| target.is_file())
             && inputs.iter().any(|input| resolve(input).as_ref() == Some(&target))
         {
@@ -49,7 +52,10 @@ impl Destination {
     }
 
     fn is_gzip(&self) -> bool {
-        self.path.as_ref().and_then(|path| path.extension()).is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
+        self.path
+            .as_ref()
+            .and_then(|path| path.extension())
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("gz"))
     }
 
     /// The file's extension, before any `.gz`, in lower case; empty if it has none.
@@ -61,11 +67,19 @@ impl Destination {
 
     pub fn open(&self) -> Result<Writer> {
         let Some(path) = &self.path else {
-            return Ok(Writer::new(Stream::Stdout(io::stdout()), None, "the standard output".into()));
+            return Ok(Writer::new(
+                Stream::Stdout(io::stdout()),
+                None,
+                "the standard output".into(),
+            ));
         };
         let name = path.display().to_string();
         let (file, pending) = open_file(path).with_context(|| format!("cannot write {name}"))?;
-        let stream = if self.is_gzip() { Stream::Gzip(GzEncoder::new(file, flate2::Compression::fast())) } else { Stream::File(file) };
+        let stream = if self.is_gzip() {
+            Stream::Gzip(GzEncoder::new(file, flate2::Compression::fast()))
+        } else {
+            Stream::File(file)
+        };
         Ok(Writer::new(stream, pending, name))
     }
 
@@ -87,7 +101,8 @@ fn open_file(path: &Path) -> Result<(File, Option<(TempPath, PathBuf)>)> {
     // Unlike a plain temporary file, this one gets the permissions that the user's mask gives.
     let create = |path: &Path| File::create_new(path);
     let folder = target.parent().context("it is not a file name")?;
-    let (file, temporary) = tempfile::Builder::new().prefix(".treeshap-").make_in(folder, create)?.into_parts();
+    let (file, temporary) =
+        tempfile::Builder::new().prefix(".treeshap-").make_in(folder, create)?.into_parts();
     existing.map_or(Ok(()), |about| file.set_permissions(about.permissions()))?;
     let leftover = temporary.to_path_buf();
     ctrlc::set_handler(move || {
@@ -148,7 +163,9 @@ impl Writer {
 impl Write for Writer {
     #[inline]
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.stream.write(bytes).map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name)))
+        self.stream.write(bytes).map_err(|error| {
+            io::Error::new(error.kind(), format!("cannot write {}: {error}", self.name))
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {

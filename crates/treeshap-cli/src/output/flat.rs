@@ -22,7 +22,12 @@ struct Line {
 }
 
 impl Delimited {
-    pub fn new(mut writer: Writer, fields: Vec<Field>, separator: u8, on_terminal: bool) -> Result<Self> {
+    pub fn new(
+        mut writer: Writer,
+        fields: Vec<Field>,
+        separator: u8,
+        on_terminal: bool,
+    ) -> Result<Self> {
         let mut line = Line { bytes: Vec::new(), separator, on_terminal };
         columns(&fields).iter().for_each(|column| line.push(&Value::Text(&column.name)));
         line.end(&mut writer)?;
@@ -35,8 +40,12 @@ impl Line {
     fn push(&mut self, value: &Value<'_>) {
         match value {
             Value::Integer(integer) => self.bytes.extend_from_slice(integer.to_string().as_bytes()),
-            Value::Number(number) => self.bytes.extend_from_slice(zmij::Buffer::new().format(*number).as_bytes()),
-            Value::Text(text) => self.push_text(&if self.on_terminal { printable(text) } else { (*text).into() }),
+            Value::Number(number) => {
+                self.bytes.extend_from_slice(zmij::Buffer::new().format(*number).as_bytes())
+            }
+            Value::Text(text) => {
+                self.push_text(&if self.on_terminal { printable(text) } else { (*text).into() })
+            }
             _ => {}
         }
         self.bytes.push(self.separator);
@@ -44,12 +53,15 @@ impl Line {
 
     fn push_text(&mut self, text: &str) {
         // A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-        let starts_formula = text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
+        let starts_formula =
+            text.trim_start().starts_with(['=', '+', '-', '@']) || text.starts_with(['\t', '\r']);
         let is_formula = starts_formula && !text.parse().is_ok_and(f64::is_finite);
         let apostrophe = if is_formula { "'" } else { "" };
         // Any of these may be the separator where the file is opened.
         if text.contains([',', ';', '\t', '"', '\n', '\r']) {
-            self.bytes.extend_from_slice(format!("\"{apostrophe}{}\"", text.replace('"', "\"\"")).as_bytes());
+            self.bytes.extend_from_slice(
+                format!("\"{apostrophe}{}\"", text.replace('"', "\"\"")).as_bytes(),
+            );
         } else {
             self.bytes.extend(apostrophe.bytes().chain(text.bytes()));
         }

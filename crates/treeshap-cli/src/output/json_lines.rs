@@ -22,7 +22,9 @@ struct Key {
 impl Key {
     fn new(Field { name, kind }: &Field) -> Self {
         let inner = match kind {
-            Kind::Named(names) => names.iter().map(|name| Self::new(&Kind::Number.named(name))).collect(),
+            Kind::Named(names) => {
+                names.iter().map(|name| Self::new(&Kind::Number.named(name))).collect()
+            }
             Kind::List(_, fields) => fields.iter().map(Self::new).collect(),
             _ => Vec::new(),
         };
@@ -65,10 +67,19 @@ fn push_text(line: &mut String, text: &str) {
 }
 
 fn push_number(line: &mut String, number: f64) {
-    if number.is_finite() { line.push_str(zmij::Buffer::new().format_finite(number)) } else { line.push_str("null") }
+    if number.is_finite() {
+        line.push_str(zmij::Buffer::new().format_finite(number))
+    } else {
+        line.push_str("null")
+    }
 }
 
-fn push_all<T>(line: &mut String, [open, close]: [char; 2], items: impl IntoIterator<Item = T>, push: impl Fn(&mut String, T)) {
+fn push_all<T>(
+    line: &mut String,
+    [open, close]: [char; 2],
+    items: impl IntoIterator<Item = T>,
+    push: impl Fn(&mut String, T),
+) {
     line.push(open);
     for (at, item) in items.into_iter().enumerate() {
         line.push_str(if at > 0 { "," } else { "" });
@@ -87,12 +98,18 @@ fn push_object(line: &mut String, keys: &[Key], values: &[Value<'_>]) {
             Value::Integer(integer) => _ = write!(line, "{integer}"),
             Value::Number(number) => push_number(line, *number),
             Value::Text(text) => push_text(line, text),
-            Value::Named(numbers) => push_all(line, OBJECT, key.inner.iter().zip(numbers), |line, (key, number)| {
-                line.push_str(&key.text);
-                push_number(line, *number);
+            Value::Named(numbers) => {
+                push_all(line, OBJECT, key.inner.iter().zip(numbers), |line, (key, number)| {
+                    line.push_str(&key.text);
+                    push_number(line, *number);
+                })
+            }
+            Value::Pairs(numbers) => push_all(line, LIST, numbers.rows(), |line, row| {
+                push_all(line, LIST, row.iter().copied(), push_number)
             }),
-            Value::Pairs(numbers) => push_all(line, LIST, numbers.rows(), |line, row| push_all(line, LIST, row.iter().copied(), push_number)),
-            Value::List(records) => push_all(line, LIST, records, |line, record| push_object(line, &key.inner, record)),
+            Value::List(records) => {
+                push_all(line, LIST, records, |line, record| push_object(line, &key.inner, record))
+            }
             Value::Names(names) => push_all(line, LIST, names.iter().copied(), push_text),
         }
     });

@@ -97,7 +97,11 @@ impl Sink {
     }
 
     /// Writes text for people, or else what `records` does.
-    pub fn write(&mut self, text: impl FnOnce() -> String, records: impl FnOnce(&mut dyn Records) -> Result<()>) -> Result<()> {
+    pub fn write(
+        &mut self,
+        text: impl FnOnce() -> String,
+        records: impl FnOnce(&mut dyn Records) -> Result<()>,
+    ) -> Result<()> {
         match self {
             Self::Records(sink) => records(sink.as_mut()),
             Self::Table(writer) => Ok(writer.write_all(text().as_bytes())?),

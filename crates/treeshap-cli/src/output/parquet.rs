@@ -36,7 +36,9 @@ pub struct Parquet {
 /// Keeps an I/O error as itself, so that a closed pipe is still recognised.
 fn unwrap_io(error: ParquetError) -> anyhow::Error {
     match error {
-        ParquetError::External(cause) => cause.downcast::<std::io::Error>().map_or_else(anyhow::Error::from_boxed, |io| (*io).into()),
+        ParquetError::External(cause) => cause
+            .downcast::<std::io::Error>()
+            .map_or_else(anyhow::Error::from_boxed, |io| (*io).into()),
         other => other.into(),
     }
 }
@@ -54,31 +56,51 @@ impl Parquet {
         let (mut columns, mut described) = (Vec::new(), Vec::new());
         for Field { name, kind } in flat {
             let (column, data_type) = match kind {
-                Kind::Integer => (Column::Integers(Int64Builder::with_capacity(0)), DataType::Int64),
-                Kind::Number => (Column::Numbers(Float64Builder::with_capacity(0)), DataType::Float64),
+                Kind::Integer => {
+                    (Column::Integers(Int64Builder::with_capacity(0)), DataType::Int64)
+                }
+                Kind::Number => {
+                    (Column::Numbers(Float64Builder::with_capacity(0)), DataType::Float64)
+                }
                 _ => (Column::Texts(StringBuilder::new()), DataType::Utf8),
             };
             if data_type != DataType::Float64 {
                 let path = || parquet::schema::types::ColumnPath::new(vec![name.clone()]);
-                properties = properties.set_column_compression(path(), Compression::SNAPPY).set_column_dictionary_enabled(path(), data_type == DataType::Utf8);
+                properties = properties
+                    .set_column_compression(path(), Compression::SNAPPY)
+                    .set_column_dictionary_enabled(path(), data_type == DataType::Utf8);
             }
             columns.push(column);
             described.push(arrow_schema::Field::new(name, data_type, true));
         }
         let schema = Arc::new(Schema::new(described));
-        let writer = ArrowWriter::try_new(writer, schema.clone(), Some(properties.build())).map_err(unwrap_io)?;
-        Ok(Self { writer, schema, fields, columns, n_rows: 0, batch_rows: BATCH_ROWS.min(group_rows) })
+        let writer = ArrowWriter::try_new(writer, schema.clone(), Some(properties.build()))
+            .map_err(unwrap_io)?;
+        Ok(Self {
+            writer,
+            schema,
+            fields,
+            columns,
+            n_rows: 0,
+            batch_rows: BATCH_ROWS.min(group_rows),
+        })
     }
 
     fn flush(&mut self) -> Result<()> {
         let finish = |column: &mut Column| -> ArrayRef {
             match column {
                 Column::Integers(builder) => Arc::new(builder.finish()),
-                Column::Numbers(builder) => Arc::new(std::mem::replace(builder, Float64Builder::with_capacity(self.batch_rows)).finish()),
+                Column::Numbers(builder) => Arc::new(
+                    std::mem::replace(builder, Float64Builder::with_capacity(self.batch_rows))
+                        .finish(),
+                ),
                 Column::Texts(builder) => Arc::new(builder.finish()),
             }
         };
-        let batch = RecordBatch::try_new(self.schema.clone(), self.columns.iter_mut().map(finish).collect())?;
+        let batch = RecordBatch::try_new(
+            self.schema.clone(),
+            self.columns.iter_mut().map(finish).collect(),
+        )?;
         self.n_rows = 0;
         self.writer.write(&batch).map_err(unwrap_io)
     }
@@ -87,12 +109,19 @@ impl Parquet {
 impl Records for Parquet {
     fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
         let mut columns = self.columns.iter_mut();
-        for_each_cell(&self.fields, values, &mut |cell| match (columns.next().expect("a record follows its fields"), cell) {
+        for_each_cell(&self.fields, values, &mut |cell| match (
+            columns.next().expect("a record follows its fields"),
+            cell,
+        ) {
             (Column::Numbers(builder), Value::Number(number)) => builder.append_value(*number),
             (Column::Integers(builder), Value::Integer(integer)) => builder.append_value(*integer),
             (Column::Texts(builder), Value::Text(text)) => builder.append_value(text),
-            (Column::Texts(builder), Value::Integer(integer)) => builder.append_value(integer.to_string()),
-            (Column::Texts(builder), Value::Number(number)) => builder.append_value(number.to_string()),
+            (Column::Texts(builder), Value::Integer(integer)) => {
+                builder.append_value(integer.to_string())
+            }
+            (Column::Texts(builder), Value::Number(number)) => {
+                builder.append_value(number.to_string())
+            }
             (Column::Numbers(builder), _) => builder.append_null(),
             (Column::Integers(builder), _) => builder.append_null(),
             (Column::Texts(builder), _) => builder.append_null(),

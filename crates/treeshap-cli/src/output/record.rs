@@ -65,12 +65,22 @@ impl<'a> From<&'a Id> for Value<'a> {
 pub fn columns(fields: &[Field]) -> Vec<Field> {
     let flatten = |prefixed: bool| {
         let columns = fields.iter().flat_map(|Field { name, kind }| {
-            let number = |key: String| Kind::Number.named(if prefixed { format!("{name}.{key}") } else { key });
+            let number = |key: String| {
+                Kind::Number.named(if prefixed { format!("{name}.{key}") } else { key })
+            };
             match kind {
                 Kind::Named(keys) => keys.iter().cloned().map(number).collect(),
-                Kind::Pairs(keys) => keys.iter().flat_map(|a| keys.iter().map(move |b| format!("{a}:{b}"))).map(number).collect(),
+                Kind::Pairs(keys) => keys
+                    .iter()
+                    .flat_map(|a| keys.iter().map(move |b| format!("{a}:{b}")))
+                    .map(number)
+                    .collect(),
                 Kind::List(len, fields) => {
-                    let numbered = |nth| fields.iter().map(move |field| field.kind.clone().named(format!("{}_{nth}", field.name)));
+                    let numbered = |nth| {
+                        fields.iter().map(move |field| {
+                            field.kind.clone().named(format!("{}_{nth}", field.name))
+                        })
+                    };
                     (1..=*len).flat_map(numbered).collect()
                 }
                 Kind::Names => vec![Kind::Text.named(name)],
@@ -88,8 +98,12 @@ pub fn columns(fields: &[Field]) -> Vec<Field> {
 pub fn for_each_cell(fields: &[Field], values: &[Value<'_>], cell: &mut impl FnMut(&Value<'_>)) {
     for (field, value) in fields.iter().zip(values) {
         match (&field.kind, value) {
-            (_, Value::Named(numbers)) => numbers.iter().for_each(|&number| cell(&Value::Number(number))),
-            (_, Value::Pairs(numbers)) => numbers.iter().for_each(|&number| cell(&Value::Number(number))),
+            (_, Value::Named(numbers)) => {
+                numbers.iter().for_each(|&number| cell(&Value::Number(number)))
+            }
+            (_, Value::Pairs(numbers)) => {
+                numbers.iter().for_each(|&number| cell(&Value::Number(number)))
+            }
             (Kind::List(len, fields), Value::List(records)) => {
                 records.iter().flatten().for_each(&mut *cell);
                 (records.len() * fields.len()..len * fields.len()).for_each(|_| cell(&Value::Null));

@@ -26,13 +26,27 @@ impl Grid {
 
     /// The rows, indented, with a blank line after them.
     pub fn render(&self) -> String {
-        let width = |column: usize| self.rows.iter().filter_map(|row| row.get(column)).map(|cell| measure_text_width(cell)).max();
+        let width = |column: usize| {
+            self.rows
+                .iter()
+                .filter_map(|row| row.get(column))
+                .map(|cell| measure_text_width(cell))
+                .max()
+        };
         let widths: Vec<usize> = (0..).map_while(width).collect();
         let mut text = String::new();
         for row in &self.rows {
             let sides = self.sides.chars().chain(std::iter::repeat('>'));
             let pad = |((cell, &width), side): ((&String, &usize), char)| {
-                format!("  {}", pad_str(cell, width, if side == '<' { Alignment::Left } else { Alignment::Right }, None))
+                format!(
+                    "  {}",
+                    pad_str(
+                        cell,
+                        width,
+                        if side == '<' { Alignment::Left } else { Alignment::Right },
+                        None
+                    )
+                )
             };
             text += row.iter().zip(&widths).zip(sides).map(pad).collect::<String>().trim_end();
             text += "\n";
@@ -53,7 +67,8 @@ pub fn title(text: &str) -> String {
 /// A bar on either side of an axis. Red raises and blue lowers, as in shap's plots.
 pub fn bar(value: f64, largest: f64) -> String {
     const HALF: usize = 12;
-    let length = if largest > 0.0 { (value.abs() / largest * HALF as f64).round() as usize } else { 0 };
+    let length =
+        if largest > 0.0 { (value.abs() / largest * HALF as f64).round() as usize } else { 0 };
     let blocks = "█".repeat(length.min(HALF));
     match value < 0.0 {
         true => format!("{}{}│", " ".repeat(HALF.saturating_sub(length)), style(blocks).blue()),

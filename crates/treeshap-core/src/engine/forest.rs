@@ -18,6 +18,7 @@ pub struct Forest {
 
 /// A node of a [`Forest`].
 #[derive(Debug, Clone, Copy)]
+#[repr(C)]
 pub struct FlatNode {
     /// A numeric split's threshold. Other nodes keep their value here, or where to find their set
     /// or their values.
@@ -59,6 +60,12 @@ impl FlatNode {
     #[inline(always)]
     pub fn is_categorical(&self) -> bool {
         self.bits & CATEGORICAL != 0
+    }
+
+    /// The word that [`NodeLanes`] keeps beside the threshold.
+    #[inline(always)]
+    pub(super) fn link(&self) -> u64 {
+        u64::from(self.bits) << 32 | u64::from(self.left)
     }
 
     /// The child on one side, or the node itself if it is a leaf.
@@ -176,5 +183,50 @@ impl Forest {
         };
         let missing_go_left = 0_u64.wrapping_sub(u64::from(node.bits & MISSING_LEFT != 0));
         passing | (tile.missing[node.column()] & missing_go_left)
+    }
+}
+
+/// A vector of [`FlatNode`]s.
+pub struct NodeLanes<S: Simd> {
+    /// As in [`FlatNode::threshold`].
+    pub thresholds: S::f64s,
+    links: S::u64s,
+}
+
+impl<S: Simd> NodeLanes<S> {
+    #[inline(always)]
+    pub(super) fn new(thresholds: S::f64s, links: S::u64s) -> Self {
+        Self { thresholds, links }
+    }
+
+    #[inline(always)]
+    fn lacks(&self, flag: u32) -> S::mask64s {
+        (self.links & (u64::from(flag) << 32)).simd_eq(0)
+    }
+
+    /// The lanes that hold a leaf.
+    #[inline(always)]
+    pub fn leaves(&self) -> S::mask64s {
+        self.lacks(SPLIT)
+    }
+
+    /// The columns.
+    #[inline(always)]
+    pub fn columns(&self) -> S::u64s {
+        self.links >> (32 + FLAG_BITS)
+    }
+
+    /// The lanes in which a prepared number goes right.
+    #[inline(always)]
+    pub fn go_right(&self, values: S::f64s) -> S::mask64s {
+        values.simd_gt(self.thresholds) | (values.is_nan() & self.lacks(MISSING_LEFT))
+    }
+
+    /// `places` with their low 32 bits moved to the child on the side of `right`, and to the other.
+    #[inline(always)]
+    pub fn children(&self, places: S::u64s, right: S::mask64s) -> [S::u64s; 2] {
+        const NODE: u64 = u32::MAX as u64;
+        let left = (places & !NODE) | (self.links & NODE);
+        [right.select(left + 1, left), right.select(left, left + 1)]
     }
 }

@@ -1,6 +1,6 @@
 //! One number for each of 64 rows, so that a test on all of them fits in a `u64`.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{f64x8, prelude::*};
 
 /// The rows in a [`Tile`](super::Tile).
 pub const LANES: usize = 64;
@@ -49,9 +49,42 @@ impl Lanes {
     #[inline(always)]
     pub fn passing<S: Simd>(&self, simd: S, test: impl Fn(S::f64s) -> S::mask64s) -> u64 {
         let mut bits = 0;
-        for vector in 0..Self::vectors::<S>(LANES) {
-            bits |= test(self.load(simd, vector)).to_bitmask() << (vector * S::f64s::LEN);
+        // Narrowing eight masks into one is cheaper than moving each to an integer register.
+        for first in (0..Self::vectors::<S>(LANES)).step_by(8) {
+            macro_rules! four {
+                ($at:expr) => {{
+                    let low = test(self.load(simd, $at)).narrow(test(self.load(simd, $at + 1)));
+                    low.narrow(
+                        test(self.load(simd, $at + 2)).narrow(test(self.load(simd, $at + 3))),
+                    )
+                }};
+            }
+            bits |= four!(first).narrow(four!(first + 4)).to_bitmask() << (first * S::f64s::LEN);
         }
         bits
+    }
+}
+
+/// Eight numbers, aligned for the widest vectors.
+#[derive(Debug, Clone, Copy)]
+#[repr(C, align(64))]
+pub(crate) struct Octet(pub [f64; 8]);
+
+impl Octet {
+    pub const ZERO: Self = Self([0.0; 8]);
+
+    #[inline(always)]
+    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
+        f64x8::load_array_ref(simd, &self.0)
+    }
+
+    #[inline(always)]
+    pub fn cell(octets: &[Self], at: u32) -> f64 {
+        octets[at as usize / 8].0[at as usize % 8]
+    }
+
+    #[inline(always)]
+    pub fn cell_mut(octets: &mut [Self], at: u32) -> &mut f64 {
+        &mut octets[at as usize / 8].0[at as usize % 8]
     }
 }

@@ -5,6 +5,7 @@
 
 mod block;
 mod forest;
+mod frontier;
 mod lanes;
 mod level;
 mod predict;
@@ -14,7 +15,9 @@ mod schedule;
 mod sums;
 
 pub use block::{Block, Tile, WeightedBlock};
-pub use forest::{FlatNode, Forest};
+pub use forest::{FlatNode, Forest, NodeLanes};
+pub use frontier::{Frontier, List, Visits};
+pub(crate) use lanes::Octet;
 pub use lanes::{LANES, Lanes};
 pub use level::SimdLevel;
 pub(crate) use predict::predict;

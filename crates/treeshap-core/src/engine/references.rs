@@ -2,7 +2,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::{FlatNode, Forest, LANES, Tile};
+use super::{FlatNode, Forest, LANES, Lanes, Tile};
 
 /// A reference for each row of a tile.
 #[derive(Debug, Clone, Copy)]
@@ -27,6 +27,16 @@ impl<'a> References<'a> {
     #[inline(always)]
     pub fn value(&self, row: usize, column: usize) -> f64 {
         self.tile.values[column].0[self.shared.unwrap_or(row) % LANES]
+    }
+
+    /// The columns, and two words such that row `i` has its reference in lane `i & first | second`.
+    #[inline(always)]
+    pub(super) fn lanes(&self) -> (&'a [Lanes], usize, usize) {
+        (
+            self.tile.values,
+            if self.shared.is_some() { 0 } else { LANES - 1 },
+            self.shared.unwrap_or(0),
+        )
     }
 
     /// The references of one vector of rows.

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use ndarray::{Array, Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Axis, Dimension};
 
-use super::predict::predict_block;
+use super::predict::{self, predict_block};
 use super::schedule::{Pool, Pooled, Schedule, join};
 use super::{Block, LANES, SimdLevel, Sums, Transform, WeightedBlock, accurate_sum, try_zeros};
 use crate::{Background, Batch, Ensemble, Error, Explanation, Method, Reference, Result, Scale};
@@ -19,6 +19,11 @@ pub trait Kernel: Send + Sync {
 
     /// Roughly the cycles that one row takes, to decide how finely to share out work.
     fn cycles_per_row(&self) -> f64;
+
+    /// How many sums it needs beyond one for each column. They follow the features in the values.
+    fn extra_columns(&self) -> usize {
+        0
+    }
 
     /// Adds what `trees` attribute to the rows of `input`. Unless the runner's [`Transform`] is
     /// the identity, `trees` is all of them.
@@ -94,6 +99,7 @@ pub struct Runner<K: Kernel> {
     blocks: Pool<Block>,
     sums: Pool<Sums>,
     scratches: Pool<K::Scratch>,
+    predictors: Pool<predict::Scratch>,
 }
 
 /// The part of an explanation that belongs to some rows.
@@ -126,9 +132,21 @@ impl<K: Kernel> Runner<K> {
     ) -> Self {
         let fixed = base.reference != Reference::Paired && transform.scale() != Scale::Loss;
         let base_values = fixed.then(|| base.mean(&transform, f64::NAN));
-        let (level, blocks, sums, scratches) = Default::default();
+        let (level, blocks, sums, scratches, predictors) = Default::default();
         let model = model.clone();
-        Self { level, model, kernel, method, transform, base, base_values, blocks, sums, scratches }
+        Self {
+            level,
+            model,
+            kernel,
+            method,
+            transform,
+            base,
+            base_values,
+            blocks,
+            sums,
+            scratches,
+            predictors,
+        }
     }
 
     /// The model.
@@ -150,14 +168,18 @@ impl<K: Kernel> Runner<K> {
     pub fn run(&self, batch: Batch<'_>, out: &mut Explanation) -> Result<()> {
         self.check(&batch)?;
         let ((n_rows, width), n_outputs) = (batch.rows.dim(), self.transform.n_outputs());
-        reshape(&mut out.values, ndarray::Ix3(n_rows, width, n_outputs))?;
+        reshape(
+            &mut out.values,
+            ndarray::Ix3(n_rows, width + self.kernel.extra_columns(), n_outputs),
+        )?;
         reshape(&mut out.base_values, ndarray::Ix2(n_rows, n_outputs))?;
         reshape(&mut out.predictions, ndarray::Ix2(n_rows, n_outputs))?;
         out.feature_names = self.model.schema().names.clone().filter(|names| names.len() == width);
         (out.method, out.reference) = (self.method, self.base.reference);
         (out.scale, out.unit) = (self.transform.scale(), self.transform.unit());
 
-        let numbers = self.model.columns().len() * (1 + n_outputs);
+        let numbers =
+            self.model.columns().len() * (1 + n_outputs) + self.kernel.extra_columns() * n_outputs;
         let cycles = self.kernel.cycles_per_row();
         let schedule = Schedule::new(n_rows, self.kernel.block_rows(), numbers, cycles);
         let groups = if self.transform.is_identity() { schedule.tree_groups } else { 1 };
@@ -242,7 +264,11 @@ impl<K: Kernel> Runner<K> {
         let groups = groups.min(trees.len());
         if groups <= 1 {
             let mut sums = self.sums.take();
-            sums.reset(input.rows.n_rows(), self.transform.n_outputs(), input.rows.n_columns());
+            sums.reset(
+                input.rows.n_rows(),
+                self.transform.n_outputs(),
+                input.rows.n_columns() + self.kernel.extra_columns(),
+            );
             self.kernel.add(input, trees, &mut sums, &mut self.scratches.take())?;
             return Ok(sums);
         }
@@ -263,10 +289,10 @@ impl<K: Kernel> Runner<K> {
         mut out: ArrayViewMut2<'_, f64>,
     ) {
         if self.transform.is_identity() {
-            return predict_block(&self.model, rows, out);
+            return predict_block(self.level, &self.model, rows, out, &mut self.predictors.take());
         }
         let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
-        predict_block(&self.model, rows, raw.view_mut());
+        predict_block(self.level, &self.model, rows, raw.view_mut(), &mut self.predictors.take());
         for (row, (mut raw, mut out)) in raw.rows_mut().into_iter().zip(out.rows_mut()).enumerate()
         {
             let raw = raw.as_slice_mut().expect("results are in standard layout");
@@ -290,13 +316,15 @@ impl<K: Kernel> Runner<K> {
     fn write_values(&self, sums: &Sums, out: ArrayViewMut3<'_, f64>) {
         let (_, width, n_outputs) = out.dim();
         let out = out.into_slice().expect("results are in standard layout");
-        if self.model.columns().len() < width {
+        let extras = width - self.kernel.extra_columns()..width;
+        if self.model.columns().len() < extras.start {
             out.fill(0.0);
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
             for output in 0..n_outputs {
-                for (feature, totals) in self.model.used_features().zip(sums.columns(tile, output))
+                for (feature, totals) in
+                    self.model.used_features().chain(extras.clone()).zip(sums.columns(tile, output))
                 {
                     let cells = out[feature * n_outputs + output..].iter_mut().step_by(row_len);
                     cells.zip(&totals.0).for_each(|(cell, total)| *cell = *total);

@@ -36,6 +36,13 @@ impl Sums {
         &mut self.lanes[(tile * self.n_outputs + output) * self.n_columns..][..self.n_columns]
     }
 
+    /// The totals of each output and then column, for one tile.
+    #[inline(always)]
+    pub fn tile_mut(&mut self, tile: usize) -> &mut [Lanes] {
+        let len = self.n_outputs * self.n_columns;
+        &mut self.lanes[tile * len..][..len]
+    }
+
     /// Adds to one total.
     #[inline(always)]
     pub fn add(&mut self, row: usize, output: usize, column: usize, amount: f64) {

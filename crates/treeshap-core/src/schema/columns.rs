@@ -83,7 +83,8 @@ impl Schema {
     pub fn find(&self, name: &str) -> Result<usize, ColumnError> {
         let names = self.names.as_deref().unwrap_or_default();
         let position = || name.trim().trim_start_matches('f').parse().ok();
-        let exists = |&at: &usize| at < self.width.least() || self.width.admits(at.saturating_add(1));
+        let exists =
+            |&at: &usize| at < self.width.least() || self.width.admits(at.saturating_add(1));
         let exact = names.iter().position(|other| other == name);
         let loose = || find_columns(&[name.to_owned()], names).ok().map(|columns| columns[0]);
         exact.or_else(loose).or_else(|| position().filter(exists)).ok_or_else(|| {
@@ -101,11 +102,16 @@ impl Schema {
 }
 
 /// The column of `header` with each of `names`, whatever its letter case or spacing.
-pub fn find_columns(names: &[String], header: &[impl AsRef<str>]) -> Result<Vec<usize>, ColumnError> {
+pub fn find_columns(
+    names: &[String],
+    header: &[impl AsRef<str>],
+) -> Result<Vec<usize>, ColumnError> {
     let index = Index::new(names, header);
     let find = |name: &String| match index.candidates(name)[..] {
         [column] => Ok(column),
-        [first, second, ..] => Err(ColumnError::Ambiguous { feature: name.clone(), columns: [first, second] }),
+        [first, second, ..] => {
+            Err(ColumnError::Ambiguous { feature: name.clone(), columns: [first, second] })
+        }
         [] => {
             let spare = index.loose.values().flatten().map(|&column| header[column].as_ref());
             Err(ColumnError::Missing { feature: name.clone(), closest: closest(name, spare) })

@@ -157,7 +157,9 @@ impl Schema {
         match self.label(feature, value) {
             Some(label) => label.into(),
             None if value.is_nan() => "missing".into(),
-            None if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) => format!("{value:e}"),
+            None if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) => {
+                format!("{value:e}")
+            }
             None => value.to_string(),
         }
     }

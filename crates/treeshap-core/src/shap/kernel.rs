@@ -6,20 +6,23 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use super::gauss::{self, Pass};
+use super::pairs;
 use super::patterns::{self, Profile};
-use super::plan::{Tested, TreePlan};
-use super::quadrature::{self, Walk};
+use super::plan::{Fork, ROOT, Tested, TreePlan};
+use super::quadrature::gauss::Rule;
+use super::quadrature::{self, PairNumbers, Program, one_row};
+use super::regime::{Costs, Regime};
+use super::weights::Weights;
 use crate::engine::{Input, Kernel, LANES, References, SimdLevel, Sums, WeightedBlock};
-use crate::{Ensemble, Result};
+use crate::{Ensemble, Index, Result};
 
 /// The most that is kept of the background's patterns, beyond the size of the background itself.
 /// Trees that do not fit work theirs out again for each block.
 const PROFILE_BYTES: usize = 48 << 20;
-/// Patterns keep a bit for each row and level, which is too much for a very deep tree.
-const DEEPEST_FOR_PATTERNS: usize = 256;
 /// Enough rows to repay a leaf's table, and few enough for their sums to stay in cache.
 const PATTERN_BLOCK_ROWS: usize = 2048;
+/// Enough rows to repay fetching a tree and learning its branches.
+const BLOCK_ROWS: usize = 256;
 
 /// What stands in for an unknown feature.
 pub(super) enum Game {
@@ -28,20 +31,25 @@ pub(super) enum Game {
     Paired,
 }
 
-enum Regime {
-    Quadrature,
-    /// With the background's patterns, if they fit the budget.
-    Patterns(Option<Profile>),
+struct CompiledTree {
+    plan: TreePlan,
+    program: Program,
+    costs: Costs,
+    n_points: usize,
+    profile: Option<Profile>,
 }
 
 pub(super) struct ShapKernel {
     model: Ensemble,
     game: Game,
-    plans: Vec<TreePlan>,
-    regimes: Vec<Regime>,
+    trees: Vec<CompiledTree>,
     /// The rule for each number of points that a tree needs.
-    rules: BTreeMap<usize, Vec<Pass>>,
-    weights: patterns::Weights,
+    rules: BTreeMap<usize, Rule>,
+    weights: Weights,
+    /// For the pair walk, the position of each of the forest's splits.
+    positions: Vec<u8>,
+    /// The players of each pair whose interaction is found.
+    pub pairs: Vec<[u32; 2]>,
     block_rows: usize,
     cycles_per_row: f64,
 }
@@ -49,94 +57,218 @@ pub(super) struct ShapKernel {
 #[derive(Default)]
 pub(super) struct Scratch {
     quadrature: quadrature::Scratch,
+    one_row: one_row::Scratch,
+    pairs: pairs::Scratch,
     patterns: patterns::Scratch,
 }
 
-fn n_points(plan: &TreePlan) -> usize {
-    plan.most_players.div_ceil(2).max(1)
-}
-
 impl ShapKernel {
-    pub fn new(model: &Ensemble, game: Game) -> Self {
-        let mut tested = vec![Tested::NEVER; model.columns().len()];
-        let plans: Vec<_> = model
-            .trees()
-            .iter()
-            .zip(&model.forest().roots)
-            .map(|(tree, &root)| TreePlan::new(model.forest(), root, tree, &mut tested))
-            .collect();
-        let regimes = match &game {
-            Game::Table(background) => choose_regimes(model, &plans, background),
-            Game::Covers | Game::Paired => plans.iter().map(|_| Regime::Quadrature).collect(),
+    pub fn new(model: &Ensemble, game: Game, index: Index, interacts: bool) -> Self {
+        let (forest, n_players) = (model.forest(), model.columns().len());
+        let players: Vec<u32> = (0..n_players as u32).collect();
+        let (mut tested, mut pairs) = (vec![Tested::NEVER; n_players], PairNumbers::new(n_players));
+        let compile = |(tree, &root)| {
+            let plan = TreePlan::new(forest, root, tree, &players, &mut tested);
+            let n_points =
+                if index == Index::Shapley { plan.most_players.div_ceil(2).max(1) } else { 1 };
+            let program = Program::new(&plan, interacts.then_some(&mut pairs));
+            CompiledTree {
+                costs: Costs::new(&plan, tree, n_points, interacts),
+                plan,
+                program,
+                n_points,
+                profile: None,
+            }
         };
-        let n_references = if let Game::Table(table) = &game { table.weights.len() } else { 1 };
-        let (mut rules, mut block_rows, mut cycles_per_row) = (BTreeMap::new(), LANES, 0.0);
-        for ((plan, regime), tree) in plans.iter().zip(&regimes).zip(model.trees()) {
-            rules.entry(n_points(plan)).or_insert_with(|| gauss::passes(n_points(plan)));
-            let cycles = match regime {
-                Regime::Quadrature => quadrature_cycles(plan, n_references),
-                Regime::Patterns(_) => {
-                    block_rows = PATTERN_BLOCK_ROWS;
-                    pattern_cycles(plan)
-                }
-            };
-            cycles_per_row += cycles * tree.outputs().len() as f64;
+        let trees: Vec<_> = model.trees().iter().zip(&forest.roots).map(compile).collect();
+        let mut rules = BTreeMap::new();
+        trees.iter().for_each(|tree| {
+            _ = rules.entry(tree.n_points).or_insert_with(|| Rule::new(tree.n_points))
+        });
+        let weights =
+            Weights::new(index, trees.iter().map(|tree| tree.plan.most_players).max().unwrap_or(0));
+        let mut positions =
+            vec![0; if matches!(game, Game::Covers) { 0 } else { forest.nodes.len() }];
+        for (CompiledTree { plan, .. }, &root) in
+            trees.iter().zip(&forest.roots).filter(|_| !matches!(game, Game::Covers))
+        {
+            for fork in &plan.forks {
+                let below = |(parent, side): (&Fork, usize)| parent.split.child(side == 1);
+                let node =
+                    if fork.edge as usize == ROOT { root } else { below(plan.source(fork.edge)) };
+                positions[node as usize] = (fork.position % 64) as u8;
+            }
         }
-        let (model, weights) = (model.clone(), patterns::Weights::shapley());
-        Self { model, game, plans, regimes, rules, weights, block_rows, cycles_per_row }
+        let (model, pairs) = (model.clone(), pairs.pairs);
+        let mut kernel = Self {
+            model,
+            game,
+            trees,
+            rules,
+            weights,
+            positions,
+            pairs,
+            block_rows: BLOCK_ROWS,
+            cycles_per_row: 0.0,
+        };
+
+        kernel.keep_profiles();
+        for tree in 0..kernel.trees.len() {
+            let (regime, cycles) = kernel.cheapest(tree, PATTERN_BLOCK_ROWS);
+            kernel.cycles_per_row += cycles / PATTERN_BLOCK_ROWS as f64;
+            if regime == Regime::Patterns {
+                kernel.block_rows = PATTERN_BLOCK_ROWS;
+            }
+        }
+        kernel
+    }
+
+    /// Works out the background's patterns for the trees that will use them, as far as they fit.
+    fn keep_profiles(&mut self) {
+        let Game::Table(background) = &self.game else { return };
+        let n_rows = background.weights.len();
+        let mut budget = PROFILE_BYTES + 8 * n_rows * background.rows.n_columns();
+        let kept = self.trees.iter_mut().zip(self.model.trees()).filter(|(compiled, _)| {
+            let is_used = compiled.costs.cheapest(PATTERN_BLOCK_ROWS, n_rows, true, true).0
+                == Regime::Patterns;
+            let rest =
+                budget.checked_sub(Profile::most_bytes(&compiled.plan, n_rows)).filter(|_| is_used);
+            rest.map(|rest| budget = rest).is_some()
+        });
+        let (level, forest) = (SimdLevel::default().token(), self.model.forest());
+        kept.collect::<Vec<_>>().into_par_iter().for_each(|(compiled, tree)| {
+            compiled.profile = Some(dispatch!(level, simd => Profile::new(simd, forest, &compiled.plan, tree, background)));
+        });
+    }
+
+    fn cheapest(&self, tree: usize, n_rows: usize) -> (Regime, f64) {
+        let CompiledTree { costs, profile, .. } = &self.trees[tree];
+        match &self.game {
+            Game::Covers => costs.cheapest(n_rows, 0, false, false),
+            Game::Paired => costs.cheapest(n_rows, 1, false, false),
+            Game::Table(table) => {
+                costs.cheapest(n_rows, table.weights.len(), true, profile.is_some())
+            }
+        }
     }
 
     /// The mean raw prediction under the covers.
     pub fn mean_prediction(&self) -> Vec<f64> {
         let mut mean = self.model.offsets().to_vec();
-        for (plan, tree) in self.plans.iter().zip(self.model.trees()) {
+        for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
             for (nth, output) in tree.outputs().enumerate() {
-                mean[output] += plan.mean(tree, nth);
+                mean[output] += compiled.plan.mean(tree, nth);
             }
         }
         mean
     }
 
-    /// Runs the quadrature walk on one tile, over those of `trees` that take it.
-    fn integrate(
-        &self,
-        input: &Input<'_>,
-        trees: Range<usize>,
-        tile: usize,
-        references: Option<(References<'_>, f64)>,
+    fn quadrature_job<'a>(
+        &'a self,
+        input: &'a Input<'_>,
+        at: usize,
+        weight: f64,
+    ) -> quadrature::Job<'a> {
+        let CompiledTree { plan, program, n_points, .. } = &self.trees[at];
+        let (forest, tree, rule) =
+            (self.model.forest(), &self.model.trees()[at], &self.rules[n_points]);
+        quadrature::Job { forest, tree, plan, program, rule, rows: input.rows, weight }
+    }
+
+    fn add_in_lanes<'a>(
+        &'a self,
+        input: &'a Input<'_>,
+        at: usize,
         sums: &mut Sums,
         scratch: &mut quadrature::Scratch,
     ) {
-        let (level, rows, paired) =
-            (input.level.token(), input.rows.tile(tile), references.is_some());
-        let (references, weight) = references.unwrap_or((References::paired(rows), 1.0));
-        for at in trees.filter(|&at| self.takes_quadrature(at)) {
-            let (plan, tree) = (&self.plans[at], &self.model.trees()[at]);
-            for (nth, output) in tree.outputs().enumerate() {
-                let sums = sums.columns_mut(tile, output);
-                for pass in &self.rules[&n_points(plan)] {
-                    let walk = &Walk {
-                        forest: self.model.forest(),
-                        plan,
-                        tree,
-                        output: nth,
-                        pass,
-                        weight,
-                        rows,
-                        references,
-                    };
-                    if paired {
-                        dispatch!(level, simd => quadrature::add::<_, true>(simd, walk, sums, scratch));
-                    } else {
-                        dispatch!(level, simd => quadrature::add::<_, false>(simd, walk, sums, scratch));
-                    }
+        let (level, own) = (input.level.token(), input.references.unwrap_or(input.rows));
+        let own = |tile| References::paired(own.tile(tile));
+        let mut against = |references: &dyn Fn(usize) -> References<'a>, weight| {
+            let job = self.quadrature_job(input, at, weight);
+            match self.game {
+                Game::Covers => {
+                    dispatch!(level, simd => quadrature::add::<_, false>(simd, &job, references, sums, scratch))
+                }
+                _ => {
+                    dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, references, sums, scratch))
                 }
             }
+        };
+        match &self.game {
+            Game::Table(table) => {
+                table.references().for_each(|(shared, weight)| against(&|_| shared, weight))
+            }
+            Game::Covers | Game::Paired => against(&own, 1.0),
         }
     }
 
-    fn takes_quadrature(&self, tree: usize) -> bool {
-        matches!(self.regimes[tree], Regime::Quadrature) && !self.plans[tree].forks.is_empty()
+    /// How many of `trees`, from the first, the pair walk should take at once to fill its lists.
+    fn pair_run(&self, trees: Range<usize>, n_rows: usize) -> usize {
+        let (all, mut leaves) = (self.model.trees(), 0);
+        let joins = |&at: &usize| {
+            leaves += all[at].n_leaves();
+            let alike = all[at].outputs() == all[trees.start].outputs()
+                && self.cheapest(at, n_rows).0 == Regime::Pairs;
+            alike && leaves <= pairs::MOST_LEAVES && all[at].depth() > 0
+        };
+        let n_references =
+            if let Game::Table(table) = &self.game { table.weights.len() } else { 1 };
+        trees
+            .clone()
+            .take(2 * LANES / n_rows.max(n_references).min(LANES))
+            .take_while(joins)
+            .count()
+            .max(1)
+    }
+
+    fn add_pairs(
+        &self,
+        input: &Input<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut pairs::Scratch,
+    ) {
+        let (forest, outputs) = (self.model.forest(), self.model.trees()[trees.start].outputs());
+        let (roots, positions, weights) =
+            (&forest.roots[trees], &self.positions[..], &self.weights);
+        let mut walk = |rows, references, targets: &_| {
+            let job = pairs::Job {
+                forest,
+                roots,
+                outputs: outputs.clone(),
+                positions,
+                weights,
+                rows,
+                references,
+                targets,
+            };
+            dispatch!(input.level.token(), simd => pairs::add(simd, &job, sums, scratch));
+        };
+        for tile in 0..input.rows.n_tiles() {
+            let (rows, targets) = (input.rows.tile(tile), |weight| {
+                std::array::from_fn(|lane| (tile * LANES + lane, weight))
+            });
+            match (&self.game, input.references) {
+                // Swapping row and reference only changes the sign, so the larger side takes the lanes.
+                (Game::Table(table), _) if rows.n_rows < table.weights.len().min(LANES / 2) => {
+                    for (row, (others, weights)) in (0..rows.n_rows).flat_map(|row| {
+                        table.weights.chunks(LANES).enumerate().map(move |part| (row, part))
+                    }) {
+                        let targets = std::array::from_fn(|lane| {
+                            (tile * LANES + row, -weights.get(lane).unwrap_or(&0.0))
+                        });
+                        walk(table.rows.tile(others), References::shared(rows, row), &targets);
+                    }
+                }
+                (Game::Table(table), _) => table
+                    .references()
+                    .for_each(|(shared, weight)| walk(rows, shared, &targets(weight))),
+                (_, own) => own
+                    .into_iter()
+                    .for_each(|own| walk(rows, References::paired(own.tile(tile)), &targets(1.0))),
+            }
+        }
     }
 }
 
@@ -144,11 +276,15 @@ impl Kernel for ShapKernel {
     type Scratch = Scratch;
 
     fn block_rows(&self) -> usize {
-        self.block_rows
+        if self.pairs.is_empty() { self.block_rows } else { LANES }
     }
 
     fn cycles_per_row(&self) -> f64 {
         self.cycles_per_row
+    }
+
+    fn extra_columns(&self) -> usize {
+        self.pairs.len()
     }
 
     fn add(
@@ -158,88 +294,46 @@ impl Kernel for ShapKernel {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let (rows, tiles) = (input.rows, 0..input.rows.n_tiles());
-        let Game::Table(background) = &self.game else {
-            for tile in tiles {
-                let references = input
-                    .references
-                    .map(|references| (References::paired(references.tile(tile)), 1.0));
-                self.integrate(
-                    input,
-                    trees.clone(),
-                    tile,
-                    references,
-                    sums,
-                    &mut scratch.quadrature,
-                );
-            }
-            return Ok(());
-        };
-        if trees.clone().any(|at| self.takes_quadrature(at)) {
-            for references in background.references().map(Some) {
-                for tile in tiles.clone() {
-                    self.integrate(
-                        input,
-                        trees.clone(),
-                        tile,
-                        references,
-                        sums,
-                        &mut scratch.quadrature,
-                    );
+        let (level, n_rows, n_players) =
+            (input.level.token(), input.rows.n_rows(), input.rows.n_columns());
+        let regimes = trees
+            .clone()
+            .filter(|&at| !self.trees[at].plan.forks.is_empty())
+            .map(|at| (at, self.cheapest(at, n_rows).0));
+        let (mut any_by_row, mut paired_up_to) = (false, 0);
+        for (at, regime) in regimes.clone() {
+            match (regime, &self.game) {
+                _ if at < paired_up_to => {}
+                (Regime::OneRow, _) => any_by_row = true,
+                (Regime::Pairs, _) => {
+                    paired_up_to = at + self.pair_run(at..trees.end, n_rows);
+                    self.add_pairs(input, at..paired_up_to, sums, &mut scratch.pairs);
                 }
+                (Regime::Patterns, Game::Table(background)) => {
+                    let (forest, tree, CompiledTree { plan, profile, .. }) =
+                        (self.model.forest(), &self.model.trees()[at], &self.trees[at]);
+                    let job = patterns::Job {
+                        forest,
+                        plan,
+                        tree,
+                        rows: input.rows,
+                        background,
+                        profile: profile.as_ref(),
+                        weights: &self.weights,
+                    };
+                    dispatch!(level, simd => patterns::add(simd, &job, sums, &mut scratch.patterns));
+                }
+                _ => self.add_in_lanes(input, at, sums, &mut scratch.quadrature),
             }
         }
-        for at in trees {
-            if let Regime::Patterns(profile) = &self.regimes[at] {
-                let (plan, tree, profile) =
-                    (&self.plans[at], &self.model.trees()[at], profile.as_ref());
-                let job = patterns::Job {
-                    forest: self.model.forest(),
-                    plan,
-                    tree,
-                    rows,
-                    background,
-                    profile,
-                    weights: &self.weights,
-                };
-                dispatch!(input.level.token(), simd => patterns::add(simd, &job, sums, &mut scratch.patterns));
+        for row in (0..n_rows).filter(|_| any_by_row) {
+            scratch.one_row.start(self.model.n_outputs(), n_players);
+            for (at, _) in regimes.clone().filter(|&(_, regime)| regime == Regime::OneRow) {
+                let job = self.quadrature_job(input, at, 1.0);
+                dispatch!(level, simd => one_row::add(simd, &job, row, n_players, &mut scratch.one_row));
             }
+            scratch.one_row.finish(row, n_players, sums);
         }
         Ok(())
     }
-}
-
-fn quadrature_cycles(plan: &TreePlan, n_references: usize) -> f64 {
-    (n_references * plan.forks.len()) as f64 * (0.4 + 0.3 * n_points(plan) as f64)
-}
-
-fn pattern_cycles(plan: &TreePlan) -> f64 {
-    plan.leaf_players
-        .iter()
-        .map(|&n_players| 3.0 + f64::from(n_players.saturating_sub(6)) * 2.0)
-        .sum()
-}
-
-fn choose_regimes(model: &Ensemble, plans: &[TreePlan], background: &WeightedBlock) -> Vec<Regime> {
-    let n_rows = background.weights.len();
-    let mut budget = PROFILE_BYTES + 8 * n_rows * background.rows.n_columns();
-    // For each tree that takes patterns, whether its profile is kept.
-    let choose = |(plan, tree): (&TreePlan, &crate::Tree)| {
-        let possible = (1..=patterns::MOST_PLAYERS).contains(&plan.most_players)
-            && tree.depth() <= DEEPEST_FOR_PATTERNS;
-        (possible && pattern_cycles(plan) < quadrature_cycles(plan, n_rows)).then(|| {
-            let rest = budget.checked_sub(Profile::most_bytes(plan, n_rows));
-            rest.map(|rest| budget = rest).is_some()
-        })
-    };
-    let choices: Vec<Option<bool>> = plans.iter().zip(model.trees()).map(choose).collect();
-    let level = SimdLevel::default().token();
-    let build = |((choice, plan), tree)| match choice {
-        Some(true) => Regime::Patterns(Some(
-            dispatch!(level, simd => Profile::new(simd, model.forest(), plan, tree, background)),
-        )),
-        Some(false) => Regime::Patterns(None),
-        None => Regime::Quadrature,
-    };
-    choices.into_par_iter().zip(plans).zip(model.trees()).map(build).collect()
 }

@@ -1,49 +1,56 @@
 //! A tree compiled for the SHAP kernels: its splits alone, each knowing how the same player was
 //! last tested above it.
 //!
-//! A walk keeps what it knows about each edge of the current path in a numbered *slot*. Slot 0 is
-//! the edge into the root, and a split at depth `d` owns slots `2d + 1` (left) and `2d + 2` (right).
+//! Edge 0 leads into the root, and fork `f` has the edges `2f + 1` (left) and `2f + 2` (right).
+//! A depth-first walk needs only the edges beside its current path, and numbers those the same way
+//! by depth instead of by fork: they are its *slots*.
 
 use crate::engine::{FlatNode, Forest};
 use crate::{Node, Tree};
 
-/// The slot of the edge into the root, where no test has been failed yet.
-pub(super) const ROOT_SLOT: usize = 0;
+/// The edge or slot into the root, where no test has been failed yet.
+pub(super) const ROOT: usize = 0;
 
-/// The slot of a split's left edge; the right edge's is the next.
+/// The left edge of a fork, or the left slot of a depth; the right one is the next.
 #[inline(always)]
-pub(super) fn left_slot(depth: usize) -> usize {
-    2 * depth + 1
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Child {
-    /// The number for [`Tree::leaf`].
-    Leaf(u32),
-    /// A fork over two leaves.
-    Twig(u32),
-    /// Any other fork.
-    Fork(u32),
+pub(super) fn left_of(fork_or_depth: usize) -> usize {
+    2 * fork_or_depth + 1
 }
 
 /// A split.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Copy)]
 pub(super) struct Fork {
     pub split: FlatNode,
-    pub player: u32,
-    /// The slot of the nearest edge above that tests the same player, or [`ROOT_SLOT`].
-    pub earlier: u32,
-    pub children: [Child; 2],
     /// The left child's share of the cover.
     pub share: f64,
     /// The product of the shares on the edges above that test the same player.
     pub prior: f64,
+    /// Each is a fork, or a number for [`Tree::leaf`] where [`FlatNode::has_leaf`] says so.
+    pub children: [u32; 2],
+    pub player: u32,
+    /// The edge into this fork.
+    pub edge: u32,
+    /// The nearest edge above that tests the same player, or [`ROOT`].
+    pub earlier: u32,
+    pub depth: u16,
+    /// How many distinct players the path had met before it first met this one.
+    pub position: u16,
+}
+
+impl Fork {
+    /// Whether both children are leaves.
+    #[inline(always)]
+    pub fn is_twig(&self) -> bool {
+        self.split.has_leaf(0) & self.split.has_leaf(1)
+    }
 }
 
 #[derive(Debug, Clone)]
 pub(super) struct TreePlan {
     /// In depth-first order, left before right. Empty if the tree is one leaf.
     pub forks: Vec<Fork>,
+    /// For each output and fork, the values of the children that are leaves.
+    leaves: Vec<[f64; 2]>,
     /// For each leaf, the distinct players on its path.
     pub leaf_players: Vec<u16>,
     /// The largest of those.
@@ -53,88 +60,126 @@ pub(super) struct TreePlan {
 /// What the path so far holds for one player.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Tested {
-    slot: usize,
+    edge: u32,
+    position: u16,
     share: f64,
 }
 
 impl Tested {
-    pub const NEVER: Self = Self { slot: ROOT_SLOT, share: 1.0 };
+    pub const NEVER: Self = Self { edge: ROOT as u32, position: 0, share: 1.0 };
 }
 
-enum Step {
-    /// Visits a node, after noting the edge into it as its parent's player's latest.
-    Enter {
-        node: usize,
-        flat: u32,
-        depth: usize,
-        n_players: usize,
-        edge: Option<(usize, Tested)>,
-    },
-    Restore(usize, Tested),
+/// A fork on the current path.
+struct Open {
+    fork: usize,
+    before: Tested,
+    shares: [f64; 2],
+    n_players: u16,
+    side: usize,
 }
 
 impl TreePlan {
-    /// `tested` has [`Tested::NEVER`] for each player, and is left that way.
-    pub fn new(forest: &Forest, root: u32, tree: &Tree, tested: &mut [Tested]) -> Self {
-        let children = number_children(tree);
-        let mut forks = Vec::with_capacity(tree.n_leaves() - 1);
+    /// `players` gives each column's player. `tested` has [`Tested::NEVER`] for each player, and is
+    /// left that way.
+    pub fn new(
+        forest: &Forest,
+        root: u32,
+        tree: &Tree,
+        players: &[u32],
+        tested: &mut [Tested],
+    ) -> Self {
+        let mut forks: Vec<Fork> = Vec::with_capacity(tree.n_leaves() - 1);
         let mut leaf_players = Vec::with_capacity(tree.n_leaves());
-        let mut steps =
-            vec![Step::Enter { node: 0, flat: root, depth: 0, n_players: 0, edge: None }];
-        while let Some(step) = steps.pop() {
-            let (node, flat, depth, n_players) = match step {
-                Step::Restore(player, before) => {
-                    tested[player] = before;
-                    continue;
+        let mut path: Vec<Open> = Vec::new();
+        // The tree's own order is depth-first, so each node is the next child of the open fork.
+        for node in tree.nodes() {
+            let (mut flat, mut edge, mut n_players) = (root, ROOT, 0);
+            if let Some(open) = path.last() {
+                (edge, n_players) = (left_of(open.fork) + open.side, open.n_players);
+                let number = if let Node::Leaf(leaf) = node { *leaf } else { forks.len() };
+                let parent = &mut forks[open.fork];
+                parent.children[open.side] = number as u32;
+                flat = parent.split.child(open.side == 1);
+                let share = parent.prior * open.shares[open.side];
+                tested[parent.player as usize] =
+                    Tested { edge: edge as u32, position: parent.position, share };
+            }
+            let Node::Split(split) = node else {
+                leaf_players.push(n_players);
+                while let Some(done) = path.pop_if(|open| open.side == 1) {
+                    tested[forks[done.fork].player as usize] = done.before;
                 }
-                Step::Enter { node, flat, depth, n_players, edge } => {
-                    edge.into_iter().for_each(|(player, edge)| tested[player] = edge);
-                    (node, flat, depth, n_players)
-                }
-            };
-            let Node::Split(split) = &tree.nodes()[node] else {
-                leaf_players.push(n_players as u16);
+                path.last_mut().into_iter().for_each(|open| open.side = 1);
                 continue;
             };
             let flat = forest.nodes[flat as usize];
-            let player = flat.column();
-            let before = tested[player];
-            let shares =
-                tree.covers().map_or([0.5; 2], |covers| shares(split.children.map(|c| covers[c])));
-            let n_players = n_players + usize::from(before.slot == ROOT_SLOT);
-            steps.push(Step::Restore(player, before));
-            for side in [1, 0] {
-                let edge =
-                    Tested { slot: left_slot(depth) + side, share: before.share * shares[side] };
-                let (node, edge) = (split.children[side], Some((player, edge)));
-                steps.push(Step::Enter {
-                    node,
-                    flat: flat.child(side == 1),
-                    depth: depth + 1,
-                    n_players,
-                    edge,
-                });
-            }
+            let player = players[flat.column()];
+            let before = tested[player as usize];
+            let is_new = before.edge == ROOT as u32;
+            let shares = tree
+                .covers()
+                .map_or([0.5; 2], |covers| shares(split.children.map(|child| covers[child])));
             forks.push(Fork {
                 split: flat,
-                player: player as u32,
-                earlier: before.slot as u32,
-                children: split.children.map(|child| children[child]),
                 share: shares[0],
                 prior: before.share,
+                children: [0; 2],
+                player,
+                edge: edge as u32,
+                earlier: before.edge,
+                depth: path.len() as u16,
+                position: if is_new { n_players } else { before.position },
+            });
+            path.push(Open {
+                fork: forks.len() - 1,
+                before,
+                shares,
+                n_players: n_players + u16::from(is_new),
+                side: 0,
             });
         }
         let most_players = leaf_players.iter().copied().max().unwrap_or(0).into();
-        Self { forks, leaf_players, most_players }
+        let value = |fork: &Fork, side: u32, output: usize| match fork.split.has_leaf(side) {
+            true => tree.leaf(fork.children[side as usize] as usize)[output],
+            false => 0.0,
+        };
+        let mut leaves = Vec::with_capacity(forks.len() * tree.outputs().len());
+        for output in 0..tree.outputs().len() {
+            leaves
+                .extend(forks.iter().map(|fork| [value(fork, 0, output), value(fork, 1, output)]));
+        }
+        Self { forks, leaves, leaf_players, most_players }
+    }
+
+    /// For each fork, the values of the children that are leaves, in the tree's `output`th output.
+    #[inline(always)]
+    pub fn leaves(&self, output: usize) -> &[[f64; 2]] {
+        &self.leaves[output * self.forks.len()..][..self.forks.len()]
+    }
+
+    /// The fork that an edge other than [`ROOT`] leaves, and its side.
+    #[inline(always)]
+    pub fn source(&self, edge: u32) -> (&Fork, usize) {
+        (&self.forks[(edge as usize - 1) / 2], (edge as usize - 1) % 2)
+    }
+
+    /// The slot of an edge.
+    #[inline(always)]
+    pub fn slot(&self, edge: u32) -> usize {
+        if edge as usize == ROOT {
+            return ROOT;
+        }
+        let (fork, side) = self.source(edge);
+        left_of(fork.depth.into()) + side
     }
 
     /// The mean of the leaves under the covers' shares, for the tree's `output`th output.
     pub fn mean(&self, tree: &Tree, output: usize) -> f64 {
         let mut means = vec![0.0; self.forks.len()];
         for (at, fork) in self.forks.iter().enumerate().rev() {
-            let [left, right] = fork.children.map(|child| match child {
-                Child::Leaf(leaf) => tree.leaf(leaf as usize)[output],
-                Child::Twig(fork) | Child::Fork(fork) => means[fork as usize],
+            let [left, right] = [0, 1].map(|side| {
+                let child = fork.children[side as usize] as usize;
+                if fork.split.has_leaf(side) { tree.leaf(child)[output] } else { means[child] }
             });
             means[at] = right + fork.share * (left - right);
         }
@@ -145,26 +190,7 @@ impl TreePlan {
 /// The children's shares of their own total, which unlike the parent's cover is free of rounding.
 /// Two children without cover share equally.
 fn shares(covers: [f64; 2]) -> [f64; 2] {
-    let largest = covers[0].max(covers[1]);
-    if largest == 0.0 {
-        return [0.5; 2];
-    }
-    let [left, right] = covers.map(|cover| cover / largest);
-    [left / (left + right), right / (left + right)]
-}
-
-/// How its parent refers to each node.
-fn number_children(tree: &Tree) -> Vec<Child> {
-    let is_leaf = |node: usize| matches!(tree.nodes()[node], Node::Leaf(_));
-    let mut n_forks = 0;
-    let number = |node: &Node| match node {
-        &Node::Leaf(leaf) => Child::Leaf(leaf as u32),
-        Node::Split(split) => {
-            n_forks += 1;
-            let kind =
-                if split.children.into_iter().all(is_leaf) { Child::Twig } else { Child::Fork };
-            kind(n_forks - 1)
-        }
-    };
-    tree.nodes().iter().map(number).collect()
+    let [left, right] =
+        if (covers[0] + covers[1]).is_finite() { covers } else { covers.map(|cover| cover / 2.0) };
+    if left + right == 0.0 { [0.5; 2] } else { [left / (left + right), right / (left + right)] }
 }

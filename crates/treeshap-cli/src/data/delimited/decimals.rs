@@ -25,7 +25,10 @@ impl Decimals {
         let shows = |mark: DecimalMark, symbol| text.contains(symbol) && mark.parse(text).is_some();
         if self.0.is_none() && shows(DecimalMark::Comma, ',') && !may_group_thousands(text, ',') {
             self.0 = Some(DecimalMark::Comma);
-        } else if self.0.is_none() && shows(DecimalMark::Point, '.') && (being_read || !may_group_thousands(text, '.')) {
+        } else if self.0.is_none()
+            && shows(DecimalMark::Point, '.')
+            && (being_read || !may_group_thousands(text, '.'))
+        {
             self.0 = Some(DecimalMark::Point);
         }
     }
@@ -52,7 +55,13 @@ impl Decimals {
 }
 
 fn may_group_thousands(text: &str, symbol: char) -> bool {
-    let Some((head, tail)) = text.trim().trim_start_matches(['-', '+']).split_once(symbol) else { return false };
+    let Some((head, tail)) = text.trim().trim_start_matches(['-', '+']).split_once(symbol) else {
+        return false;
+    };
     let digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
-    (1..=3).contains(&head.len()) && !head.starts_with('0') && tail.len() == 3 && digits(head) && digits(tail)
+    (1..=3).contains(&head.len())
+        && !head.starts_with('0')
+        && tail.len() == 3
+        && digits(head)
+        && digits(tail)
 }

@@ -29,8 +29,13 @@ struct Candidate {
 
 pub fn find(text: &[u8], schema: &Schema, options: &DataOptions) -> Result<Dialect> {
     let separators = options.separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
-    let occurs = |separator: &&u8| Some(*separator) == separators.last() || text.contains(separator);
-    let mut candidates: Vec<_> = separators.iter().filter(occurs).map(|&separator| Candidate::new(text, separator)).collect();
+    let occurs =
+        |separator: &&u8| Some(*separator) == separators.last() || text.contains(separator);
+    let mut candidates: Vec<_> = separators
+        .iter()
+        .filter(occurs)
+        .map(|&separator| Candidate::new(text, separator))
+        .collect();
     if text.trim_ascii().is_empty() {
         bail!("the file is empty");
     }
@@ -41,15 +46,21 @@ pub fn find(text: &[u8], schema: &Schema, options: &DataOptions) -> Result<Diale
         rows.map(|(at, row)| (schema.count_names(&row.texts()), std::cmp::Reverse(at), nth)).max()
     };
     let by_name = schema.names.is_some() && options.header != Some(false);
-    if let Some((1.., at, nth)) = candidates.iter().enumerate().filter(|_| by_name).filter_map(names).max() {
+    if let Some((1.., at, nth)) =
+        candidates.iter().enumerate().filter(|_| by_name).filter_map(names).max()
+    {
         return Ok(candidates.swap_remove(nth).with_header(at.0));
     }
 
     let splits = candidates.iter().position(|candidate| candidate.usual_width() > 1);
     let candidate = candidates.swap_remove(splits.unwrap_or(candidates.len() - 1));
     let width = candidate.usual_width();
-    let Some(first) = candidate.sample.iter().position(|row| !row.is_blank() && !is_title(row, width)) else {
-        bail!("no header or data is among the first lines; check the separator, or give it with --separator");
+    let Some(first) =
+        candidate.sample.iter().position(|row| !row.is_blank() && !is_title(row, width))
+    else {
+        bail!(
+            "no header or data is among the first lines; check the separator, or give it with --separator"
+        );
     };
     let row = &candidate.sample[first];
     match options.header.or_else(|| is_header(&row.texts(), schema)) {
@@ -60,22 +71,28 @@ pub fn find(text: &[u8], schema: &Schema, options: &DataOptions) -> Result<Diale
         ),
         Some(true) => Ok(candidate.with_header(first)),
         Some(false) => Ok(candidate.without_header(first, schema)),
-        None => bail!("line {} may be a header or the first row of data; say which with --header yes or --header no", row.line),
+        None => bail!(
+            "line {} may be a header or the first row of data; say which with --header yes or --header no",
+            row.line
+        ),
     }
 }
 
 impl Candidate {
     fn new(text: &[u8], separator: u8) -> Self {
-        let (mut records, mut record) = (Records::new(Cursor::new(text.to_vec()), separator), Record::default());
+        let (mut records, mut record) =
+            (Records::new(Cursor::new(text.to_vec()), separator), Record::default());
         // The sample may end inside a quote; the real read reports any true fault.
-        let sample = std::iter::from_fn(|| records.read(&mut record).ok()?.then(|| record.clone())).collect();
+        let sample = std::iter::from_fn(|| records.read(&mut record).ok()?.then(|| record.clone()))
+            .collect();
         Self { separator, sample }
     }
 
     /// The median number of cells, which titles do not sway.
     fn usual_width(&self) -> usize {
         let rows = self.sample.iter().filter(|row| !row.is_blank());
-        let mut widths: Vec<usize> = rows.skip_while(|row| is_title(row, 2)).map(Record::len).collect();
+        let mut widths: Vec<usize> =
+            rows.skip_while(|row| is_title(row, 2)).map(Record::len).collect();
         widths.sort_unstable();
         widths.get(widths.len() / 2).copied().unwrap_or(1)
     }
@@ -87,12 +104,19 @@ impl Candidate {
 
     fn without_header(self, first_data: usize, schema: &Schema) -> Dialect {
         let (mut width, data) = (self.sample[first_data].len(), &self.sample[first_data..]);
-        if !schema.width.admits(width) && data.iter().all(|row| row.cell(width - 1).trim_ascii().is_empty()) {
+        if !schema.width.admits(width)
+            && data.iter().all(|row| row.cell(width - 1).trim_ascii().is_empty())
+        {
             width -= 1;
         }
         // An empty row above may be a row of missing values, which the reader must get to see.
         let empty = self.sample[..first_data].iter().rev().take_while(|row| row.is_blank()).count();
-        Dialect { separator: self.separator, header: Header::numbered(width), sample: self.sample, first_data: first_data - empty }
+        Dialect {
+            separator: self.separator,
+            header: Header::numbered(width),
+            sample: self.sample,
+            first_data: first_data - empty,
+        }
     }
 }
 
@@ -109,8 +133,12 @@ fn is_title(row: &Record, usual_width: usize) -> bool {
 
 /// Whether the first row is a header, if its cells settle that.
 fn is_header(cells: &[String], schema: &Schema) -> Option<bool> {
-    let plain = cells.iter().enumerate().filter(|&(feature, _)| !schema.cell_reader(feature).takes_labels());
-    let cells: Vec<&str> = plain.map(|(_, cell)| cell.trim()).filter(|cell| !cell.is_empty()).collect();
+    let plain = cells
+        .iter()
+        .enumerate()
+        .filter(|&(feature, _)| !schema.cell_reader(feature).takes_labels());
+    let cells: Vec<&str> =
+        plain.map(|(_, cell)| cell.trim()).filter(|cell| !cell.is_empty()).collect();
     let numbers: Vec<f64> = cells.iter().filter_map(|cell| number(cell)).collect();
     // pandas heads unnamed columns 0, 1, 2, and instruments head theirs with rising wavelengths.
     let whole = cells.iter().all(|cell| cell.bytes().all(|byte| byte.is_ascii_digit()));

@@ -34,7 +34,8 @@ impl Delimited {
     pub fn new(text: Text, schema: &Schema, options: &DataOptions) -> Result<Self> {
         let mut dialect = dialect::find(&text.sample, schema, options)?;
         let meter = text.meter.clone();
-        let (mut records, mut record) = (Records::new(text.into_reader(), dialect.separator), Record::default());
+        let (mut records, mut record) =
+            (Records::new(text.into_reader(), dialect.separator), Record::default());
         for _ in 0..dialect.first_data {
             records.read(&mut record)?;
         }
@@ -61,7 +62,8 @@ impl Delimited {
                     continue;
                 }
                 if self.empty_rows != Some(EmptyRows::Missing) {
-                    *skipped = (skipped.0 + 1, if skipped.0 == 0 { record.line } else { skipped.1 });
+                    *skipped =
+                        (skipped.0 + 1, if skipped.0 == 0 { record.line } else { skipped.1 });
                     continue;
                 }
             } else if skipped.0 > 0 && self.empty_rows.is_none() {
@@ -79,12 +81,16 @@ impl Delimited {
     /// A trailing separator is allowed only on every row, or a stray one could shift cells unseen.
     fn check_width(&mut self) -> Result<()> {
         let (record, names) = (&self.record, &self.header.names);
-        let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
-        let fits = record.len() >= named && (names.len()..record.len()).all(|at| record.cell(at).trim_ascii().is_empty());
+        let named =
+            names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
+        let fits = record.len() >= named
+            && (names.len()..record.len()).all(|at| record.cell(at).trim_ascii().is_empty());
         if record.is_blank() || (fits && *self.width.get_or_insert(record.len()) == record.len()) {
             return Ok(());
         }
-        let (what, expected) = self.width.map_or(("the header has", names.len()), |width| ("the rows above have", width));
+        let (what, expected) = self
+            .width
+            .map_or(("the header has", names.len()), |width| ("the rows above have", width));
         bail!("line {} has {}, but {what} {expected}", record.line, counted(record.len(), "cell"))
     }
 
@@ -93,7 +99,11 @@ impl Delimited {
         let whole = record.as_text();
         let text = |column: usize| {
             record.text(whole, column).ok_or_else(|| {
-                let cell = describe_cell(format_args!("line {}", record.line), &names[column], &String::from_utf8_lossy(record.cell(column)));
+                let cell = describe_cell(
+                    format_args!("line {}", record.line),
+                    &names[column],
+                    &String::from_utf8_lossy(record.cell(column)),
+                );
                 anyhow!("{cell} is not UTF-8; save the file as \"CSV UTF-8\"")
             })
         };
@@ -104,11 +114,14 @@ impl Delimited {
                 self.decimals.observe(text, true);
             }
             if let Err(error) = encoder.set_text(row, slot, text, self.decimals.mark()) {
-                let cell = describe_cell(format_args!("line {}", record.line), &names[column], text);
-                return Err(match self.decimals.doubt(text).filter(|_| error == CellError::NotANumber) {
-                    Some(doubt) => anyhow!("{cell} {doubt}"),
-                    None => encoder.refuse(cell, error),
-                });
+                let cell =
+                    describe_cell(format_args!("line {}", record.line), &names[column], text);
+                return Err(
+                    match self.decimals.doubt(text).filter(|_| error == CellError::NotANumber) {
+                        Some(doubt) => anyhow!("{cell} {doubt}"),
+                        None => encoder.refuse(cell, error),
+                    },
+                );
             }
         }
         for nth in 0..encoder.id_columns.len() {
@@ -126,7 +139,9 @@ impl Source for Delimited {
     fn read(&mut self, rows: usize, encoder: &mut Encoder) -> Result<()> {
         for record in std::mem::take(&mut self.sample) {
             let numeric = encoder.slots.iter().filter(|slot| !slot.reader.takes_labels());
-            numeric.filter_map(|slot| record.text(None, slot.column)).for_each(|text| self.decimals.observe(text, false));
+            numeric
+                .filter_map(|slot| record.text(None, slot.column))
+                .for_each(|text| self.decimals.observe(text, false));
         }
         for _ in 0..rows {
             if !self.advance()? {
@@ -143,8 +158,12 @@ impl Source for Delimited {
 
     fn notices(&self) -> Vec<String> {
         let (count, line) = self.skipped;
-        let skipped = (count > 0).then(|| format!("skipped {} of bare separators, from line {line}", counted(count, "empty row")));
-        let headless = self.guessed_no_header.then(|| "the first row holds numbers, so it is read as data".into());
+        let skipped = (count > 0).then(|| {
+            format!("skipped {} of bare separators, from line {line}", counted(count, "empty row"))
+        });
+        let headless = self
+            .guessed_no_header
+            .then(|| "the first row holds numbers, so it is read as data".into());
         headless.into_iter().chain(skipped).collect()
     }
 }

@@ -49,7 +49,10 @@ impl Record {
     }
 
     pub fn texts(&self) -> Vec<String> {
-        let text = |column| self.text(None, column).map_or_else(|| String::from_utf8_lossy(self.cell(column)), Into::into);
+        let text = |column| {
+            self.text(None, column)
+                .map_or_else(|| String::from_utf8_lossy(self.cell(column)), Into::into)
+        };
         (0..self.len()).map(|column| text(column).into_owned()).collect()
     }
 }
@@ -75,9 +78,12 @@ impl Records {
         }
         let starts_after = self.reader.position().line();
         self.reader.get_mut().set_limit(2 * MAX_ROW_BYTES as u64);
-        self.finished = !self.reader.read_byte_record(&mut record.cells)? || record.cells.as_slice() == &END[..1];
+        self.finished = !self.reader.read_byte_record(&mut record.cells)?
+            || record.cells.as_slice() == &END[..1];
         if record.cells.as_slice().ends_with(END) || self.reader.get_ref().limit() == 0 {
-            bail!("a quote that opens on line {starts_after}, or on the next line with data, is never closed");
+            bail!(
+                "a quote that opens on line {starts_after}, or on the next line with data, is never closed"
+            );
         }
         let inner_lines = memchr::memchr_iter(b'\n', record.cells.as_slice()).count() as u64;
         record.line = self.reader.position().line().saturating_sub(1 + inner_lines);

@@ -4,40 +4,17 @@
 use fearless_simd::{f64x8, prelude::*};
 
 use crate::Tree;
-use crate::engine::{LANES, Sums};
+use crate::engine::{LANES, Octet, Sums};
 
 /// Past this many octets the tables would fall out of the second-level cache.
 const MOST_OCTETS: usize = 4096;
 const MOST_LEAVES: usize = 16;
 
-/// Eight columns of a table's entry. An entry has one for each *plane*.
-#[derive(Debug, Clone, Copy)]
-#[repr(C, align(64))]
-pub(super) struct Octet(pub [f64; 8]);
-
-impl Octet {
-    pub const ZERO: Self = Self([0.0; 8]);
-
-    #[inline(always)]
-    pub fn load<S: Simd>(&self, simd: S) -> f64x8<S> {
-        f64x8::load_array_ref(simd, &self.0)
-    }
-
-    #[inline(always)]
-    pub fn cell(octets: &[Self], at: u32) -> f64 {
-        octets[at as usize / 8].0[at as usize % 8]
-    }
-
-    #[inline(always)]
-    pub fn cell_mut(octets: &mut [Self], at: u32) -> &mut f64 {
-        &mut octets[at as usize / 8].0[at as usize % 8]
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Cluster {
     /// The player of each column.
     players: Vec<u32>,
+    /// The octets in each entry.
     planes: usize,
     /// Each member's leaf, and where its table starts in `octets`.
     members: Vec<(usize, usize)>,

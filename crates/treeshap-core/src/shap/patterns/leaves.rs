@@ -4,15 +4,13 @@ use fearless_simd::prelude::*;
 
 use crate::Tree;
 use crate::engine::{Block, Forest, LANES};
-use crate::shap::plan::{Child, ROOT_SLOT, TreePlan, left_slot};
+use crate::shap::plan::{ROOT, TreePlan, left_of};
 
 #[derive(Debug, Default)]
 pub(super) struct Leaves {
     n_tiles: usize,
     /// For each slot and tile, the rows that have failed the slot's player.
     failed: Vec<u64>,
-    /// For each slot, its player's position on the path.
-    positions: Vec<usize>,
     /// For each position on the path, its player and the latest slot that tests it.
     players: Vec<u32>,
     slots: Vec<usize>,
@@ -23,9 +21,8 @@ pub(super) struct Leaves {
 impl Leaves {
     pub fn start(&mut self, tree: &Tree, rows: &Block) {
         self.n_tiles = rows.n_tiles();
-        self.failed.resize(left_slot(tree.depth()) * self.n_tiles, 0);
+        self.failed.resize(left_of(tree.depth()) * self.n_tiles, 0);
         self.failed[..self.n_tiles].fill(0);
-        self.positions.resize(left_slot(tree.depth()), 0);
         self.players.clear();
         self.slots.clear();
         self.path.clear();
@@ -46,14 +43,20 @@ impl Leaves {
         plan: &TreePlan,
         rows: &Block,
     ) -> Option<usize> {
-        let mut child = if self.path.is_empty() { Child::Fork(0) } else { self.turn_right(plan)? };
+        if !self.path.is_empty() {
+            self.turn_right(plan)?;
+        }
         loop {
-            let number = match child {
-                Child::Leaf(leaf) => return Some(leaf as usize),
-                Child::Twig(number) | Child::Fork(number) => number,
-            };
+            let mut number = 0;
+            if let Some(&(parent, side)) = self.path.last() {
+                let parent = &plan.forks[parent as usize];
+                number = parent.children[side];
+                if parent.split.has_leaf(side as u32) {
+                    return Some(number as usize);
+                }
+            }
             let fork = &plan.forks[number as usize];
-            let (slot, earlier) = (left_slot(self.path.len()), fork.earlier as usize);
+            let (slot, earlier) = (left_of(self.path.len()), plan.slot(fork.earlier));
             let (above, below) = self.failed.split_at_mut(slot * self.n_tiles);
             let (left, right) = below.split_at_mut(self.n_tiles);
             let before = &above[earlier * self.n_tiles..][..self.n_tiles];
@@ -63,37 +66,32 @@ impl Leaves {
                 let going_left = forest.left_rows(simd, &fork.split, rows.tile(tile));
                 (*left, *right) = (before | !going_left, before | going_left);
             }
-            let position = if earlier == ROOT_SLOT {
+            if earlier == ROOT {
                 self.players.push(fork.player);
                 self.slots.push(slot);
-                self.slots.len() - 1
-            } else {
-                self.positions[earlier]
-            };
-            self.slots[position] = slot;
-            self.positions[slot..slot + 2].fill(position);
+            }
+            self.slots[usize::from(fork.position)] = slot;
             self.path.push((number, 0));
-            child = fork.children[0];
         }
     }
 
     /// Climbs to the nearest fork whose right side is still to come, and takes that side.
     #[inline(always)]
-    fn turn_right(&mut self, plan: &TreePlan) -> Option<Child> {
+    fn turn_right(&mut self, plan: &TreePlan) -> Option<()> {
         loop {
             let (number, side) = self.path.pop()?;
-            let (fork, slot) = (&plan.forks[number as usize], left_slot(self.path.len()));
-            let position = self.positions[slot];
+            let (fork, slot) = (&plan.forks[number as usize], left_of(self.path.len()));
+            let position = usize::from(fork.position);
             if side == 0 {
                 self.slots[position] = slot + 1;
                 self.path.push((number, 1));
-                return Some(fork.children[1]);
+                return Some(());
             }
-            if fork.earlier as usize == ROOT_SLOT {
+            if fork.earlier as usize == ROOT {
                 self.players.pop();
                 self.slots.pop();
             } else {
-                self.slots[position] = fork.earlier as usize;
+                self.slots[position] = plan.slot(fork.earlier);
             }
         }
     }

@@ -10,6 +10,7 @@ mod cluster;
 mod distinct;
 mod leaves;
 mod profile;
+mod scan;
 mod table;
 
 use fearless_simd::prelude::*;
@@ -20,8 +21,8 @@ use self::distinct::Distinct;
 use self::leaves::Leaves;
 pub(super) use self::profile::Profile;
 use self::profile::Profiler;
-pub(super) use self::table::Weights;
 use super::plan::TreePlan;
+use super::weights::Weights;
 use crate::Tree;
 use crate::engine::{Block, Forest, Sums, WeightedBlock};
 

@@ -3,26 +3,40 @@
 use std::f64::consts::PI;
 
 /// The most points that a walk carries at once. More take several walks, which bounds its memory.
-pub(super) const PASS_POINTS: usize = 8;
+pub(in crate::shap) const PASS_POINTS: usize = 8;
 
 /// Some points of a rule. Entries past `len` are harmless padding with no weight.
 #[derive(Debug, Clone, Copy)]
 #[repr(C, align(64))]
-pub(super) struct Pass {
+pub(in crate::shap) struct Pass {
     pub points: [f64; PASS_POINTS],
     pub weights: [f64; PASS_POINTS],
     pub len: usize,
 }
 
-/// The `n`-point rule, in passes of nearly equal length.
-pub(super) fn passes(n: usize) -> Vec<Pass> {
-    let rule = gauss_legendre(n);
+/// A rule, cut into passes of nearly equal length.
+#[derive(Debug)]
+pub(in crate::shap) struct Rule {
+    /// For rows in the lanes, whose loops keep each point's constants in registers.
+    pub short_passes: Vec<Pass>,
+    /// For points in the lanes.
+    pub full_passes: Vec<Pass>,
+}
+
+impl Rule {
+    pub fn new(n_points: usize) -> Self {
+        let rule = gauss_legendre(n_points);
+        Self { short_passes: passes(&rule, 6), full_passes: passes(&rule, PASS_POINTS) }
+    }
+}
+
+fn passes(rule: &[(f64, f64)], longest: usize) -> Vec<Pass> {
     let pass = |part: &[(f64, f64)]| Pass {
         points: std::array::from_fn(|q| part.get(q).map_or(0.5, |&(point, _)| point)),
         weights: std::array::from_fn(|q| part.get(q).map_or(0.0, |&(_, weight)| weight)),
         len: part.len(),
     };
-    rule.chunks(n.div_ceil(n.div_ceil(PASS_POINTS))).map(pass).collect()
+    rule.chunks(rule.len().div_ceil(rule.len().div_ceil(longest))).map(pass).collect()
 }
 
 /// The points and weights, by Newton's method on the Legendre polynomial of degree `n`.
@@ -74,7 +88,10 @@ mod tests {
     fn the_highest_degree_is_integrated_exactly() {
         for n in [1, 7, 9, 100, 2500] {
             let degree = 2 * n as i32 - 1;
-            let terms = passes(n).into_iter().flat_map(|p| p.points.into_iter().zip(p.weights));
+            let terms = Rule::new(n)
+                .short_passes
+                .into_iter()
+                .flat_map(|p| p.points.into_iter().zip(p.weights));
             let integral: f64 = terms.map(|(t, w)| w * t.powi(degree)).sum();
             assert!((integral - 0.5 / n as f64).abs() < 1e-14, "{n} points");
         }

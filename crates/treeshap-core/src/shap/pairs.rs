@@ -1,0 +1,112 @@
+//! Interventional values for pairs of a row and a reference, visiting only the nodes that a pair
+//! can reach.
+//!
+//! Where the two part, the pair goes both ways and remembers whose side it took for that player.
+//! The leaves' weights then flow back up through the partings.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::weights::Weights;
+use crate::engine::{Forest, Frontier, LANES, List, References, Sums, Tile};
+
+/// The most leaves in the trees of one walk, so that its branches can be numbered in a place's tag.
+pub(super) const MOST_LEAVES: usize = 1 << 18;
+
+/// A tile of pairs in some trees that add to the same outputs.
+pub(super) struct Job<'a> {
+    pub forest: &'a Forest,
+    pub roots: &'a [u32],
+    pub outputs: Range<usize>,
+    /// For each split of the forest, [`Fork::position`](super::plan::Fork::position).
+    pub positions: &'a [u8],
+    pub weights: &'a Weights,
+    pub rows: Tile<'a>,
+    pub references: References<'a>,
+    /// For each lane, the row of the sums that it adds to, and with what weight.
+    pub targets: &'a [(usize, f64); LANES],
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Scratch {
+    /// An item is a place, tagged with its latest branch, and the positions on its path where it
+    /// took the row's side and the reference's. Parting `k` starts the branches `2k + 2` and `2k + 3`.
+    frontier: Frontier,
+    positions: Vec<u64>,
+    /// The place of each visit to a leaf, and how many times it took each side.
+    arrived: List<2>,
+    /// The place of each parting, and its column.
+    partings: List<2>,
+    /// For each branch, the gains and the losses of the leaves below it.
+    totals: Vec<[f64; 2]>,
+}
+
+#[simd]
+pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mut Scratch) {
+    const TAG: u32 = Frontier::TAG_SHIFT;
+    let Scratch { frontier, positions, arrived, partings, totals } = scratch;
+    job.roots.iter().for_each(|&root| frontier.start(root, 0, job.rows.n_rows, [0; 2]));
+    arrived.clear();
+    partings.clear();
+    let (one, even) = (S::u64s::splat(simd, 1), S::u64s::from_fn(simd, |lane| 2 * lane as u64 + 2));
+    loop {
+        let count = frontier.advance(job.forest, job.rows, job.references);
+        if count == 0 {
+            break;
+        }
+        positions.resize(positions.len().max(count + S::u64s::LEN), 0);
+        for (position, &place) in positions.iter_mut().zip(frontier.current.words(0)) {
+            *position = job.positions[place as u32 as usize].into();
+        }
+        arrived.reserve(count);
+        partings.reserve(count);
+        for first in (0..count).step_by(S::u64s::LEN) {
+            let visits = frontier.visits(simd, first);
+            let ([places, of_row, of_reference], nodes) = (visits.items, &visits.nodes);
+            arrived.push::<S>(
+                visits.live & nodes.leaves(),
+                [places, of_row.count_ones() << 32 | of_reference.count_ones()],
+            );
+
+            let bit = one << S::u64s::from_slice(simd, &positions[first..first + S::u64s::LEN]);
+            let (row_right, reference_right) =
+                (nodes.go_right(visits.values[0]), nodes.go_right(visits.values[1]));
+            let splits = visits.live & !nodes.leaves();
+            let parts =
+                splits & ((of_row | of_reference) & bit).simd_eq(0) & (row_right ^ reference_right);
+            let branches = (even + 2 * partings.count() as u64).expand(parts) << TAG;
+            partings.push::<S>(parts, [places, nodes.columns()]);
+
+            let places = parts.select(places & ((1 << TAG) - 1) | branches, places);
+            let [ours, theirs] = nodes.children(
+                places,
+                (of_reference & bit).simd_eq(0).select(row_right, reference_right),
+            );
+            frontier
+                .next
+                .push::<S>(splits, [ours, parts.select(of_row | bit, of_row), of_reference]);
+            frontier.next.push::<S>(parts, [theirs + (1 << TAG), of_row, of_reference | bit]);
+        }
+    }
+
+    totals.resize(totals.len().max(2 * partings.count() + 2), [0.0; 2]);
+    for (nth, output) in job.outputs.clone().enumerate() {
+        for (&place, &sides) in arrived.words(0).iter().zip(arrived.words(1)) {
+            let [gain, loss] = job.weights.0[sides as u32 as usize][(sides >> 32) as usize];
+            let value =
+                job.forest.leaf(&job.forest.nodes[place as u32 as usize], job.outputs.len())[nth];
+            totals[(place >> TAG) as usize] = [value * gain, value * loss];
+        }
+        for (parting, (&place, &column)) in
+            partings.words(0).iter().zip(partings.words(1)).enumerate().rev()
+        {
+            let [of_row, of_reference] = totals.as_chunks().0[parting + 1];
+            totals[(place >> TAG) as usize] =
+                [of_row[0] + of_reference[0], of_row[1] + of_reference[1]];
+            let (row, weight) = job.targets[Frontier::lane(place)];
+            sums.add(row, output, column as usize, weight * (of_row[0] - of_reference[1]));
+        }
+    }
+}

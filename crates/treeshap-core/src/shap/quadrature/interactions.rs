@@ -1,0 +1,125 @@
+//! Interactions, from the same walk.
+//!
+//! What a fork gives its player at `t` also depends on each other player above it. The slope in
+//! that player's own `t`, relative to the whole, is `(1 - z) / a` if the row has passed its tests
+//! and `-1 / (1 - t)` if not, and integrating with that factor gives the pair's interaction.
+
+use std::collections::HashMap;
+
+use fearless_simd::{f64x8, prelude::*};
+use fearless_simd_macros::simd;
+
+use super::gauss::PASS_POINTS;
+use super::steps::{Slots, Walk};
+use crate::engine::Lanes;
+use crate::shap::plan::{ROOT, TreePlan};
+
+/// Gives a column of the sums, after the players' own, to each pair that shares a path.
+#[derive(Debug)]
+pub(in crate::shap) struct PairNumbers {
+    n_players: usize,
+    columns: HashMap<[u32; 2], u32>,
+    pub pairs: Vec<[u32; 2]>,
+}
+
+impl PairNumbers {
+    pub fn new(n_players: usize) -> Self {
+        Self { n_players, columns: HashMap::new(), pairs: Vec::new() }
+    }
+
+    fn column(&mut self, a: u32, b: u32) -> u32 {
+        let pair = [a.min(b), a.max(b)];
+        *self.columns.entry(pair).or_insert_with(|| {
+            self.pairs.push(pair);
+            (self.n_players + self.pairs.len() - 1) as u32
+        })
+    }
+}
+
+/// For each fork and each other player above it: that player's latest edge, and the pair's column.
+#[derive(Debug, Default)]
+pub(super) struct Partners {
+    starts: Vec<usize>,
+    entries: Vec<(u32, u32)>,
+}
+
+impl Partners {
+    pub fn new(plan: &TreePlan, pairs: &mut PairNumbers) -> Self {
+        let mut partners = Self { starts: vec![0], entries: Vec::new() };
+        // The latest fork to have met each position, so that only its nearest edge counts.
+        let mut met_by = vec![usize::MAX; plan.most_players];
+        for (at, fork) in plan.forks.iter().enumerate() {
+            met_by[usize::from(fork.position)] = at;
+            let mut edge = fork.edge;
+            while edge as usize != ROOT {
+                let (above, _) = plan.source(edge);
+                if std::mem::replace(&mut met_by[usize::from(above.position)], at) != at {
+                    partners.entries.push((edge, pairs.column(fork.player, above.player)));
+                }
+                edge = above.edge;
+            }
+            partners.starts.push(partners.entries.len());
+        }
+        partners
+    }
+}
+
+/// Adds each pair's whole interaction at one fork, whose children have been walked.
+#[simd]
+pub(super) fn add<S: Simd, const PAIRED: bool>(
+    simd: S,
+    walk: &Walk<'_>,
+    fork: u32,
+    slots: Slots<'_>,
+    sums: &mut [Lanes],
+) {
+    let (choice, partners) = (walk.choice::<PAIRED>(fork), &walk.job.program.partners);
+    let entries =
+        &partners.entries[partners.starts[fork as usize]..partners.starts[fork as usize + 1]];
+    let points = f64x8::load_array_ref(simd, &walk.pass.points);
+    let failed_slopes = (points - 1.0).recip().to_array();
+    let leaves = [0, 1].map(|side| {
+        choice.fork.split.has_leaf(side).then_some(walk.leaves[fork as usize][side as usize])
+    });
+    let (scaled, zero) = (choice.scaled(0.0, 1.0), S::f64s::splat(simd, 0.0));
+
+    // Eight vectors at a time stay in registers while the points go by.
+    let mut parts = [[zero; 8]; PASS_POINTS];
+    for first in (0..walk.n_vectors).step_by(8) {
+        let mut if_failed = [zero; 8];
+        for (q, parts) in parts.iter_mut().enumerate().take(slots.own.len()) {
+            for (vector, (part, if_failed)) in (first..).zip(parts.iter_mut().zip(&mut if_failed)) {
+                let left = leaves[0].map_or(slots.left[q].load(simd, vector), |leaf| zero + leaf);
+                let right = leaves[1].map_or(slots.right[q].load(simd, vector), |leaf| zero + leaf);
+                let pull = choice.lanes(simd, vector, scaled).1 * choice.curves.credit[q];
+                *part = slots.own[q].load(simd, vector) * pull * (left - right);
+                *if_failed = part.mul_add(failed_slopes[q], *if_failed);
+            }
+        }
+        for &(edge, column) in entries {
+            let (above, side) = walk.job.plan.source(edge);
+            // With a reference, a row that has passed matters only where the reference has failed.
+            let prior =
+                if PAIRED { 0.0 } else { above.prior * [above.share, 1.0 - above.share][side] };
+            let slopes = (points.mul_add(1.0 - prior, prior).recip() * (1.0 - prior)).to_array();
+            let mut if_passed = [zero; 8];
+            for (parts, &slope) in parts.iter().zip(&slopes).take(slots.own.len()) {
+                for (part, if_passed) in parts.iter().zip(&mut if_passed) {
+                    *if_passed = part.mul_add(slope, *if_passed);
+                }
+            }
+            let ([passed, reference_passed], sums) =
+                (walk.alive[edge as usize], &mut sums[column as usize]);
+            for (vector, (if_passed, if_failed)) in
+                (first..).zip(if_passed.into_iter().zip(if_failed))
+            {
+                let mut amount = Lanes::mask(simd, passed, vector).select(if_passed, if_failed);
+                if PAIRED {
+                    amount =
+                        Lanes::mask(simd, passed & reference_passed, vector).select(zero, amount);
+                }
+                sums.store::<S>(vector, sums.load(simd, vector) + amount);
+            }
+        }
+    }
+}

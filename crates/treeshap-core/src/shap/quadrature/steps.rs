@@ -1,0 +1,349 @@
+//! The vector loops of the walk.
+
+use fearless_simd::prelude::*;
+use fearless_simd_macros::simd;
+
+use super::gauss::{PASS_POINTS, Pass};
+use super::program::{Action, Child};
+use super::{Curves, Job, interactions};
+use crate::engine::{LANES, Lanes};
+use crate::shap::plan::{Fork, left_of};
+
+/// One tree for one tile, pass and output.
+pub(super) struct Walk<'a> {
+    pub job: &'a Job<'a>,
+    /// For each fork, the values of the children that are leaves.
+    pub leaves: &'a [[f64; 2]],
+    pub pass: &'a Pass,
+    pub n_vectors: usize,
+    pub alive: &'a [[u64; 2]],
+    pub pulls: &'a [Pulls],
+    pub curves: &'a [Curves],
+}
+
+/// What a tile's rows do at one fork, as bits. Bytes load straight into mask registers.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Pulls {
+    /// The lanes that knowing the player pulls left, and right.
+    pulled: [[u8; 8]; 2],
+    /// When `PAIRED`, the lanes whose share is 1.
+    goes_left: [u8; 8],
+}
+
+impl Pulls {
+    #[inline(always)]
+    pub fn new([left, right]: [u64; 2], goes_left: u64) -> Self {
+        Self {
+            pulled: [left.to_le_bytes(), right.to_le_bytes()],
+            goes_left: goes_left.to_le_bytes(),
+        }
+    }
+}
+
+#[inline(always)]
+fn mask<S: Simd>(simd: S, bytes: &[u8; 8], vector: usize) -> S::mask64s {
+    let first = vector * S::f64s::LEN;
+    S::mask64s::from_bitmask(simd, u64::from(bytes[first / 8 % 8] >> (first % 8)))
+}
+
+/// A fork as the loops read it.
+#[derive(Clone, Copy)]
+pub(super) struct Choice<'a, const PAIRED: bool> {
+    pub fork: &'a Fork,
+    pub curves: &'a Curves,
+    pulls: &'a Pulls,
+}
+
+impl Walk<'_> {
+    #[inline(always)]
+    pub fn choice<const PAIRED: bool>(&self, fork: u32) -> Choice<'_, PAIRED> {
+        let prior = if PAIRED { 0 } else { self.job.program.prior_of[fork as usize] as usize };
+        Choice {
+            fork: &self.job.plan.forks[fork as usize],
+            curves: &self.curves[prior],
+            pulls: &self.pulls[fork as usize],
+        }
+    }
+
+    #[inline(always)]
+    fn twig<const PAIRED: bool>(&self, fork: u32) -> Twig<'_, PAIRED> {
+        let choice = self.choice(fork);
+        let [left, right] = self.leaves[fork as usize];
+        Twig {
+            choice,
+            scaled: choice.scaled(right, left - right),
+            player: choice.fork.player as usize,
+        }
+    }
+}
+
+/// The numbers that a lane's share and pull are chosen from.
+#[derive(Clone, Copy)]
+pub(super) struct Scaled {
+    shares: [f64; 2],
+    pulls: [f64; 2],
+}
+
+impl<const PAIRED: bool> Choice<'_, PAIRED> {
+    /// For `offset + scale * share` and `scale * pull`.
+    #[inline(always)]
+    pub fn scaled(&self, offset: f64, scale: f64) -> Scaled {
+        let share = self.fork.share;
+        match PAIRED {
+            true => Scaled { shares: [offset + scale, offset], pulls: [scale, -scale] },
+            false => Scaled {
+                shares: [offset + scale * share; 2],
+                pulls: [scale * (1.0 - share), scale * -share],
+            },
+        }
+    }
+
+    /// One vector's shares and pulls.
+    #[inline(always)]
+    pub fn lanes<S: Simd>(
+        &self,
+        simd: S,
+        vector: usize,
+        Scaled { shares, pulls }: Scaled,
+    ) -> (S::f64s, S::f64s) {
+        let mut share = S::f64s::splat(simd, shares[0]);
+        if PAIRED {
+            share = mask(simd, &self.pulls.goes_left, vector)
+                .select(share, S::f64s::splat(simd, shares[1]));
+        }
+        let pull = mask(simd, &self.pulls.pulled[1], vector)
+            .select(S::f64s::splat(simd, pulls[1]), S::f64s::splat(simd, 0.0));
+        (
+            share,
+            mask(simd, &self.pulls.pulled[0], vector).select(S::f64s::splat(simd, pulls[0]), pull),
+        )
+    }
+}
+
+/// A [`Child`]. Each kind compiles to its own loop.
+trait Below<S: Simd>: Copy {
+    /// What it holds for one vector while the points go by.
+    type State;
+
+    fn start(&self, simd: S, vector: usize) -> Self::State;
+
+    /// The child's mean at point `q`, given its reach and its slot.
+    fn mean(&self, state: &mut Self::State, q: usize, reach: S::f64s, slot: S::f64s) -> S::f64s;
+
+    #[inline(always)]
+    fn finish(&self, _: S, _: usize, _: Self::State, _: &mut [Lanes]) {}
+}
+
+#[derive(Clone, Copy)]
+struct Leaf(f64);
+
+impl<S: Simd> Below<S> for Leaf {
+    type State = S::f64s;
+
+    #[inline(always)]
+    fn start(&self, simd: S, _: usize) -> S::f64s {
+        S::f64s::splat(simd, self.0)
+    }
+
+    #[inline(always)]
+    fn mean(&self, value: &mut S::f64s, _: usize, _: S::f64s, _: S::f64s) -> S::f64s {
+        *value
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Walked;
+
+impl<S: Simd> Below<S> for Walked {
+    type State = ();
+
+    #[inline(always)]
+    fn start(&self, _: S, _: usize) {}
+
+    #[inline(always)]
+    fn mean(&self, (): &mut (), _: usize, _: S::f64s, slot: S::f64s) -> S::f64s {
+        slot
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Twig<'a, const PAIRED: bool> {
+    choice: Choice<'a, PAIRED>,
+    scaled: Scaled,
+    player: usize,
+}
+
+impl<S: Simd, const PAIRED: bool> Below<S> for Twig<'_, PAIRED> {
+    /// The mean at `t = 0`, the pull times the leaves' difference, and the credited reach so far.
+    type State = [S::f64s; 3];
+
+    #[inline(always)]
+    fn start(&self, simd: S, vector: usize) -> Self::State {
+        let (mean, swing) = self.choice.lanes(simd, vector, self.scaled);
+        [mean, swing, S::f64s::splat(simd, 0.0)]
+    }
+
+    #[inline(always)]
+    fn mean(
+        &self,
+        [mean, swing, total]: &mut Self::State,
+        q: usize,
+        reach: S::f64s,
+        _: S::f64s,
+    ) -> S::f64s {
+        *total = reach.mul_add(self.choice.curves.credit[q % PASS_POINTS], *total);
+        swing.mul_add(self.choice.curves.gain[q % PASS_POINTS], *mean)
+    }
+
+    #[inline(always)]
+    fn finish(&self, simd: S, vector: usize, [_, swing, total]: Self::State, sums: &mut [Lanes]) {
+        sums[self.player].add_product(simd, vector, swing, total);
+    }
+}
+
+/// The slots of a fork's own edge and of its two children, one entry for each point.
+pub(super) struct Slots<'a> {
+    pub own: &'a mut [Lanes],
+    pub left: &'a mut [Lanes],
+    pub right: &'a mut [Lanes],
+}
+
+/// Runs the tree's program. `sums` has an entry for each player, and then each pair.
+#[inline(always)]
+pub(super) fn run<S: Simd, const PAIRED: bool>(
+    simd: S,
+    walk: &Walk<'_>,
+    slots: &mut [Lanes],
+    sums: &mut [Lanes],
+) {
+    // With the number of points known the loops unroll, and their constants stay in registers.
+    // That is a third faster, and worth the code for the usual cases.
+    if const { S::f64s::LEN >= 4 } {
+        match walk.pass.len {
+            2 => return run_points::<S, PAIRED, 2>(simd, walk, slots, sums),
+            3 => return run_points::<S, PAIRED, 3>(simd, walk, slots, sums),
+            _ => {}
+        }
+        if const { !PAIRED } {
+            match walk.pass.len {
+                4 => return run_points::<S, false, 4>(simd, walk, slots, sums),
+                5 => return run_points::<S, false, 5>(simd, walk, slots, sums),
+                6 => return run_points::<S, false, 6>(simd, walk, slots, sums),
+                _ => {}
+            }
+        }
+    }
+    run_points::<S, PAIRED, 0>(simd, walk, slots, sums);
+}
+
+/// `POINTS` is the length of the pass, or 0 for any length.
+#[simd]
+fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
+    simd: S,
+    walk: &Walk<'_>,
+    slots: &mut [Lanes],
+    sums: &mut [Lanes],
+) {
+    let (n_points, n_vectors) = (
+        if POINTS == 0 { walk.pass.len } else { POINTS },
+        walk.n_vectors.min(Lanes::vectors::<S>(LANES)),
+    );
+    for lanes in &mut slots[..n_points] {
+        *lanes = Lanes([1.0; _]);
+    }
+    for step in &walk.job.program.steps {
+        let choice = walk.choice::<PAIRED>(step.fork);
+        let (above, below) = slots.split_at_mut(left_of(choice.fork.depth.into()) * n_points);
+        let (left, right) = below.split_at_mut(n_points);
+        let slots = Slots {
+            own: &mut above[usize::from(step.slot) * n_points..][..n_points],
+            left,
+            right: &mut right[..n_points],
+        };
+
+        // Binds `$below` to the child on one side. A macro, because each kind has its own type.
+        macro_rules! with_child {
+            ($kind:expr, $side:literal, $below:ident => $body:expr) => {
+                match $kind {
+                    Child::Leaf => {
+                        let $below = Leaf(walk.leaves[step.fork as usize][$side]);
+                        $body
+                    }
+                    Child::Twig => {
+                        let $below = walk.twig::<PAIRED>(choice.fork.children[$side]);
+                        $body
+                    }
+                    Child::Walked => {
+                        let $below = Walked;
+                        $body
+                    }
+                }
+            };
+        }
+        match step.action {
+            Action::Descend => descend(simd, choice, slots, n_vectors),
+            Action::Ascend(left, right) => {
+                with_child!(left, 0, left => with_child!(right, 1, right => {
+                    ascend(simd, choice, (left, right), slots, n_vectors, sums)
+                }))
+            }
+            Action::Interact => interactions::add::<S, PAIRED>(simd, walk, step.fork, slots, sums),
+        }
+    }
+}
+
+#[inline(always)]
+fn descend<S: Simd, const PAIRED: bool>(
+    simd: S,
+    choice: Choice<'_, PAIRED>,
+    slots: Slots<'_>,
+    n_vectors: usize,
+) {
+    let scaled = choice.scaled(0.0, 1.0);
+    for vector in 0..n_vectors {
+        let (share, pull) = choice.lanes(simd, vector, scaled);
+        for q in 0..slots.own.len() {
+            let reach = slots.own[q].load(simd, vector);
+            let left = reach * pull.mul_add(choice.curves.gain[q % PASS_POINTS], share);
+            slots.left[q].store::<S>(vector, left);
+            slots.right[q].store::<S>(vector, reach - left);
+        }
+    }
+}
+
+#[inline(always)]
+fn ascend<S: Simd, const PAIRED: bool>(
+    simd: S,
+    choice: Choice<'_, PAIRED>,
+    (left, right): (impl Below<S>, impl Below<S>),
+    slots: Slots<'_>,
+    n_vectors: usize,
+    sums: &mut [Lanes],
+) {
+    let (scaled, player) = (choice.scaled(0.0, 1.0), choice.fork.player as usize);
+    for vector in 0..n_vectors {
+        let (share, pull) = choice.lanes(simd, vector, scaled);
+        let (mut left_state, mut right_state) =
+            (left.start(simd, vector), right.start(simd, vector));
+        let mut total = S::f64s::splat(simd, 0.0);
+        for q in 0..slots.own.len() {
+            let reach = slots.own[q].load(simd, vector);
+            let goes_left = pull.mul_add(choice.curves.gain[q % PASS_POINTS], share);
+            let left_reach = reach * goes_left;
+            let left_mean =
+                left.mean(&mut left_state, q, left_reach, slots.left[q].load(simd, vector));
+            let right_mean = right.mean(
+                &mut right_state,
+                q,
+                reach - left_reach,
+                slots.right[q].load(simd, vector),
+            );
+            let gap = left_mean - right_mean;
+            total = (reach * choice.curves.credit[q % PASS_POINTS]).mul_add(gap, total);
+            slots.own[q].store::<S>(vector, gap.mul_add(goes_left, right_mean));
+        }
+        sums[player].add_product(simd, vector, pull, total);
+        left.finish(simd, vector, left_state, sums);
+        right.finish(simd, vector, right_state, sums);
+    }
+}

@@ -1,0 +1,29 @@
+//! What a leaf that a row and a reference reach together gives each player.
+
+use crate::Index;
+
+/// The most players on a path that the table covers.
+pub(super) const MOST_PLAYERS: usize = 64;
+
+/// If the leaf needs `p` players from the row and `n` from the reference, `[n][p]` is what each of
+/// the `p` gains and what each of the `n` loses, for a leaf of 1.
+#[derive(Debug)]
+pub(super) struct Weights(pub Vec<[[f64; 2]; MOST_PLAYERS + 1]>);
+
+impl Weights {
+    /// Only paths of up to `most_players` are covered.
+    pub fn new(index: Index, most_players: usize) -> Self {
+        let mut table = vec![[[0.0; 2]; MOST_PLAYERS + 1]; most_players.min(MOST_PLAYERS) + 1];
+        // The mean of t^a (1 - t)^b, by recurrence because factorials lose precision.
+        for a in 0..table.len() - 1 {
+            let mut mean =
+                if index == Index::Shapley { 1.0 / (a + 1) as f64 } else { 0.5_f64.powi(a as i32) };
+            for b in 0..table.len() - 1 - a {
+                (table[b][a + 1][0], table[b + 1][a][1]) = (mean, mean);
+                mean *=
+                    if index == Index::Shapley { (b + 1) as f64 / (a + b + 2) as f64 } else { 0.5 };
+            }
+        }
+        Self(table)
+    }
+}
