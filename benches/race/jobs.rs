@@ -105,7 +105,7 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
             "load" => time(|_| drop(black_box(treeshap_io::load(&file).unwrap()))),
             "predict" => time(|call| drop(black_box(model.predict_raw(part(call)).unwrap()))),
             "interactions" => {
-                let explainer = ShapInteractions::new(&model, None)?;
+                let explainer = ShapInteractions::new(&model, None, None)?;
                 time(|call| drop(black_box(explainer.explain(part(call)).unwrap())))
             }
             _ if job.cold => time(|call| {

@@ -71,7 +71,9 @@ def forest(x: Any, y: Any) -> Any:
 
 
 def oblivious(x: Any, y: Any) -> Any:
-    return catboost.CatBoostRegressor(500, depth=6, verbose=False, allow_writing_files=False).fit(x, y)
+    return catboost.CatBoostRegressor(500, depth=6, verbose=False, allow_writing_files=False).fit(
+        x, y
+    )
 
 
 def ten_classes(x: Any, y: Any) -> Any:
@@ -109,8 +111,14 @@ RECIPES: dict[str, tuple[Table, Fit]] = {
     "cat6": (table, oblivious),
     "classes10": (table, ten_classes),
     "vector5": (table, vector_leaves),
-    "messy": (messy_table, lambda x, y: leafwise(x, y, 200, 63, categorical_feature=[*range(0, 50, 2)])),
-    "wide2000": (lambda rng, n: table(rng, n, 2000), lambda x, y: boost(x, y, 200, 6, colsample_bytree=0.2)),
+    "messy": (
+        messy_table,
+        lambda x, y: leafwise(x, y, 200, 63, categorical_feature=[*range(0, 50, 2)]),
+    ),
+    "wide2000": (
+        lambda rng, n: table(rng, n, 2000),
+        lambda x, y: boost(x, y, 200, 6, colsample_bytree=0.2),
+    ),
     "stumps": (table, lambda x, y: boost(x, y, 5000, 1)),
     "flags64": (flags_table, lambda x, y: leafwise(x, y, 100, 255)),
 }

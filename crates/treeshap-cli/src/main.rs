@@ -2,6 +2,7 @@
 
 mod commands;
 mod data;
+mod job;
 mod model;
 mod output;
 mod pipeline;
@@ -29,6 +30,8 @@ Examples:
   treeshap inspect model.json
   treeshap explain model.json rows.csv
   treeshap explain model.json rows.parquet --background sample.csv --id account -o values.parquet
+  treeshap reasons model.json rows.csv --background approved.csv --adverse high --top 4
+  treeshap report model.json rows.csv --background approved.csv -o report.html
 
 Exit status: 0 done, 1 refused input or a failed check, 2 wrong usage.";
 

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use serde::de::DeserializeOwned;
+use treeshap_audit::Pin;
 use treeshap_core::Ensemble;
 use treeshap_io::{LoadOptions, Rounds};
 
+use crate::data::read_json_object;
 use crate::terminal::notice;
+use crate::usage;
 
 #[derive(Debug, clap::Args)]
 pub struct ModelArgs {
-    /// XGBoost JSON or UBJSON, LightGBM text, CatBoost JSON, or a scikit-learn export
+    /// XGBoost JSON or UBJSON, LightGBM text, CatBoost JSON, a scikit-learn export, or a pinned explainer
     #[arg(value_name = "MODEL")]
     pub model: PathBuf,
     /// Boosting rounds to use: a number, or "all" [default: as the saved object predicts]
@@ -54,7 +56,8 @@ impl ModelArgs {
             .collect()
     }
 
-    pub fn load(&self) -> Result<Ensemble> {
+    /// The model, and the pinned explainer that holds it if the file is one.
+    pub fn load(&self) -> Result<(Ensemble, Option<Pin>)> {
         let options = LoadOptions {
             rounds: self.rounds.unwrap_or_default(),
             missing: self.missing,
@@ -62,31 +65,33 @@ impl ModelArgs {
             label_columns: self.label_columns.clone(),
             labels: self.categories.as_deref().map(read_labels).transpose()?.unwrap_or_default(),
         };
-        let model = options.load(&self.model).map_err(|error| match &error {
-            treeshap_io::Error::Refused { way_out, .. } if way_out.contains("base margin") => {
-                anyhow!("{error}, with --base-margin")
+        let load = || {
+            let bytes = treeshap_io::read(&self.model)?;
+            if Pin::recognises(&bytes) {
+                if options != LoadOptions::default() {
+                    return Err(usage(
+                        "a pinned explainer holds its model as it was loaded, and takes no model options",
+                    ));
+                }
+                let pin = Pin::from_bytes(&bytes)?;
+                return Ok((pin.setup().model.clone(), Some(pin)));
             }
-            _ => error.into(),
-        });
-        let model = model.with_context(|| self.model.display().to_string())?;
+            let model = options.from_bytes(&bytes).map_err(|error| match &error {
+                treeshap_io::Error::Refused { way_out, .. } if way_out.contains("base margin") => {
+                    anyhow!("{error}, with --base-margin")
+                }
+                _ => error.into(),
+            });
+            Ok((model?, None))
+        };
+        let (model, pin) = load().with_context(|| self.model.display().to_string())?;
         model.origin().notices.iter().for_each(notice);
-        Ok(model)
+        Ok((model, pin))
     }
 }
 
-/// Reads a small JSON file that a person may have typed.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let read = || {
-        let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
-            .strip_bom(true)
-            .build(std::fs::File::open(path)?);
-        anyhow::Ok(serde_json::from_reader(std::io::BufReader::new(text))?)
-    };
-    read().with_context(|| path.display().to_string())
-}
-
 fn read_labels(path: &Path) -> Result<BTreeMap<String, Vec<String>>> {
-    let lists: BTreeMap<String, Vec<treeshap_io::Label>> = read_json(path)?;
+    let lists = read_json_object::<Vec<treeshap_io::Label>>(path)?;
     Ok(lists
         .into_iter()
         .map(|(feature, labels)| (feature, labels.into_iter().map(|label| label.0).collect()))

@@ -17,7 +17,8 @@ pub struct Background(Option<Arc<Table>>);
 struct Table {
     rows: Array2<f64>,
     weights: Vec<f64>,
-    weighted: bool,
+    /// The weights before they were scaled, if the caller gave any.
+    given: Option<Vec<f64>>,
 }
 
 impl Background {
@@ -35,7 +36,7 @@ impl Background {
     /// One row.
     pub fn row(row: &[f64]) -> Self {
         let rows = ArrayView1::from(row).insert_axis(Axis(0)).to_owned();
-        Self(Some(Arc::new(Table { rows, weights: vec![1.0], weighted: false })))
+        Self(Some(Arc::new(Table { rows, weights: vec![1.0], given: None })))
     }
 
     /// Each row has a reference of its own, which comes with it in [`Batch::paired`](crate::Batch::paired).
@@ -60,12 +61,26 @@ impl Background {
             return Err(Error::ZeroWeights);
         }
         let total = crate::engine::accurate_sum(weights.iter().map(|weight| weight / largest));
+        let given = weighted.then(|| weights.to_vec());
         let weights = weights.iter().map(|weight| weight / largest / total).collect();
-        let rows = match rows {
-            Rows::F32(rows) => rows.mapv(f64::from),
-            Rows::F64(rows) => rows.to_owned(),
-        };
-        Ok(Self(Some(Arc::new(Table { rows, weights, weighted }))))
+        Ok(Self(Some(Arc::new(Table { rows: rows.to_f64(), weights, given }))))
+    }
+
+    /// These rows of the table, with their weights. A row may be listed more than once.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        let table = self.0.as_ref().ok_or(Error::EmptyBackground)?;
+        let weights: Vec<f64> =
+            rows.iter().map(|&row| table.given.as_ref().map_or(1.0, |given| given[row])).collect();
+        Self::from_table(
+            table.rows.select(Axis(0), rows).view().into(),
+            &weights,
+            table.given.is_some(),
+        )
+    }
+
+    /// The weights as they were passed to [`Background::weighted`].
+    pub fn given_weights(&self) -> Option<&[f64]> {
+        self.0.as_ref()?.given.as_deref()
     }
 
     /// The rows and their weights, which sum to 1; `None` if references are paired.
@@ -76,7 +91,9 @@ impl Background {
     /// What kind of background this is.
     pub fn reference(&self) -> Reference {
         match &self.0 {
-            Some(table) => Reference::Table { rows: table.weights.len(), weighted: table.weighted },
+            Some(table) => {
+                Reference::Table { rows: table.weights.len(), weighted: table.given.is_some() }
+            }
             None => Reference::Paired,
         }
     }
@@ -96,6 +113,8 @@ pub enum Reference {
     },
     /// Each row's own reference.
     Paired,
+    /// The background rows that have each row's key.
+    Matched,
 }
 
 impl fmt::Display for Reference {
@@ -106,6 +125,7 @@ impl fmt::Display for Reference {
             Self::Table { rows, weighted: false } => write!(f, "{rows} background rows"),
             Self::Table { rows, weighted: true } => write!(f, "{rows} weighted background rows"),
             Self::Paired => f.write_str("each row's own reference"),
+            Self::Matched => f.write_str("the background rows that match each row"),
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use ndarray::{ArrayView1, ArrayView2, s};
+use ndarray::{Array2, ArrayView1, ArrayView2, s};
 
-use crate::{Error, Result, Width};
+use crate::{Error, Monitor, Result, Width};
 
 /// A borrowed table of rows by features, in any memory order. NaN is a missing value.
 ///
@@ -38,6 +38,19 @@ impl Rows<'_> {
         }
     }
 
+    /// A copy in double precision.
+    pub fn to_f64(self) -> Array2<f64> {
+        match self {
+            Self::F32(rows) => rows.mapv(f64::from),
+            Self::F64(rows) => rows.to_owned(),
+        }
+    }
+
+    /// A copy of one row in double precision.
+    pub fn row(self, row: usize) -> Vec<f64> {
+        self.slice(row..row + 1).to_f64().into_iter().collect()
+    }
+
     /// Some consecutive rows.
     pub fn slice(self, range: Range<usize>) -> Self {
         match self {
@@ -65,11 +78,15 @@ pub struct Batch<'a> {
     pub references: Option<Rows<'a>>,
     /// One label for each row, for [`Scale::Loss`](crate::Scale::Loss).
     pub labels: Option<ArrayView1<'a, f64>>,
+    /// One key for each row, for an explainer whose background is matched to the rows.
+    pub keys: Option<&'a [String]>,
+    /// What watches the call.
+    pub monitor: Option<&'a Monitor>,
 }
 
 impl<'a, R: Into<Rows<'a>>> From<R> for Batch<'a> {
     fn from(rows: R) -> Self {
-        Self { rows: rows.into(), references: None, labels: None }
+        Self { rows: rows.into(), references: None, labels: None, keys: None, monitor: None }
     }
 }
 
@@ -95,7 +112,13 @@ impl<'a> Batch<'a> {
         };
         let (references, labels) =
             (self.references.map(shorten), self.labels.map(ArrayView1::reborrow));
-        Batch { rows: shorten(self.rows), references, labels }
+        Batch {
+            rows: shorten(self.rows),
+            references,
+            labels,
+            keys: self.keys,
+            monitor: self.monitor,
+        }
     }
 
     /// The same rows with their labels.
@@ -103,17 +126,32 @@ impl<'a> Batch<'a> {
         Self { labels: Some(labels), ..self }
     }
 
+    /// The same rows with their keys.
+    pub fn with_keys(self, keys: &'a [String]) -> Self {
+        Self { keys: Some(keys), ..self }
+    }
+
+    /// The same batch, for a call that another thread can follow and stop.
+    pub fn watched_by<'b>(self, monitor: &'b Monitor) -> Batch<'b>
+    where
+        'a: 'b,
+    {
+        Batch { monitor: Some(monitor), ..self.reborrow() }
+    }
+
     /// The number of rows.
     pub fn n_rows(&self) -> usize {
         self.rows.dim().0
     }
 
-    /// Some consecutive rows, with their references and labels.
+    /// Some consecutive rows, with all that goes with them.
     pub fn slice(self, range: Range<usize>) -> Self {
         Self {
             rows: self.rows.slice(range.clone()),
             references: self.references.map(|references| references.slice(range.clone())),
-            labels: self.labels.map(|labels| labels.slice_move(s![range])),
+            labels: self.labels.map(|labels| labels.slice_move(s![range.clone()])),
+            keys: self.keys.map(|keys| &keys[range]),
+            monitor: self.monitor,
         }
     }
 }

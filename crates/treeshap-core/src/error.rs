@@ -1,6 +1,6 @@
 //! What can go wrong. Rows, features, trees and nodes count from 0.
 
-use crate::{MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, Width};
+use crate::{MAX_DEPTH, MAX_ENUMERATED, MAX_FEATURES, MAX_OUTPUTS, Unit, Width};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -42,6 +42,17 @@ pub enum Error {
     BadLabel { row: usize, label: f64, loss: &'static str, expected: String },
     #[error("feature {feature} does not exist: the model has {n_features}")]
     NoSuchFeature { feature: usize, n_features: usize },
+    #[error("the group {name:?}: {fault}")]
+    Group { name: String, fault: String },
+    #[error(
+        "exact SHAP values of the {unit} need every coalition of {players} players, and the limit is \
+         {MAX_ENUMERATED}; put features in groups, use TreeIG, or ask for shap's rescaling"
+    )]
+    TooManyToEnumerate { players: usize, unit: Unit },
+    #[error("row {row} has the key {key:?}, which no background row has")]
+    NoMatch { row: usize, key: String },
+    #[error("the call was stopped")]
+    Stopped,
     #[error("{0}")]
     Unsupported(String),
     #[error(
@@ -53,12 +64,18 @@ pub enum Error {
 
 impl Error {
     /// Counts rows from `first_row`, for a batch that is part of a larger table.
-    pub fn counted_from(mut self, first_row: usize) -> Self {
+    pub fn counted_from(self, first_row: usize) -> Self {
+        self.renumbered(|row| first_row + row)
+    }
+
+    /// Gives the row that it names another number, for a batch that was picked from a larger one.
+    pub fn renumbered(mut self, number: impl FnOnce(usize) -> usize) -> Self {
         if let Self::MissingValue { row, .. }
         | Self::TooManyPlayers { row, .. }
+        | Self::NoMatch { row, .. }
         | Self::BadLabel { row, .. } = &mut self
         {
-            *row += first_row;
+            *row = number(*row);
         }
         self
     }

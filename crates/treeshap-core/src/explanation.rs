@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Zip};
 
-use crate::{Batch, Ensemble, Reference, Result, Scale, Unit};
+use crate::{Batch, Ensemble, Index, Reference, Result, Scale, Unit};
 
 /// The question that an explanation answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub enum Method {
     PathDependentBanzhaf,
     /// Banzhaf values, where an unknown feature takes its value from a background row.
     InterventionalBanzhaf,
+    /// Interventional SHAP values of the raw output, rescaled to add up to another scale. They are
+    /// not Shapley values of that scale.
+    Rescaled,
 }
 
 impl Method {
@@ -32,7 +35,32 @@ impl Method {
             Self::TreeIg => "ig",
             Self::PathDependentBanzhaf => "path-banzhaf",
             Self::InterventionalBanzhaf => "interventional-banzhaf",
+            Self::Rescaled => "interventional-rescaled",
         }
+    }
+
+    /// The method with this [name](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        use Method::*;
+        let all = [
+            PathDependent,
+            Interventional,
+            TreeIg,
+            PathDependentBanzhaf,
+            InterventionalBanzhaf,
+            Rescaled,
+        ];
+        all.into_iter().find(|method| method.name() == name)
+    }
+
+    /// Whether it compares rows with a background, and not with the trees' covers.
+    pub fn needs_background(self) -> bool {
+        !matches!(self, Self::PathDependent | Self::PathDependentBanzhaf)
+    }
+
+    /// How it shares an effect among players. TreeIG shares ties by Shapley value.
+    pub fn index(self) -> Index {
+        if self.is_additive() { Index::Shapley } else { Index::Banzhaf }
     }
 
     /// Whether a base value plus its row's values is the prediction.
@@ -49,6 +77,7 @@ impl fmt::Display for Method {
             Self::TreeIg => "TreeIG",
             Self::PathDependentBanzhaf => "path-dependent Banzhaf",
             Self::InterventionalBanzhaf => "interventional Banzhaf",
+            Self::Rescaled => "rescaled interventional SHAP",
         })
     }
 }
@@ -58,13 +87,14 @@ impl fmt::Display for Method {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub struct Explanation {
-    /// Each feature's contribution: rows by features by outputs.
+    /// Each player's contribution: rows by players by outputs. A player is a feature, or one of
+    /// the explainer's [`Groups`](crate::Groups).
     pub values: Array3<f64>,
     /// The prediction when nothing is known: rows by outputs.
     pub base_values: Array2<f64>,
     /// The model's own prediction, computed apart from the values: rows by outputs.
     pub predictions: Array2<f64>,
-    /// The features' names, if the model has them.
+    /// The players' names, if the model or the groups give any.
     pub feature_names: Option<Arc<[String]>>,
     /// The method.
     pub method: Method,
@@ -74,14 +104,27 @@ pub struct Explanation {
     pub unit: Unit,
     /// What the rows were compared with.
     pub reference: Reference,
+    /// The fingerprint of the pinned explainer that made it, if one did.
+    pub fingerprint: Option<Arc<str>>,
 }
 
 impl Default for Explanation {
     /// An explanation of no rows, for [`Explainer::explain_into`] to fill.
     fn default() -> Self {
-        let (values, base_values, predictions, feature_names, scale, unit) = Default::default();
+        let (values, base_values, predictions, feature_names, scale, unit, fingerprint) =
+            Default::default();
         let (method, reference) = (Method::PathDependent, Reference::Covers);
-        Self { values, base_values, predictions, feature_names, method, scale, unit, reference }
+        Self {
+            values,
+            base_values,
+            predictions,
+            feature_names,
+            method,
+            scale,
+            unit,
+            reference,
+            fingerprint,
+        }
     }
 }
 

@@ -34,7 +34,9 @@ mod digits;
 pub mod engine;
 mod error;
 mod explanation;
+mod groups;
 mod model;
+mod monitor;
 pub mod oracle;
 mod scale;
 mod schema;
@@ -46,14 +48,16 @@ pub use digits::Digits;
 pub use engine::SimdLevel;
 pub use error::{Error, ModelError, NodeFault, Result};
 pub use explanation::{Explainer, Explanation, Method};
+pub use groups::Groups;
 pub use model::{
     CategorySet, Ensemble, EnsembleBuilder, Link, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, Node,
     Origin, Outputs, Side, Split, Task, Test, Tree, TreeBuilder, Unit,
 };
+pub use monitor::Monitor;
 pub use ndarray;
 pub use scale::Scale;
 pub use schema::{
     Categories, Cell, CellError, CellReader, CodeRounding, ColumnError, DecimalMark, Feature,
     InputRules, Missing, Precision, Schema, Unseen, Width, find_columns, number_label,
 };
-pub use shap::{Index, Interactions, ShapInteractions, TreeShap};
+pub use shap::{Index, Interactions, MAX_ENUMERATED, ShapInteractions, ShapOptions, TreeShap};

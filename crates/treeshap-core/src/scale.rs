@@ -5,6 +5,8 @@ use crate::{Ensemble, Error, Link, Result, Unit};
 
 /// The quantity that attributions add up to.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Scale {
     /// The sum of the trees.
     #[default]
@@ -93,6 +95,17 @@ impl Transform {
                 outputs[0] = log_sum_exp(factor, outputs) - factor * outputs[label as usize];
             }
         }
+    }
+
+    /// Covers say how each tree's leaves are weighted, but not how the trees' leaves go together.
+    pub(crate) fn check_without_background(&self) -> Result<()> {
+        if self.is_identity() {
+            return Ok(());
+        }
+        Err(Error::Unsupported(format!(
+            "the trees' covers give a mean only for the raw output, not for the {}; explain against background rows",
+            self.unit
+        )))
     }
 
     pub(crate) fn check_label(&self, row: usize, label: f64) -> Result<()> {

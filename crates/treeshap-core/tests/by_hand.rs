@@ -1,7 +1,7 @@
 //! Values that can be worked out on paper.
 
 use treeshap_core::ndarray::{Array2, Array3, Axis, array};
-use treeshap_core::oracle::Coalitions;
+use treeshap_core::oracle::Game;
 use treeshap_core::*;
 use treeshap_testkit::*;
 
@@ -13,7 +13,7 @@ fn the_worked_example_gives_the_manuals_values() {
     assert_close(&path.base_values, &array![[52.0]], 1e-13, "base");
     assert_eq!(path.predictions, array![[90.0]]);
 
-    let coalitions = Coalitions::path_dependent(&model, &[1.0; 3]).unwrap();
+    let coalitions = Game::new(&model, &[1.0; 3], None).unwrap().coalitions().unwrap();
     let wanted = array![52.0, 230.0 / 3.0, 58.0, 230.0 / 3.0, 60.0, 90.0, 66.0, 90.0];
     assert_close(&coalitions.values().column(0), &wanted, 1e-13, "coalitions");
 
@@ -78,5 +78,49 @@ fn links_give_their_definitions() {
     ];
     for (link, raw, wanted) in cases {
         assert_close(&link.responses(array![raw]), &array![wanted], 1e-12, &format!("{link:?}"));
+    }
+}
+
+/// 12 when all three features are high: each gets 4, but a pair acting as one gets 6, not 8.
+#[test]
+fn a_group_is_one_player_and_not_the_sum_of_its_members() {
+    let model = chain(3, 0.5);
+    let groups = Some(Groups::new(model.schema(), [("ends", ["f0", "f2"])]).unwrap());
+    let options = ShapOptions { groups, ..ShapOptions::default() };
+    let explainer = TreeShap::with_options(&model, Some(&Background::row(&[0.0; 3])), &options);
+    let explanation = explainer.unwrap().explain(array![[1.0, 1.0, 1.0]].view()).unwrap();
+    assert_close(&(12.0 * explanation.values), &array![[[6.0], [6.0]]], 1e-13, "groups");
+    assert_eq!(*explanation.feature_names.unwrap(), ["ends", "f1"]);
+}
+
+/// Two stumps that add 1 and 3 to the margin of the last output.
+fn two_stumps(link: Link, n_outputs: usize) -> Ensemble {
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(2)), vec![0.0; n_outputs]);
+    builder.task = link.into();
+    for (feature, step) in [1.0, 3.0].into_iter().enumerate() {
+        let mut tree = TreeBuilder::new(Outputs::One(n_outputs - 1));
+        tree.split(Split::at_most(feature, 0.5, [1, 2]), None);
+        tree.leaf([0.0], None);
+        tree.leaf([step], None);
+        builder.add_tree(&tree).unwrap();
+    }
+    builder.build().unwrap()
+}
+
+#[test]
+fn exact_and_rescaled_probabilities_share_the_same_total_differently() {
+    let p = |margin: f64| 1.0 / (1.0 + (-margin).exp());
+    let total = p(4.0) - p(0.0);
+    let first = f64::midpoint(p(1.0) - p(0.0), p(4.0) - p(3.0));
+    for model in [two_stumps(Link::Sigmoid(1.0), 1), two_stumps(Link::Softmax(1.0), 2)] {
+        for (rescale, wanted) in
+            [(false, array![first, total - first]), (true, array![0.25, 0.75] * total)]
+        {
+            let options = ShapOptions { scale: Scale::Response, rescale, ..ShapOptions::default() };
+            let explainer =
+                TreeShap::with_options(&model, Some(&Background::row(&[0.0; 2])), &options);
+            let values = explainer.unwrap().explain(array![[1.0, 1.0]].view()).unwrap().values;
+            assert_close(&values.slice(ndarray::s![0, .., -1]), &wanted, 1e-14, "probability");
+        }
     }
 }

@@ -114,7 +114,7 @@ fn bad_input_gives_a_typed_error() {
     let short = Batch::paired(two.view(), two.slice(s![..1, ..]));
     assert!(matches!(paired.explain(short), Err(Error::Count { rows: 2, found: 1, .. })));
 
-    let too_wide = oracle::Coalitions::path_dependent(&chain(21, 0.5), &[0.0; 21]);
+    let too_wide = oracle::Game::new(&chain(21, 0.5), &[0.0; 21], None).unwrap().coalitions();
     assert!(matches!(too_wide, Err(Error::TooManyPlayers { players: 21, .. })));
     let endless = two.slice(s![..1, ..]);
     assert!(matches!(
@@ -172,4 +172,65 @@ fn the_builder_names_the_faulty_node() {
     for (message, start) in cases {
         assert!(message.starts_with(start), "{message}");
     }
+}
+
+#[test]
+fn a_warm_call_on_one_row_allocates_nothing() {
+    let rng = &mut Rng::with_seed(3);
+    let shape =
+        Shape { features: 20, categorical: 3, outputs: 2, trees: 50, depth: 7, growth: 0.9 };
+    let (model, rows) = (random_model(rng, shape), random_rows(rng, shape, 100));
+    let backgrounds = [1, 100].map(|count| Background::new(rows.slice(s![..count, ..])).ok());
+    for background in backgrounds.iter().chain([&None]) {
+        let explainer =
+            TreeShap::with_options(&model, background.as_ref(), &ShapOptions::default()).unwrap();
+        let mut out = Explanation::default();
+        let mut each_row = || {
+            (0..100).for_each(|row| {
+                explainer.explain_into(rows.slice(s![row..=row, ..]).into(), &mut out).unwrap()
+            })
+        };
+        each_row();
+        assert_eq!(allocation_counter::measure(each_row).count_total, 0);
+    }
+}
+
+#[test]
+fn a_monitor_counts_rows_and_stops_a_call() {
+    let (explainer, monitor) =
+        (TreeShap::path_dependent(&worked_example()).unwrap(), Monitor::default());
+    let rows = ndarray::Array2::<f64>::zeros((1000, 3));
+    explainer.explain(Batch::from(rows.view()).watched_by(&monitor)).unwrap();
+    assert_eq!(monitor.rows_done(), 1000);
+    monitor.stop();
+    assert_eq!(
+        explainer.explain(Batch::from(rows.view()).watched_by(&monitor)),
+        Err(Error::Stopped)
+    );
+}
+
+#[test]
+fn faulty_groups_are_named() {
+    let model = worked_example();
+    let fault = |groups: &[(&str, &[&str])]| {
+        Groups::new(model.schema(), groups.iter().copied()).unwrap_err().to_string()
+    };
+    assert_eq!(
+        fault(&[("a", &["f0"]), ("b", &["f0"])]),
+        r#"the group "b": "f0" is already in the group "a""#
+    );
+    assert_eq!(fault(&[("a", &[])]), r#"the group "a": it has no features"#);
+    assert!(fault(&[("a", &["f3"])]).contains(r#"no feature "f3""#));
+    assert!(fault(&[("f2", &["f0", "f1"])]).contains("has the same name"));
+}
+
+#[test]
+fn a_probability_is_refused_where_it_cannot_be_exact() {
+    let mut builder = EnsembleBuilder::from_model(&chain(17, 0.5));
+    builder.task = Link::Sigmoid(1.0).into();
+    let (model, background) = (builder.build().unwrap(), Background::row(&[0.0; 17]));
+    let options = ShapOptions { scale: Scale::Response, ..ShapOptions::default() };
+    let wide = TreeShap::with_options(&model, Some(&background), &options);
+    assert!(matches!(wide, Err(Error::TooManyToEnumerate { players: 17, .. })));
+    assert!(matches!(TreeShap::with_options(&model, None, &options), Err(Error::Unsupported(_))));
 }

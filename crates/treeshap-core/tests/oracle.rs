@@ -1,88 +1,147 @@
 //! Holds every kernel to brute force on seeded random models, at every SIMD level.
 
-use treeshap_core::ndarray::{Array2, Axis};
-use treeshap_core::oracle::Coalitions;
+use treeshap_core::ndarray::{Array1, Array2, Axis};
+use treeshap_core::oracle::{Coalitions, Game};
 use treeshap_core::*;
 use treeshap_testkit::*;
 
 /// Around the widths of a vector and of a tile.
 const BATCH_SIZES: [usize; 12] = [1, 2, 3, 7, 8, 9, 17, 63, 64, 65, 130, 300];
+const TABLE_SIZES: [usize; 7] = [1, 2, 5, 17, 64, 65, 150];
 
-/// Checks up to 12 rows, spread over the batch and including the last.
-fn check(
-    seed: u64,
-    mut explainer: TreeShap,
-    batch: Batch<'_>,
-    oracle: impl Fn(usize) -> Coalitions,
-) {
-    let rows = (0..batch.n_rows()).rev().step_by(batch.n_rows().div_ceil(12));
-    let wanted: Vec<_> = rows.map(|row| (row, oracle(row))).collect();
-    for level in SimdLevel::available() {
-        explainer = explainer.with_simd_level(level);
-        let got = explainer.explain(batch).unwrap();
-        assert!(got.additivity_error() < 1e-12, "seed {seed}, {level}");
-        for (row, wanted) in &wanted {
-            let what = format!("seed {seed}, {level}, row {row}");
-            let (coalitions, all) = (wanted.values(), wanted.values().nrows() - 1);
-            assert_close(
-                &got.values.index_axis(Axis(0), *row),
-                &wanted.shapley_values(),
-                1e-12,
-                &what,
-            );
-            assert_close(&got.base_values.row(*row), &coalitions.row(0), 1e-12, &what);
-            assert_close(&got.predictions.row(*row), &coalitions.row(all), 1e-12, &what);
-        }
-    }
+#[derive(Clone, Copy)]
+enum Against {
+    Covers,
+    Table,
+    Pairs,
 }
 
 struct Case {
-    rng: Rng,
-    shape: Shape,
+    seed: u64,
     model: Ensemble,
     rows: Array2<f64>,
+    background: Option<Background>,
+    references: Option<Array2<f64>>,
+    labels: Option<Array1<f64>>,
+    groups: Option<Groups>,
+    scale: Scale,
 }
 
 impl Case {
-    fn new(seed: u64, shape: impl FnOnce(&mut Rng) -> Shape) -> Self {
-        let mut rng = Rng::with_seed(seed);
-        let shape = shape(&mut rng);
-        let model = random_model(&mut rng, shape);
-        let rows = random_rows(&mut rng, shape, BATCH_SIZES[seed as usize % BATCH_SIZES.len()]);
-        Self { rng, shape, model, rows }
-    }
-
-    fn row(&self, row: usize) -> Vec<f64> {
-        self.rows.row(row).to_vec()
-    }
-
-    fn check_path_dependent(&self, seed: u64) {
-        let explainer = TreeShap::path_dependent(&self.model).unwrap();
-        let oracle = |row| Coalitions::path_dependent(&self.model, &self.row(row)).unwrap();
-        check(seed, explainer, self.rows.view().into(), oracle);
-    }
-
-    fn check_table(&mut self, seed: u64, n_background: usize) {
-        let table = random_rows(&mut self.rng, self.shape, n_background);
-        let mut weights: Vec<f64> = (0..n_background).map(|_| self.rng.u8(..4).into()).collect();
+    /// Every fifth case has groups. A `scale` other than raw gives the model a link.
+    fn new(seed: u64, shape: fn(&mut Rng) -> Shape, against: Against, scale: Scale) -> Self {
+        let rng = &mut Rng::with_seed(seed);
+        let shape = shape(rng);
+        let mut builder = random_builder(rng, shape);
+        if scale != Scale::Raw {
+            builder.task =
+                if shape.outputs == 1 { Link::Sigmoid(0.7) } else { Link::Softmax(1.5) }.into();
+        }
+        let model = builder.build().unwrap();
+        let n_rows = BATCH_SIZES[seed as usize % BATCH_SIZES.len()];
+        let table = random_rows(rng, shape, TABLE_SIZES[seed as usize % TABLE_SIZES.len()]);
+        let mut weights: Vec<f64> = table.rows().into_iter().map(|_| rng.u8(..4).into()).collect();
         weights[0] = 0.5;
-        let background = match self.rng.bool() {
-            true => Background::weighted(table.view(), &weights).unwrap(),
-            false => Background::new(table.view()).unwrap(),
+        let (background, references) = match against {
+            Against::Covers => (None, None),
+            Against::Table if rng.bool() => (Background::new(table.view()).ok(), None),
+            Against::Table => (Background::weighted(table.view(), &weights).ok(), None),
+            Against::Pairs => (Some(Background::paired()), Some(random_rows(rng, shape, n_rows))),
         };
-        let explainer = TreeShap::interventional(&self.model, &background).unwrap();
-        let oracle =
-            |row| Coalitions::interventional(&self.model, &self.row(row), &background).unwrap();
-        check(seed, explainer, self.rows.view().into(), oracle);
+        let labels =
+            (scale == Scale::Loss).then(|| (0..n_rows).map(|_| rng.u8(..2).into()).collect());
+        let groups = (seed % 5 == 4).then(|| random_groups(rng, &model));
+        Self {
+            seed,
+            rows: random_rows(rng, shape, n_rows),
+            model,
+            background,
+            references,
+            labels,
+            groups,
+            scale,
+        }
     }
 
-    fn check_paired(&mut self, seed: u64) {
-        let references = random_rows(&mut self.rng, self.shape, self.rows.nrows());
-        let explainer = TreeShap::interventional(&self.model, &Background::paired()).unwrap();
-        check(seed, explainer, Batch::paired(self.rows.view(), references.view()), |row| {
-            let reference = Background::row(&references.row(row).to_vec());
-            Coalitions::interventional(&self.model, &self.row(row), &reference).unwrap()
-        });
+    fn batch(&self) -> Batch<'_> {
+        let references = self.references.as_ref().map(|rows| rows.view().into());
+        Batch {
+            references,
+            labels: self.labels.as_ref().map(|y| y.view()),
+            ..self.rows.view().into()
+        }
+    }
+
+    fn explainer(&self, index: Index, rescale: bool) -> TreeShap {
+        let options =
+            ShapOptions { scale: self.scale, rescale, groups: self.groups.clone(), index };
+        TreeShap::with_options(&self.model, self.background.as_ref(), &options).unwrap()
+    }
+
+    /// Brute force for up to 12 rows, spread over the batch and including the last.
+    fn oracle(&self) -> Vec<(usize, Coalitions)> {
+        let by_oracle = |row: usize| {
+            let own = self.references.as_ref().map(|all| Background::row(&all.row(row).to_vec()));
+            let game = Game::new(
+                &self.model,
+                &self.rows.row(row).to_vec(),
+                own.as_ref().or(self.background.as_ref()),
+            );
+            let label = self.labels.as_ref().map_or(0.0, |labels| labels[row]);
+            let game = game
+                .and_then(|game| game.grouped(self.groups.as_ref())?.on_scale(self.scale, label));
+            (row, game.unwrap().coalitions().unwrap())
+        };
+        (0..self.rows.nrows())
+            .rev()
+            .step_by(self.rows.nrows().div_ceil(12))
+            .map(by_oracle)
+            .collect()
+    }
+
+    fn check(&self) {
+        let wanted = self.oracle();
+        let is_raw = self.scale == Scale::Raw;
+        for level in SimdLevel::available() {
+            let [shapley, banzhaf] = [Index::Shapley, Index::Banzhaf].map(|index| {
+                self.explainer(index, false).with_simd_level(level).explain(self.batch()).unwrap()
+            });
+            assert!(shapley.additivity_error() < 1e-12, "seed {}, {level}", self.seed);
+            let pairs = is_raw.then(|| {
+                let explainer = ShapInteractions::new(
+                    &self.model,
+                    self.background.as_ref(),
+                    self.groups.as_ref(),
+                );
+                explainer.unwrap().with_simd_level(level).explain(self.batch()).unwrap()
+            });
+            for (row, wanted) in &wanted {
+                let what = format!("seed {}, {level}, row {row}", self.seed);
+                let (coalitions, all) = (wanted.values(), wanted.values().nrows() - 1);
+                assert_close(
+                    &shapley.values.index_axis(Axis(0), *row),
+                    &wanted.shapley_values(),
+                    1e-12,
+                    &what,
+                );
+                assert_close(
+                    &banzhaf.values.index_axis(Axis(0), *row),
+                    &wanted.banzhaf_values(),
+                    1e-12,
+                    &what,
+                );
+                assert_close(&shapley.base_values.row(*row), &coalitions.row(0), 1e-12, &what);
+                assert_close(&shapley.predictions.row(*row), &coalitions.row(all), 1e-12, &what);
+                if let Some(pairs) = &pairs {
+                    assert_close(
+                        &pairs.matrices.index_axis(Axis(0), *row),
+                        &wanted.interactions(),
+                        1e-12,
+                        &what,
+                    );
+                }
+            }
+        }
     }
 }
 
@@ -91,24 +150,68 @@ fn deep(_: &mut Rng) -> Shape {
     Shape { features: 11, categorical: 2, outputs: 2, trees: 2, depth: 16, growth: 0.72 }
 }
 
+fn check_raw(against: Against) {
+    (0..252).for_each(|seed| Case::new(seed, Shape::small, against, Scale::Raw).check());
+    (0..24).for_each(|seed| Case::new(seed, deep, against, Scale::Raw).check());
+}
+
 #[test]
 fn path_dependent_values_equal_brute_force() {
-    (0..240).for_each(|seed| Case::new(seed, Shape::small).check_path_dependent(seed));
-    (0..12).for_each(|seed| Case::new(seed, deep).check_path_dependent(seed));
+    check_raw(Against::Covers);
 }
 
 #[test]
 fn values_against_a_table_equal_brute_force() {
-    let sizes = [1, 2, 5, 17, 64, 65, 150];
-    (0..252)
-        .for_each(|seed| Case::new(seed, Shape::small).check_table(seed, sizes[seed as usize % 7]));
-    (0..24).for_each(|seed| Case::new(seed, deep).check_table(seed, sizes[seed as usize % 7]));
+    check_raw(Against::Table);
 }
 
 #[test]
 fn paired_values_equal_brute_force() {
-    (0..240).for_each(|seed| Case::new(seed, Shape::small).check_paired(seed));
-    (0..24).for_each(|seed| Case::new(seed, deep).check_paired(seed));
+    check_raw(Against::Pairs);
+}
+
+fn scaled_cases() -> impl Iterator<Item = Case> {
+    let kinds = [Against::Table, Against::Pairs]
+        .into_iter()
+        .flat_map(|against| [(against, Scale::Response), (against, Scale::Loss)]);
+    kinds.flat_map(|(against, scale)| {
+        (0..21).map(move |seed| Case::new(seed, Shape::small, against, scale))
+    })
+}
+
+#[test]
+fn probabilities_and_losses_equal_brute_force() {
+    scaled_cases().for_each(|case| case.check());
+}
+
+#[test]
+fn rescaled_values_add_up_to_the_result() {
+    for case in scaled_cases() {
+        let [exact, rescaled] = [false, true]
+            .map(|rescale| case.explainer(Index::Shapley, rescale).explain(case.batch()).unwrap());
+        assert_eq!(
+            (rescaled.method, &rescaled.predictions),
+            (Method::Rescaled, &exact.predictions)
+        );
+        assert!(rescaled.additivity_error() < 1e-12, "seed {}", case.seed);
+    }
+}
+
+#[test]
+fn the_mean_absolute_matrix_is_the_mean_of_the_matrices() {
+    for seed in 0..24 {
+        let case = Case::new(seed, Shape::small, Against::Table, Scale::Raw);
+        let explainer =
+            ShapInteractions::new(&case.model, case.background.as_ref(), case.groups.as_ref())
+                .unwrap();
+        let wanted = explainer.explain(case.batch()).unwrap().matrices.abs().mean_axis(Axis(0));
+        assert_close(
+            &explainer.mean_absolute(case.batch()).unwrap(),
+            &wanted.unwrap(),
+            1e-12,
+            "mean",
+        );
+    }
 }
 
 /// Beyond brute force, the kernels for a table and for pairs, which share no formula, must agree.

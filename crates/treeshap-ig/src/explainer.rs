@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use treeshap_core::engine::{Base, LANES, Runner, Transform, WeightedBlock};
 use treeshap_core::{
-    Background, Batch, Ensemble, Error, Explainer, Explanation, Method, Reference, Result, Scale,
-    SimdLevel,
+    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Method, Reference, Result,
+    Scale, SimdLevel,
 };
 
 use crate::kernel::{IgKernel, Scratch};
@@ -14,12 +14,14 @@ use crate::trace::{Recorder, Trace};
 
 /// What [`TreeIg`] explains, and how features travel.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Options {
+pub struct IgOptions {
     /// The quantity to attribute. [`Scale::Loss`] needs [`Batch::with_labels`].
     pub scale: Scale,
     /// Features that switch instead of moving. This suits flags and one-hot columns, where the
     /// threshold that a library happens to put between 0 and 1 means nothing.
     pub switching: Vec<usize>,
+    /// Features whose values are reported as one sum. A trace still names single features.
+    pub groups: Option<Groups>,
 }
 
 /// Exact integrated gradients for a tree ensemble. Several baselines give their weighted mean.
@@ -31,20 +33,30 @@ pub struct TreeIg {
 impl TreeIg {
     /// Explains the raw outputs.
     pub fn new(model: &Ensemble, baselines: &Background) -> Result<Self> {
-        Self::with_options(model, baselines, &Options::default())
+        Self::with_options(model, baselines, &IgOptions::default())
     }
 
     /// Explains another scale, or with features declared as switching.
     pub fn with_options(
         model: &Ensemble,
         baselines: &Background,
-        options: &Options,
+        options: &IgOptions,
     ) -> Result<Self> {
         let plan = Arc::new(Plan::new(model, &options.switching)?);
-        Self::from_plan(plan, baselines, Transform::new(model, options.scale)?)
+        Self::from_plan(
+            plan,
+            baselines,
+            Transform::new(model, options.scale)?,
+            options.groups.as_ref(),
+        )
     }
 
-    fn from_plan(plan: Arc<Plan>, baselines: &Background, transform: Transform) -> Result<Self> {
+    fn from_plan(
+        plan: Arc<Plan>,
+        baselines: &Background,
+        transform: Transform,
+        groups: Option<&Groups>,
+    ) -> Result<Self> {
         let (model, table) = (plan.model.clone(), WeightedBlock::new(&plan.model, baselines)?);
         let base = Base::from_background(baselines, table.as_ref());
         let runner = Runner::new(
@@ -54,7 +66,7 @@ impl TreeIg {
             transform,
             base,
         );
-        Ok(Self { runner, baselines: baselines.clone() })
+        Ok(Self { runner: runner.grouped(groups)?, baselines: baselines.clone() })
     }
 
     /// Runs on other vector instructions than the default.
@@ -76,7 +88,12 @@ impl TreeIg {
         let shape =
             (table.nrows(), batch.n_rows(), batch.rows.dim().1, kernel.transform.n_outputs());
         treeshap_core::engine::try_zeros(shape)?;
-        let paired = Self::from_plan(kernel.plan.clone(), &Background::paired(), kernel.transform)?;
+        let paired = Self::from_plan(
+            kernel.plan.clone(),
+            &Background::paired(),
+            kernel.transform,
+            self.runner.groups(),
+        )?;
         let explain = |baseline: treeshap_core::ndarray::ArrayView1<'_, f64>| {
             let repeated = baseline
                 .broadcast((batch.n_rows(), baseline.len()))

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
-use treeshap_core::engine::{Input, Kernel, LANES, References, Sums, Transform, WeightedBlock};
+use treeshap_core::engine::{Input, Kernel, LANES, Sums, Transform, WeightedBlock};
 use treeshap_core::{Error, Result};
 
 use crate::general::{MAX_ENUMERATED, Timeline, Visit, Walker};
@@ -64,14 +64,8 @@ impl IgKernel {
     ) -> Result<()> {
         for tile in 0..input.rows.n_tiles() {
             let rows = input.rows.tile(tile);
-            if let Some(references) = input.references {
-                walk(
-                    tile,
-                    Paths { rows, baselines: References::paired(references.tile(tile)) },
-                    1.0,
-                )?;
-            }
-            for (baselines, weight) in self.baselines.iter().flat_map(WeightedBlock::references) {
+            for (baselines, weight) in input.references_of(tile, self.baselines.as_ref()) {
+                input.check_stopped()?;
                 walk(tile, Paths { rows, baselines }, weight)?;
             }
         }
@@ -97,7 +91,7 @@ impl IgKernel {
             return Ok(());
         }
         scratch.timeline.gather(&mut scratch.walker, plan, paths, lane);
-        let label = input.labels.map_or(f64::NAN, |labels| labels[row]);
+        let label = input.label(row);
         let refuse = |players| Error::TooManyPlayers {
             row: input.first_row + row,
             players,

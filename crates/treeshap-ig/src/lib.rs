@@ -2,7 +2,7 @@
 //! prediction changes only in jumps, and each jump belongs to the feature that crosses a threshold.
 //!
 //! Features that cross at the same moment share the jump by Shapley value. A feature with no
-//! straight path (a category, a missing or infinite end, or one declared in [`Options::switching`])
+//! straight path (a category, a missing or infinite end, or one declared in [`IgOptions::switching`])
 //! switches at a uniformly random moment, and the result is the exact mean.
 //!
 //! ```
@@ -36,6 +36,6 @@ mod time;
 mod trace;
 mod work_list;
 
-pub use explainer::{Options, TreeIg};
+pub use explainer::{IgOptions, TreeIg};
 pub use general::MAX_ENUMERATED;
 pub use trace::{Crossing, Event, Trace};

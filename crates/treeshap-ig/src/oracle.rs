@@ -7,14 +7,15 @@ use treeshap_core::engine::Transform;
 use treeshap_core::ndarray::{Array1, Array2};
 use treeshap_core::{Ensemble, Error, Node, Result, Split, Test};
 
-use crate::{MAX_ENUMERATED, Options};
+use crate::{IgOptions, MAX_ENUMERATED};
 
-/// The attributions (features by outputs) of one row against one baseline. Only a loss reads `label`.
+/// The attributions (features by outputs, whatever the groups) of one row against one baseline. Only
+/// a loss reads `label`.
 pub fn attribute(
     model: &Ensemble,
     baseline: &[f64],
     row: &[f64],
-    options: &Options,
+    options: &IgOptions,
     label: f64,
 ) -> Result<Array2<f64>> {
     let prepare = |ends: &[f64]| -> Result<Vec<f64>> {

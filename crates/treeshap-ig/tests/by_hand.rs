@@ -2,7 +2,7 @@
 
 use treeshap_core::ndarray::{Array2, Array3, array, aview1};
 use treeshap_core::*;
-use treeshap_ig::{Crossing, Options, TreeIg};
+use treeshap_ig::{Crossing, IgOptions, TreeIg};
 use treeshap_testkit::*;
 
 /// Checks one row alone and as a full tile, which take different walks.
@@ -100,7 +100,7 @@ fn probability_and_loss_jump_as_the_path_goes() {
         TreeIg::with_options(
             &model,
             &Background::row(&[0.0; 2]),
-            &Options { scale, switching: vec![] },
+            &IgOptions { scale, ..IgOptions::default() },
         )
         .unwrap()
     };
@@ -135,7 +135,7 @@ fn probability_and_loss_jump_as_the_path_goes() {
 #[test]
 fn squared_error_and_multiclass_loss_follow_their_definitions() {
     let loss = |model: &Ensemble, label| {
-        let options = Options { scale: Scale::Loss, switching: vec![] };
+        let options = IgOptions { scale: Scale::Loss, ..IgOptions::default() };
         let explainer = TreeIg::with_options(model, &Background::row(&[0.0]), &options).unwrap();
         explainer
             .explain(Batch::from(array![[1.0]].view()).with_labels(aview1(&[label])))
@@ -158,7 +158,7 @@ fn squared_error_and_multiclass_loss_follow_their_definitions() {
 #[test]
 fn a_probability_with_too_many_ties_is_refused() {
     let model = stumps(&[(0.5, 0.1); 17], Precision::F64, Link::Sigmoid(1.0));
-    let options = Options { scale: Scale::Response, switching: vec![] };
+    let options = IgOptions { scale: Scale::Response, ..IgOptions::default() };
     let explainer = TreeIg::with_options(&model, &Background::row(&[0.0; 17]), &options).unwrap();
     let refused = explainer.explain(Array2::<f64>::ones((1, 17)).view());
     assert_eq!(refused, Err(Error::TooManyPlayers { row: 0, players: 17, limit: 16 }));

@@ -2,7 +2,7 @@
 
 use treeshap_core::ndarray::{Array1, Array2, Array3, Axis, s};
 use treeshap_core::*;
-use treeshap_ig::{Options, TreeIg, oracle};
+use treeshap_ig::{IgOptions, TreeIg, oracle};
 use treeshap_testkit::*;
 
 const BATCH_SIZES: [usize; 7] = [1, 3, 8, 9, 64, 65, 150];
@@ -34,7 +34,7 @@ fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
 }
 
 impl Case {
-    fn explainer(&self, options: &Options) -> TreeIg {
+    fn explainer(&self, options: &IgOptions) -> TreeIg {
         TreeIg::with_options(&self.model, &Background::paired(), options).unwrap()
     }
 
@@ -43,10 +43,10 @@ impl Case {
     }
 
     fn values(&self) -> Array3<f64> {
-        self.explainer(&Options::default()).explain(self.batch()).unwrap().values
+        self.explainer(&IgOptions::default()).explain(self.batch()).unwrap().values
     }
 
-    fn check_against_oracle(&self, options: &Options, labels: Option<Array1<f64>>) {
+    fn check_against_oracle(&self, options: &IgOptions, labels: Option<Array1<f64>>) {
         let batch = Batch {
             labels: labels.as_ref().map(|labels| labels.view()),
             ..self.batch().reborrow()
@@ -118,7 +118,7 @@ fn copy_nodes(tree: &Tree, draft: &mut TreeBuilder, change: impl Fn(&Split) -> S
 fn raw_values_equal_the_oracle() {
     for (seed, case) in cases(400, Link::Identity).enumerate() {
         let switching = if seed % 5 == 0 { vec![case.model.n_features() - 1] } else { vec![] };
-        case.check_against_oracle(&Options { switching, ..Options::default() }, None);
+        case.check_against_oracle(&IgOptions { switching, ..IgOptions::default() }, None);
     }
 }
 
@@ -127,7 +127,7 @@ fn probabilities_and_losses_equal_the_oracle() {
     for link in [Link::Sigmoid(0.7), Link::Softmax(1.0), Link::Identity] {
         for case in cases(50, link) {
             case.check_against_oracle(
-                &Options { scale: Scale::Response, ..Options::default() },
+                &IgOptions { scale: Scale::Response, ..IgOptions::default() },
                 None,
             );
             let n_outputs = case.model.n_outputs();
@@ -135,7 +135,7 @@ fn probabilities_and_losses_equal_the_oracle() {
                 let n_labels = if link == Link::Softmax(1.0) { n_outputs } else { 2 };
                 let labels = (0..case.rows.nrows()).map(|row| (row % n_labels) as f64).collect();
                 case.check_against_oracle(
-                    &Options { scale: Scale::Loss, ..Options::default() },
+                    &IgOptions { scale: Scale::Loss, ..IgOptions::default() },
                     Some(labels),
                 );
             }
@@ -196,7 +196,7 @@ fn the_shape_of_the_trees_does_not_matter() {
 fn if_every_feature_switches_it_is_interventional_shap() {
     for case in cases(150, Link::Identity) {
         let options =
-            Options { switching: (0..case.model.n_features()).collect(), ..Options::default() };
+            IgOptions { switching: (0..case.model.n_features()).collect(), ..IgOptions::default() };
         let shap = TreeShap::interventional(&case.model, &Background::paired()).unwrap();
         let (got, wanted) =
             (case.explainer(&options).explain(case.batch()), shap.explain(case.batch()));
@@ -213,7 +213,7 @@ fn several_baselines_give_the_weighted_mean_of_each() {
             let explainer = TreeIg::with_options(
                 &case.model,
                 &baselines,
-                &Options { scale, ..Options::default() },
+                &IgOptions { scale, ..IgOptions::default() },
             )
             .unwrap();
             let mean = explainer.explain(case.rows.view()).unwrap();
@@ -237,7 +237,7 @@ fn a_trace_is_in_order_and_adds_up_to_each_features_value() {
     for (case, scale) in
         cases(80, Link::Sigmoid(1.0)).zip([Scale::Raw, Scale::Response].into_iter().cycle())
     {
-        let explainer = case.explainer(&Options { scale, ..Options::default() });
+        let explainer = case.explainer(&IgOptions { scale, ..IgOptions::default() });
         let wanted = explainer.explain(case.batch()).unwrap().values;
         let mut totals = Array3::zeros(wanted.dim());
         for (row, trace) in explainer.trace(case.batch()).unwrap().into_iter().enumerate() {

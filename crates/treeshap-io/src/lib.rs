@@ -30,8 +30,8 @@ use std::io::Read;
 use std::path::Path;
 
 use detect::Format;
-pub use encoding::Label;
 pub use encoding::json::quote_non_finite;
+pub use encoding::{Label, Real};
 use encoding::{json, ubjson};
 pub use error::Error;
 use error::Result;
@@ -52,26 +52,30 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Ensemble> {
     LoadOptions::default().from_bytes(bytes)
 }
 
+/// The contents of a model file, decompressed. What is plainly not a model is refused unread.
+pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    let mut file = File::open(path)?;
+    let size = file.metadata()?.len();
+    if size > MAX_FILE_BYTES {
+        return Err(Error::TooLarge { limit: MAX_FILE_BYTES });
+    }
+    let mut bytes = Vec::new();
+    (&mut file).take(4096).read_to_end(&mut bytes)?;
+    detect::check_start(&bytes)?;
+    bytes.try_reserve_exact(size as usize).map_err(std::io::Error::from)?;
+    encoding::read_rest(file, &mut bytes, MAX_FILE_BYTES)?;
+    Ok(encoding::gunzip(bytes.into())?.into_owned())
+}
+
 impl LoadOptions {
     /// Loads a model file.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Ensemble> {
-        let mut file = File::open(path)?;
-        let size = file.metadata()?.len();
-        if size > MAX_FILE_BYTES {
-            return Err(Error::TooLarge { limit: MAX_FILE_BYTES });
-        }
-        // Something that is plainly not a model, such as a huge table, is refused unread.
-        let mut bytes = Vec::new();
-        (&mut file).take(4096).read_to_end(&mut bytes)?;
-        detect::check_start(&bytes)?;
-        bytes.try_reserve_exact(size as usize).map_err(std::io::Error::from)?;
-        encoding::read_rest(file, &mut bytes, MAX_FILE_BYTES)?;
-        self.from_bytes(&bytes)
+        self.from_bytes(&read(path)?)
     }
 
     /// Loads a model from the contents of a file.
     pub fn from_bytes(&self, bytes: &[u8]) -> Result<Ensemble> {
-        let unpacked = encoding::gunzip(bytes)?;
+        let unpacked = encoding::gunzip(bytes.into())?;
         let bytes = &*encoding::without_byte_order_mark(&unpacked);
         let format = detect::format(bytes)?;
         if self.base_margin.is_some()

@@ -84,6 +84,10 @@ fn check_header(format: &str, version: u32) -> Result<()> {
             );
             Err(Error::refused(what, "upgrade treeshap"))
         }
+        ("treeshap-pin", _) => Err(Error::refused(
+            "this is a pinned explainer, or an edited copy of one",
+            "open the file as it was written, with the treeshap command, Python or treeshap_audit::Pin",
+        )),
         _ => Err(Error::UnknownFormat),
     }
 }

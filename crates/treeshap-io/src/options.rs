@@ -35,6 +35,8 @@ pub enum Rounds {
     All,
     /// This many, from the start.
     First(usize),
+    /// This many from the start, or all if there are fewer.
+    AtMost(usize),
 }
 
 impl Rounds {
@@ -42,6 +44,7 @@ impl Rounds {
     pub(crate) fn of(self, available: usize) -> Result<usize> {
         match self {
             Self::AsSaved | Self::All => Ok(available),
+            Self::AtMost(most) => Self::First(most.min(available)).of(available),
             Self::First(wanted) if (1..=available).contains(&wanted) => Ok(wanted),
             Self::First(wanted) => Err(Error::Option(format!(
                 "cannot keep {wanted} rounds: the model has {available}"

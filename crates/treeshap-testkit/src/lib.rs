@@ -95,6 +95,14 @@ pub fn random_rows(rng: &mut Rng, shape: Shape, n_rows: usize) -> Array2<f64> {
     })
 }
 
+/// Puts about two thirds of the features into one of two groups.
+pub fn random_groups(rng: &mut Rng, model: &Ensemble) -> Groups {
+    let mut members = [Vec::new(), Vec::new(), Vec::new()];
+    (0..model.n_features()).for_each(|feature| members[rng.usize(..3)].push(feature.to_string()));
+    let groups = ["a", "b"].into_iter().zip(members).filter(|(_, members)| !members.is_empty());
+    Groups::new(model.schema(), groups).unwrap()
+}
+
 /// One tree in which split `i` tests feature `i` at 0.5. High values go on down, with `share` of
 /// the cover, to a leaf of 1. Every other leaf is 0.
 pub fn chain(depth: usize, share: f64) -> Ensemble {

@@ -24,10 +24,10 @@ const MOST_LABELS_SHOWN: usize = 8;
 impl Args {
     pub fn run(self) -> Result<()> {
         let (destination, format) = self.output.plan_text(&self.model.files())?;
-        let model = self.model.load()?;
+        let (model, pin) = self.model.load()?;
         let (origin, task, trees) = (model.origin(), model.task(), model.trees());
         let link = format!("{:?}", task.link).to_lowercase();
-        let facts = [
+        let mut facts = vec![
             ("library", Value::Text(&origin.library)),
             ("version", Value::Text(&origin.version)),
             ("objective", Value::Text(&origin.objective)),
@@ -55,6 +55,17 @@ impl Args {
             ),
             ("covers", Value::Text(if model.has_covers() { "yes" } else { "no" })),
         ];
+        let background =
+            pin.as_ref().map(|pin| pin.setup().reference().to_string()).unwrap_or_default();
+        if let Some(pin) = &pin {
+            facts.extend([
+                ("fingerprint", Value::Text(pin.fingerprint())),
+                ("method", Value::Text(pin.setup().method.name())),
+                ("explained_unit", Value::Text(pin.setup().unit()?.name())),
+                ("background", Value::Text(&background)),
+                ("players", pin.setup().player_names().len().into()),
+            ]);
+        }
         let kind = |value: &Value<'_>| {
             if matches!(value, Value::Text(_)) { Kind::Text } else { Kind::Integer }
         };
@@ -65,7 +76,9 @@ impl Args {
         )?;
         sink.write(
             || describe(&model, &facts),
-            |records| records.write(&facts.clone().map(|(_, value)| value)),
+            |records| {
+                records.write(&facts.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>())
+            },
         )?;
         sink.finish()
     }

@@ -1,11 +1,18 @@
-//! One module for each command, and what those that go through rows share.
+//! One module for each command.
 
+mod coalitions;
+mod compare;
 mod explain;
 mod inspect;
-mod method;
+mod interactions;
+mod pin;
+mod plot;
 mod predict;
-mod rows;
+mod reasons;
+mod recourse;
+mod report;
 mod trace;
+mod verify;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -17,7 +24,16 @@ pub enum Command {
     Inspect(inspect::Args),
     Predict(predict::Args),
     Explain(explain::Args),
+    Interactions(interactions::Args),
     Trace(trace::Args),
+    Coalitions(coalitions::Args),
+    Verify(verify::Args),
+    Reasons(reasons::Args),
+    Recourse(recourse::Args),
+    Compare(compare::Args),
+    Pin(pin::Args),
+    Plot(plot::Args),
+    Report(report::Args),
     /// Print a shell's completion script
     #[command(
         after_help = "Example:\n  treeshap completions bash > ~/.local/share/bash-completion/completions/treeshap"
@@ -33,7 +49,16 @@ impl Command {
             Self::Inspect(args) => args.run(),
             Self::Predict(args) => args.run(),
             Self::Explain(args) => args.run(),
+            Self::Interactions(args) => args.run(),
             Self::Trace(args) => args.run(),
+            Self::Coalitions(args) => args.run(),
+            Self::Verify(args) => args.run(),
+            Self::Reasons(args) => args.run(),
+            Self::Recourse(args) => args.run(),
+            Self::Compare(args) => args.run(),
+            Self::Pin(args) => args.run(),
+            Self::Plot(args) => args.run(),
+            Self::Report(args) => args.run(),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::Cli::command(), "treeshap", &mut script);

@@ -3,8 +3,8 @@
 use anyhow::Result;
 use treeshap_core::{Digits, Link};
 
-use super::rows::RowArgs;
-use crate::data::{Chunk, Stream};
+use crate::data::{Chunk, Extras, Stream};
+use crate::job::RowArgs;
 use crate::output::table::Grid;
 use crate::output::{Kind, OutputArgs, Sink, Value};
 use crate::pipeline;
@@ -25,9 +25,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (destination, format) = self.output.plan(&self.rows.files())?;
-        let model = self.rows.model.load()?;
-        let table = self.rows.open(&model, &[], &[])?;
-        let (keys, task) = (self.rows.keys(&model, &table, model.n_outputs())?, model.task());
+        let (model, pin) = self.rows.model.load()?;
+        let table = self.rows.open(&model, Extras::default())?;
+        let (keys, task) =
+            (self.rows.keys(&model, pin.as_ref(), &table, model.n_outputs())?, model.task());
         let fields = vec![
             Kind::Text.named("unit"),
             Kind::Number.named("raw"),
@@ -36,8 +37,7 @@ impl Args {
         let mut sink = Sink::open(&destination, format, keys.fields(fields))?;
 
         let predict = |chunk: &Chunk| {
-            let raw =
-                model.predict_raw(chunk.values.view()).map_err(|error| chunk.locate(error))?;
+            let raw = chunk.locate(model.predict_raw(chunk.values.view()))?;
             Ok((task.link.responses(raw.clone()), raw))
         };
         pipeline::run(

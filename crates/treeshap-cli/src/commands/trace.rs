@@ -1,13 +1,11 @@
 //! `treeshap trace`
 
-use anyhow::{Context, Result};
-use treeshap_core::engine::Transform;
+use anyhow::Result;
 use treeshap_core::{Digits, Precision};
-use treeshap_ig::{Trace, TreeIg};
+use treeshap_ig::Trace;
 
-use super::method::{MethodArgs, MethodName, labelled};
-use super::rows::RowArgs;
-use crate::data::{Chunk, Stream};
+use crate::data::Chunk;
+use crate::job::{JobArgs, MethodName};
 use crate::output::table::{Grid, bar, text, title};
 use crate::output::{Kind, OutputArgs, Sink, Value};
 use crate::pipeline;
@@ -17,46 +15,33 @@ use crate::pipeline;
 #[command(after_help = "Example:\n  treeshap trace model.json rows.csv --background median.csv")]
 pub struct Args {
     #[command(flatten)]
-    rows: RowArgs,
-    #[command(flatten)]
-    setup: MethodArgs,
+    job: JobArgs,
     #[command(flatten)]
     output: OutputArgs,
 }
 
 impl Args {
-    pub fn run(self) -> Result<()> {
-        self.setup.resolve(Some(MethodName::Ig))?;
-        let (destination, format) =
-            self.output.plan(&[self.rows.files(), self.setup.files()].concat())?;
-        let job = self.setup.open(&self.rows)?;
-        let explainer = TreeIg::with_options(
-            &job.model,
-            job.background.as_ref().context("no baseline")?,
-            &job.options,
-        )?;
-        let (keys, names) = (
-            self.rows.keys(&job.model, &job.table, job.n_outputs())?,
-            job.table.feature_names.clone(),
-        );
-        let unit = Transform::new(&job.model, job.options.scale)?.unit();
-        let single = job.model.schema().rules.precision == Precision::F32;
+    pub fn run(mut self) -> Result<()> {
+        let (destination, format) = self.output.plan(&self.job.files())?;
+        self.job.method.method.get_or_insert(MethodName::Ig);
+        let (job, rows) = self.job.open()?;
+        let (setup, keys, names) = (&job.setup, &job.keys, &job.setup.feature_names);
+        let (explainer, unit) = (setup.tree_ig()?, setup.unit()?);
+        let single = setup.model.schema().rules.precision == Precision::F32;
 
         let mut fields = vec![Kind::Text.named("unit"), Kind::Text.named("feature")];
         fields.extend(["time", "threshold", "jump", "after"].map(|name| Kind::Number.named(name)));
         let mut sink = Sink::open(&destination, format, keys.fields(fields))?;
         // A path meets a few leaves in each tree, and an event takes about ten numbers.
-        let stream = Stream::new(job.table, job.references, 30 * job.model.trees().len());
-        let trace = |chunk: &Chunk| {
-            Ok(explainer.trace(labelled(chunk)).map_err(|error| chunk.locate(error))?)
-        };
+        let stream = rows.stream(30 * setup.model.trees().len());
+        let trace = |chunk: &Chunk| chunk.locate(explainer.trace(chunk.batch(setup)));
         pipeline::run(stream, &destination, trace, |chunk, traces| {
             keys.records(chunk).try_for_each(|(row, output)| {
                 let trace = &traces[row];
                 let heading =
                     || title(&format!("{}, in {unit}", keys.describe(chunk, row, output)));
                 sink.write(
-                    || heading() + &describe(trace, output, &names, single),
+                    || heading() + &describe(trace, output, names, single),
                     |records| {
                         trace.steps(output).try_for_each(|(event, after)| {
                             let mut record = keys.values(chunk, row, output);

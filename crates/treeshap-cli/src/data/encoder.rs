@@ -24,6 +24,7 @@ pub struct Slot {
 
 pub struct Encoder {
     pub slots: Vec<Slot>,
+    /// The columns that are kept as they are written: carried ones, and then consulted ones.
     pub id_columns: Vec<usize>,
     n_features: usize,
     has_unplaced_labels: bool,
@@ -55,7 +56,7 @@ impl Encoder {
             |(&column, reader)| Slot { column, reader, unseen: BTreeMap::new(), other_unseen: 0 };
         Ok(Self {
             slots: layout.features.iter().chain(&layout.numbers).zip(readers).map(slot).collect(),
-            id_columns: layout.ids.clone(),
+            id_columns: [&layout.ids[..], &layout.consulted].concat(),
             n_features: layout.features.len(),
             has_unplaced_labels: !takes_codes && !schema.unplaced_labels.is_empty(),
             cells: Vec::new(),
@@ -146,7 +147,7 @@ impl Encoder {
         let numbers = values.slice(treeshap_core::ndarray::s![.., n_features..]).to_owned();
         values.slice_collapse(treeshap_core::ndarray::s![.., ..n_features]);
         let (ids, spellings) = (std::mem::take(&mut self.ids), self.spellings.clone());
-        Chunk { first_row, values, references: None, ids, numbers, spellings, share_read: None }
+        Chunk { first_row, values, ids, numbers, spellings, ..Chunk::default() }
     }
 
     /// `names` are the file's columns.

@@ -5,11 +5,11 @@ use std::collections::HashMap;
 use std::io::BufRead;
 
 use anyhow::{Result, anyhow, bail};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 use treeshap_core::DecimalMark;
 
 use super::bytes::{Meter, Text};
+use super::json_object::Entries;
 use super::layout::Header;
 use super::{DataOptions, Encoder, Id, Source, describe_cell};
 
@@ -23,33 +23,10 @@ pub struct JsonLines {
     line: usize,
 }
 
-/// An object's keys and unparsed values, in order and with any duplicates.
-struct Object<'a>(Vec<(Key<'a>, &'a RawValue)>);
+type Object<'a> = Entries<Key<'a>, &'a RawValue>;
 
 #[derive(serde::Deserialize)]
 struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
-
-impl<'de> Deserialize<'de> for Object<'de> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Entries;
-
-        impl<'de> Visitor<'de> for Entries {
-            type Value = Object<'de>;
-
-            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                f.write_str("one object on each line")
-            }
-
-            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Object<'de>, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose())
-                    .collect::<Result<_, _>>()
-                    .map(Object)
-            }
-        }
-
-        deserializer.deserialize_map(Entries)
-    }
-}
 
 fn parse(line: usize, bytes: &[u8]) -> Result<Object<'_>> {
     serde_json::from_slice(bytes.trim_ascii_end()).map_err(|error| {

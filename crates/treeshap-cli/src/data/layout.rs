@@ -3,6 +3,8 @@
 use anyhow::{Context, Result, bail};
 use treeshap_core::{ColumnError, Schema, find_columns};
 
+use super::Filter;
+
 /// Columns to read beside the features.
 #[derive(Debug, Clone, Default)]
 pub struct Extras {
@@ -12,6 +14,22 @@ pub struct Extras {
     pub numbers: Vec<String>,
     /// Columns of a companion file, which are not features if this one has them too.
     pub ignored: Vec<String>,
+    /// Lists of columns, each of which makes a key for every row.
+    pub keys: Vec<Vec<String>>,
+    /// Picks the rows to keep.
+    pub filter: Filter,
+}
+
+impl Extras {
+    /// The columns of the keys and then of the filter, which may be features as well.
+    pub fn consulted(&self) -> Vec<String> {
+        self.keys
+            .iter()
+            .flatten()
+            .chain(self.filter.0.iter().map(|condition| &condition.column))
+            .cloned()
+            .collect()
+    }
 }
 
 #[derive(Debug, Clone, Default)]
@@ -39,6 +57,7 @@ pub struct Layout {
     pub features: Vec<usize>,
     pub ids: Vec<usize>,
     pub numbers: Vec<usize>,
+    pub consulted: Vec<usize>,
     /// Columns that were passed over although the model goes by position.
     pub nameless: Vec<usize>,
 }
@@ -52,12 +71,14 @@ impl Layout {
                 .map(|name| Ok(find_columns(std::slice::from_ref(name), names)?[0]))
                 .collect::<Result<Vec<_>>>()
         };
-        let (ids, numbers) = (find(&extras.ids)?, find(&extras.numbers)?);
+        let (ids, numbers, consulted) =
+            (find(&extras.ids)?, find(&extras.numbers)?, find(&extras.consulted())?);
         if schema.names.is_some() && header.is_present {
             return Ok(Self {
                 features: schema.match_columns(names)?,
                 ids,
                 numbers,
+                consulted,
                 nameless: Vec::new(),
             });
         }
@@ -71,9 +92,12 @@ impl Layout {
         let is_extra = |column: &usize| {
             [&ids, &numbers, &ignored].iter().any(|extras| extras.contains(column))
         };
-        let (nameless, features): (Vec<usize>, Vec<usize>) = (0..names.len())
+        let (nameless, mut features): (Vec<usize>, Vec<usize>) = (0..names.len())
             .filter(|column| !is_extra(column))
             .partition(|&column| is_nameless(&names[column]));
+        if !schema.width.admits(features.len()) {
+            features.retain(|column| !consulted.contains(column));
+        }
         if !schema.width.admits(features.len()) {
             let (expected, found) = (schema.width, features.len());
             if schema.names.is_some() {
@@ -88,7 +112,7 @@ impl Layout {
             };
             return Err(ColumnError::Count { expected, found }).context(hint);
         }
-        Ok(Self { features, ids, numbers, nameless })
+        Ok(Self { features, ids, numbers, consulted, nameless })
     }
 }
 

@@ -7,10 +7,13 @@ mod bytes;
 mod chunk;
 mod delimited;
 mod encoder;
+mod filter;
 mod json_lines;
+mod json_object;
 mod layout;
 mod parquet;
 mod stream;
+mod table;
 
 use anyhow::Result;
 use clap::ValueEnum;
@@ -18,8 +21,11 @@ use treeshap_core::DecimalMark;
 
 pub use self::chunk::{Chunk, Id};
 use self::encoder::Encoder;
+pub use self::filter::Filter;
+pub use self::json_object::read_json_object;
 pub use self::layout::Extras;
-pub use self::stream::{Stream, Table};
+pub use self::stream::Stream;
+pub use self::table::Table;
 
 /// How to read data files where their content does not settle it.
 #[derive(Debug, Clone, clap::Args)]
@@ -86,6 +92,11 @@ trait Source: Send {
 
     /// How much of the file has been read, if its size is known.
     fn share_read(&self) -> Option<f64>;
+
+    /// How the file writes numbers, as far as it has been read.
+    fn decimal_mark(&self) -> DecimalMark {
+        DecimalMark::Point
+    }
 
     /// What the user should know of how the file was read.
     fn notices(&self) -> Vec<String> {

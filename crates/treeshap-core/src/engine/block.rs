@@ -78,6 +78,15 @@ impl Block {
         self.missing.resize(self.n_tiles() * n_columns, 0);
     }
 
+    /// Replaces the contents by `n_rows` copies of one row of `source`.
+    pub(crate) fn repeat(&mut self, source: &Self, row: usize, n_rows: usize) {
+        self.resize(n_rows, source.n_columns);
+        for (at, (lanes, missing)) in self.values.iter_mut().zip(&mut self.missing).enumerate() {
+            let value = source.value(row, at % source.n_columns);
+            (*lanes, *missing) = (Lanes([value; LANES]), if value.is_nan() { u64::MAX } else { 0 });
+        }
+    }
+
     /// Replaces the contents by `rows`, whose width has been checked. An error calls them `what`
     /// and counts them from `first_row`.
     pub(super) fn fill(

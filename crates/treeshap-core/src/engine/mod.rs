@@ -3,9 +3,11 @@
 //! A [`Runner`] cuts a batch into [`Block`]s, hands each with a range of trees to a [`Kernel`], and
 //! gathers the [`Sums`] into an [`Explanation`](crate::Explanation).
 
+mod base;
 mod block;
 mod forest;
 mod frontier;
+mod kernel;
 mod lanes;
 mod level;
 mod predict;
@@ -14,15 +16,17 @@ mod runner;
 mod schedule;
 mod sums;
 
+pub use base::Base;
 pub use block::{Block, Tile, WeightedBlock};
 pub use forest::{FlatNode, Forest, NodeLanes};
 pub use frontier::{Frontier, List, Visits};
+pub use kernel::{Input, Kernel};
 pub(crate) use lanes::Octet;
 pub use lanes::{LANES, Lanes};
 pub use level::SimdLevel;
-pub(crate) use predict::predict;
+pub(crate) use predict::{Scratch as PredictScratch, predict, predict_block};
 pub use references::References;
-pub use runner::{Base, Input, Kernel, Runner};
+pub use runner::Runner;
 pub use sums::Sums;
 
 pub use crate::scale::Transform;

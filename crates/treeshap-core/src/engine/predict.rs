@@ -17,7 +17,7 @@ const BLOCK_ROWS: usize = 512;
 const MOST_DENSE_NODES: usize = 255;
 
 #[derive(Debug, Default)]
-pub(super) struct Scratch {
+pub(crate) struct Scratch {
     /// Tiles by outputs.
     totals: Vec<Lanes>,
 }
@@ -43,7 +43,7 @@ pub(crate) fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
     Ok(predictions)
 }
 
-pub(super) fn predict_block(
+pub(crate) fn predict_block(
     level: SimdLevel,
     model: &Ensemble,
     block: &Block,

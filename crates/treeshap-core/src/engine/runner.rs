@@ -6,85 +6,8 @@ use ndarray::{Array, Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Axis, Dim
 
 use super::predict::{self, predict_block};
 use super::schedule::{Pool, Pooled, Schedule, join};
-use super::{Block, LANES, SimdLevel, Sums, Transform, WeightedBlock, accurate_sum, try_zeros};
-use crate::{Background, Batch, Ensemble, Error, Explanation, Method, Reference, Result, Scale};
-
-/// The mathematics of one method.
-pub trait Kernel: Send + Sync {
-    /// Working memory, which the runner keeps between calls.
-    type Scratch: Default + Send;
-
-    /// The most rows that a block should have.
-    fn block_rows(&self) -> usize;
-
-    /// Roughly the cycles that one row takes, to decide how finely to share out work.
-    fn cycles_per_row(&self) -> f64;
-
-    /// How many sums it needs beyond one for each column. They follow the features in the values.
-    fn extra_columns(&self) -> usize {
-        0
-    }
-
-    /// Adds what `trees` attribute to the rows of `input`. Unless the runner's [`Transform`] is
-    /// the identity, `trees` is all of them.
-    fn add(
-        &self,
-        input: &Input<'_>,
-        trees: Range<usize>,
-        sums: &mut Sums,
-        scratch: &mut Self::Scratch,
-    ) -> Result<()>;
-}
-
-/// One block of a batch.
-#[derive(Debug, Clone, Copy)]
-pub struct Input<'a> {
-    /// The instructions to use.
-    pub level: SimdLevel,
-    /// The number in the batch of the block's first row.
-    pub first_row: usize,
-    /// The rows.
-    pub rows: &'a Block,
-    /// Each row's own reference, if they are paired.
-    pub references: Option<&'a Block>,
-    /// Each row's label, if the loss is explained.
-    pub labels: Option<ArrayView1<'a, f64>>,
-}
-
-/// Where base values come from.
-#[derive(Debug, Clone)]
-pub struct Base {
-    reference: Reference,
-    /// Raw predictions to average, with their weights; none for paired references.
-    predictions: Array2<f64>,
-    weights: Vec<f64>,
-}
-
-impl Base {
-    /// The mean raw prediction that the trees' covers imply.
-    pub fn from_covers(mean: Vec<f64>) -> Self {
-        let predictions = Array::from_vec(mean).insert_axis(Axis(0));
-        Self { reference: Reference::Covers, predictions, weights: vec![1.0] }
-    }
-
-    /// The predictions of a background, which `table` is the prepared form of.
-    pub fn from_background(background: &Background, table: Option<&WeightedBlock>) -> Self {
-        let parts = table.map(|table| (table.predictions.clone(), table.weights.clone()));
-        let (predictions, weights) = parts.unwrap_or_default();
-        Self { reference: background.reference(), predictions, weights }
-    }
-
-    fn mean(&self, transform: &Transform, label: f64) -> Vec<f64> {
-        let mut results = self.predictions.clone();
-        for mut row in results.rows_mut() {
-            transform.apply(row.as_slice_mut().expect("results are in standard layout"), label);
-        }
-        let mean = |output: ArrayView1<'_, f64>| {
-            accurate_sum(output.iter().zip(&self.weights).map(|(result, weight)| result * weight))
-        };
-        results.columns().into_iter().take(transform.n_outputs()).map(mean).collect()
-    }
-}
+use super::{Base, Block, Input, Kernel, LANES, SimdLevel, Sums, Transform, try_zeros};
+use crate::{Batch, Ensemble, Error, Explanation, Groups, Method, Reference, Result, Scale, Width};
 
 /// A [`Kernel`] with all that it takes to be an [`Explainer`](crate::Explainer).
 pub struct Runner<K: Kernel> {
@@ -96,6 +19,7 @@ pub struct Runner<K: Kernel> {
     transform: Transform,
     base: Base,
     base_values: Option<Vec<f64>>,
+    groups: Option<Groups>,
     blocks: Pool<Block>,
     sums: Pool<Sums>,
     scratches: Pool<K::Scratch>,
@@ -142,11 +66,33 @@ impl<K: Kernel> Runner<K> {
             transform,
             base,
             base_values,
+            groups: None,
             blocks,
             sums,
             scratches,
             predictors,
         }
+    }
+
+    /// Reports one value for each player: the sum of what the kernel gives its columns.
+    pub fn grouped(self, groups: Option<&Groups>) -> Result<Self> {
+        groups.iter().try_for_each(|groups| groups.check(&self.model))?;
+        Ok(Self { groups: groups.cloned(), ..self })
+    }
+
+    /// The groups.
+    pub fn groups(&self) -> Option<&Groups> {
+        self.groups.as_ref()
+    }
+
+    /// The number of players for rows of this width.
+    pub fn n_players(&self, width: usize) -> usize {
+        self.groups.as_ref().map_or(width, |groups| groups.names().len())
+    }
+
+    /// The player of a feature.
+    pub fn player(&self, feature: usize) -> usize {
+        self.groups.as_ref().map_or(feature, |groups| groups.players()[feature])
     }
 
     /// The model.
@@ -170,11 +116,15 @@ impl<K: Kernel> Runner<K> {
         let ((n_rows, width), n_outputs) = (batch.rows.dim(), self.transform.n_outputs());
         reshape(
             &mut out.values,
-            ndarray::Ix3(n_rows, width + self.kernel.extra_columns(), n_outputs),
+            ndarray::Ix3(n_rows, self.n_players(width) + self.kernel.extra_columns(), n_outputs),
         )?;
         reshape(&mut out.base_values, ndarray::Ix2(n_rows, n_outputs))?;
         reshape(&mut out.predictions, ndarray::Ix2(n_rows, n_outputs))?;
-        out.feature_names = self.model.schema().names.clone().filter(|names| names.len() == width);
+        out.feature_names = match &self.groups {
+            Some(groups) => Some(groups.names().clone()),
+            None => self.model.schema().names.clone().filter(|names| names.len() == width),
+        };
+        out.fingerprint = None;
         (out.method, out.reference) = (self.method, self.base.reference);
         (out.scale, out.unit) = (self.transform.scale(), self.transform.unit());
 
@@ -195,7 +145,8 @@ impl<K: Kernel> Runner<K> {
 
     /// Checks that a batch has the right width, and references and labels exactly if needed.
     pub fn check(&self, batch: &Batch<'_>) -> Result<()> {
-        let width = self.model.schema().width;
+        let grouped = self.groups.as_ref().map(|groups| Width::Exactly(groups.players().len()));
+        let width = grouped.unwrap_or(self.model.schema().width);
         batch.rows.check_width("rows", width)?;
         let check_count = |what, needed: bool, found: Option<usize>| match (needed, found) {
             (true, None) => Err(Error::Needs { what }),
@@ -212,6 +163,7 @@ impl<K: Kernel> Runner<K> {
             self.transform.scale() == Scale::Loss,
             batch.labels.map(|y| y.len()),
         )?;
+        check_count("keys", false, batch.keys.map(<[_]>::len))?;
         batch.references.iter().try_for_each(|rows| rows.check_width("references", width))?;
         let mut labels = batch.labels.iter().flatten().enumerate();
         labels.try_for_each(|(row, &label)| self.transform.check_label(row, label))
@@ -231,7 +183,16 @@ impl<K: Kernel> Runner<K> {
         let rows = prepare("rows", batch.rows)?;
         let references = batch.references.map(|rows| prepare("references", rows)).transpose()?;
         let (references, labels) = (references.as_deref(), batch.labels.map(|y| y.reborrow()));
-        work(&Input { level: self.level, first_row, rows: &rows, references, labels })
+        let input = Input {
+            level: self.level,
+            first_row,
+            rows: &rows,
+            references,
+            labels,
+            monitor: batch.monitor,
+        };
+        input.check_stopped()?;
+        work(&input)
     }
 
     fn run_block(
@@ -251,6 +212,7 @@ impl<K: Kernel> Runner<K> {
                 },
             );
             self.write_values(&*sums?, out.values);
+            input.monitor.inspect(|monitor| monitor.add_rows(input.rows.n_rows()));
             Ok(())
         })
     }
@@ -317,17 +279,24 @@ impl<K: Kernel> Runner<K> {
         let (_, width, n_outputs) = out.dim();
         let out = out.into_slice().expect("results are in standard layout");
         let extras = width - self.kernel.extra_columns()..width;
-        if self.model.columns().len() < extras.start {
+        let is_grouped = self.groups.is_some();
+        if is_grouped || self.model.columns().len() < extras.start {
             out.fill(0.0);
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
             for output in 0..n_outputs {
-                for (feature, totals) in
-                    self.model.used_features().chain(extras.clone()).zip(sums.columns(tile, output))
+                let players = self.model.used_features().map(|feature| self.player(feature));
+                for (player, totals) in
+                    players.chain(extras.clone()).zip(sums.columns(tile, output))
                 {
-                    let cells = out[feature * n_outputs + output..].iter_mut().step_by(row_len);
-                    cells.zip(&totals.0).for_each(|(cell, total)| *cell = *total);
+                    let cells = out[player * n_outputs + output..]
+                        .iter_mut()
+                        .step_by(row_len)
+                        .zip(&totals.0);
+                    cells.for_each(|(cell, total)| {
+                        *cell = if is_grouped { *cell + total } else { *total }
+                    });
                 }
             }
         }

@@ -194,6 +194,14 @@ impl EnsembleBuilder {
         Ok(())
     }
 
+    /// A copy of a finished model, to change or add to.
+    pub fn from_model(model: &Ensemble) -> Self {
+        let Parts { schema, offsets, trees, task, origin, columns, .. } = &*model.0;
+        let used = columns.iter().map(|column| (column.feature, column.categorical)).collect();
+        let (task, origin, trees) = (task.clone(), origin.clone(), trees.clone());
+        Self { task, origin, trees, used, ..Self::new(schema.clone(), offsets.clone()) }
+    }
+
     /// Checks the model as a whole and finishes it.
     pub fn build(mut self) -> Result<Ensemble, ModelError> {
         if let (Width::AtLeast(least), Some((&last, _))) =
@@ -255,13 +263,32 @@ impl EnsembleBuilder {
         if let Some(names) = &self.task.output_names {
             check_name_count("output", names, n_outputs)?;
         }
-        let largest = |values: &[f64]| values.iter().fold(0.0, |most, x| x.abs().max(most));
-        let leaves: f64 = self.trees.iter().map(|tree| largest(&tree.leaf_values)).sum();
-        if leaves + largest(&self.offsets) > LARGEST_PREDICTION {
+        if raw_bound(&self.trees, &self.offsets) > LARGEST_PREDICTION {
             return Err(ModelError::Overflow);
         }
         Ok(())
     }
+}
+
+impl Ensemble {
+    /// Each tree as a model of its own. Their raw predictions and the offsets add up to this model's.
+    pub fn each_tree(&self) -> impl Iterator<Item = Self> {
+        self.trees().iter().map(|tree| {
+            let mut builder =
+                EnsembleBuilder::new(self.schema().clone(), vec![0.0; self.n_outputs()]);
+            builder.used = tree
+                .splits()
+                .map(|split| (split.feature, self.is_categorical(split.feature)))
+                .collect();
+            (builder.task, builder.trees) = (self.task().clone(), vec![tree.clone()]);
+            builder.build().expect("a part of a sound model is sound")
+        })
+    }
+}
+
+pub(super) fn raw_bound(trees: &[Tree], offsets: &[f64]) -> f64 {
+    let largest = |values: &[f64]| values.iter().fold(0.0, |most, x| x.abs().max(most));
+    largest(offsets) + trees.iter().map(|tree| largest(&tree.leaf_values)).sum::<f64>()
 }
 
 fn check_name_count(

@@ -160,6 +160,23 @@ pub enum Unit {
 }
 
 impl Unit {
+    /// The unit with this [name](Self::name).
+    pub fn from_name(name: &str) -> Option<Self> {
+        use Unit::*;
+        let all = [
+            Target,
+            LogTarget,
+            LogOdds,
+            Probability,
+            Margin,
+            Score,
+            PathLength,
+            SquaredError,
+            LogLoss,
+        ];
+        all.into_iter().find(|unit| unit.name() == name)
+    }
+
     /// The unit's name, for people.
     pub fn name(self) -> &'static str {
         match self {

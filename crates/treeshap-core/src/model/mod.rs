@@ -94,7 +94,19 @@ impl Ensemble {
 
     /// Whether every tree has the covers that path-dependent SHAP needs.
     pub fn has_covers(&self) -> bool {
-        self.trees().iter().all(|tree| tree.covers().is_some())
+        self.check_covers().is_ok()
+    }
+
+    /// Fails, naming a tree, unless the model [has covers](Self::has_covers).
+    pub fn check_covers(&self) -> Result<()> {
+        let tree = self.trees().iter().position(|tree| tree.covers().is_none());
+        tree.map_or(Ok(()), |tree| Err(crate::Error::MissingCover { tree }))
+    }
+
+    /// A magnitude that no raw prediction exceeds, which is what rounding errors are relative to.
+    /// It reads every leaf.
+    pub fn raw_bound(&self) -> f64 {
+        builder::raw_bound(self.trees(), self.offsets())
     }
 
     /// The features that some tree splits on, in increasing order.

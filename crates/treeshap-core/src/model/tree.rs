@@ -94,11 +94,23 @@ impl Tree {
         &self.nodes
     }
 
+    /// The inner nodes.
+    pub fn splits(&self) -> impl Iterator<Item = &Split> {
+        self.nodes
+            .iter()
+            .filter_map(|node| if let Node::Split(split) = node { Some(split) } else { None })
+    }
+
     /// The values of a leaf, one for each of [`Tree::outputs`].
     #[inline]
     pub fn leaf(&self, leaf: usize) -> &[f64] {
         let width = self.outputs.len();
         &self.leaf_values[leaf * width..][..width]
+    }
+
+    /// What a leaf adds to one of the model's outputs, if the tree adds to it.
+    pub fn leaf_value(&self, leaf: usize, output: usize) -> Option<f64> {
+        self.leaf(leaf).get(output.checked_sub(self.outputs.start)?).copied()
     }
 
     /// The number of leaves.

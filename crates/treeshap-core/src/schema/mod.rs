@@ -164,6 +164,17 @@ impl Schema {
         }
     }
 
+    /// A code in a split's [`CategorySet`](crate::CategorySet) as a person would write it.
+    pub fn describe_code(&self, feature: usize, code: u32) -> String {
+        let input = match &self.feature(feature).categories {
+            Some(Categories::Numbers(numbers)) => numbers.get(code as usize).copied(),
+            Some(Categories::Hashes { .. }) => Some(rules::hashed_stand_in(Some(code as usize)))
+                .filter(|&input| self.label(feature, input).is_some()),
+            _ => Some(code.into()),
+        };
+        input.map_or_else(|| format!("#{code}"), |input| self.describe(feature, input))
+    }
+
     /// The label that an input value stands for, if the model knows it.
     pub fn label(&self, feature: usize, value: f64) -> Option<&str> {
         let label = match self.feature(feature).categories.as_ref()? {

@@ -7,9 +7,10 @@ use ndarray::{Array3, Array4, ArrayView2, ArrayViewMut3, Axis, s};
 use rayon::prelude::*;
 
 use super::kernel::ShapKernel;
-use super::{Index, compile};
-use crate::engine::{Runner, try_zeros};
-use crate::{Background, Batch, Ensemble, Error, Explanation, Result, SimdLevel};
+use super::{Index, compile, method};
+use crate::engine::{Runner, Transform, try_zeros};
+use crate::groups::leading_columns;
+use crate::{Background, Batch, Ensemble, Error, Explanation, Groups, Result, Scale, SimdLevel};
 
 /// The most numbers that the kernel's results take at once, unless one tile needs more.
 const CHUNK_NUMBERS: usize = 1 << 22;
@@ -30,8 +31,16 @@ pub struct Interactions {
 impl ShapInteractions {
     /// Interventional values with a background, and path-dependent ones without. Time grows with
     /// the product of rows and background rows.
-    pub fn new(model: &Ensemble, background: Option<&Background>) -> Result<Self> {
-        compile(model, background, Index::Shapley, true).map(Self)
+    pub fn new(
+        model: &Ensemble,
+        background: Option<&Background>,
+        groups: Option<&Groups>,
+    ) -> Result<Self> {
+        let (kernel, base) =
+            compile(model, background, Index::Shapley, &leading_columns(model, groups)?, true)?;
+        let (method, transform) =
+            (method(background, Index::Shapley), Transform::new(model, Scale::Raw)?);
+        Runner::new(model, kernel, method, transform, base).grouped(groups).map(Self)
     }
 
     /// Runs on other vector instructions than the default.
@@ -44,7 +53,8 @@ impl ShapInteractions {
     pub fn explain<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Interactions> {
         let batch = batch.into();
         self.0.check(&batch)?;
-        let ((n_rows, width), n_outputs) = (batch.rows.dim(), self.0.model().n_outputs());
+        let (n_rows, width) = (batch.n_rows(), self.0.n_players(batch.rows.dim().1));
+        let n_outputs = self.0.model().n_outputs();
         let mut matrices = try_zeros((n_rows, width, width, n_outputs))?;
         let mut explanation = Explanation::default();
         self.0.run(batch.slice(0..0), &mut explanation)?;
@@ -74,7 +84,7 @@ impl ShapInteractions {
     pub fn mean_absolute<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Array3<f64>> {
         let batch = batch.into();
         self.0.check(&batch)?;
-        let (n_rows, width) = batch.rows.dim();
+        let (n_rows, width) = (batch.n_rows(), self.0.n_players(batch.rows.dim().1));
         if n_rows == 0 {
             return Err(Error::Unsupported("a mean needs at least one row".into()));
         }
@@ -88,14 +98,14 @@ impl ShapInteractions {
         Ok(sums / n_rows as f64)
     }
 
-    /// The features of each pair that the kernel finds.
+    /// The players of each pair that the kernel finds.
     fn pairs(&self) -> Vec<[usize; 2]> {
         let columns = self.0.model().columns();
         self.0
             .kernel()
             .pairs
             .iter()
-            .map(|pair| pair.map(|player| columns[player as usize].feature))
+            .map(|pair| pair.map(|leader| self.0.player(columns[leader as usize].feature)))
             .collect()
     }
 

@@ -63,12 +63,18 @@ pub(super) struct Scratch {
 }
 
 impl ShapKernel {
-    pub fn new(model: &Ensemble, game: Game, index: Index, interacts: bool) -> Self {
+    /// `players` gives the leading column of each column's player.
+    pub fn new(
+        model: &Ensemble,
+        game: Game,
+        index: Index,
+        players: &[u32],
+        interacts: bool,
+    ) -> Self {
         let (forest, n_players) = (model.forest(), model.columns().len());
-        let players: Vec<u32> = (0..n_players as u32).collect();
         let (mut tested, mut pairs) = (vec![Tested::NEVER; n_players], PairNumbers::new(n_players));
         let compile = |(tree, &root)| {
-            let plan = TreePlan::new(forest, root, tree, &players, &mut tested);
+            let plan = TreePlan::new(forest, root, tree, players, &mut tested);
             let n_points =
                 if index == Index::Shapley { plan.most_players.div_ceil(2).max(1) } else { 1 };
             let program = Program::new(&plan, interacts.then_some(&mut pairs));
@@ -302,6 +308,7 @@ impl Kernel for ShapKernel {
             .map(|at| (at, self.cheapest(at, n_rows).0));
         let (mut any_by_row, mut paired_up_to) = (false, 0);
         for (at, regime) in regimes.clone() {
+            input.check_stopped()?;
             match (regime, &self.game) {
                 _ if at < paired_up_to => {}
                 (Regime::OneRow, _) => any_by_row = true,

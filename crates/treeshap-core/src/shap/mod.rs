@@ -7,17 +7,24 @@ mod patterns;
 mod plan;
 mod quadrature;
 mod regime;
+mod scaled;
 mod weights;
 
 pub use self::interactions::{Interactions, ShapInteractions};
 use self::kernel::{Game, ShapKernel};
+pub use self::scaled::MAX_ENUMERATED;
+use self::scaled::{Enumerated, Rescaled, Scaled};
 use crate::engine::{Base, Runner, Transform, WeightedBlock};
+use crate::groups::leading_columns;
 use crate::{
-    Background, Batch, Ensemble, Error, Explainer, Explanation, Method, Result, Scale, SimdLevel,
+    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Method, Result, Scale,
+    SimdLevel,
 };
 
 /// How a feature's effects on the coalitions of the others are averaged.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Index {
     /// Every order of learning the features counts equally. The values add up to the prediction.
     #[default]
@@ -26,25 +33,74 @@ pub enum Index {
     Banzhaf,
 }
 
-/// Exact Shapley or Banzhaf values of a model's raw outputs, at any depth.
-pub struct TreeShap(Runner<ShapKernel>);
+/// What [`TreeShap`] explains, and among whom it is shared.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ShapOptions {
+    /// The quantity to attribute. Any but the raw output needs a background and, unless it is
+    /// rescaled, at most [`MAX_ENUMERATED`] players. [`Scale::Loss`] needs [`Batch::with_labels`].
+    pub scale: Scale,
+    /// Gives [`Method::Rescaled`] values instead of exact ones, for any number of players.
+    pub rescale: bool,
+    /// Features that are known or unknown together.
+    pub groups: Option<Groups>,
+    /// Shapley or Banzhaf values.
+    pub index: Index,
+}
+
+/// Exact Shapley or Banzhaf values, at any depth.
+pub struct TreeShap(Runner<Scaled>);
 
 impl TreeShap {
     /// An unknown feature sends a row both ways at each split, in proportion to the covers.
     ///
     /// Fails if the model has no covers.
     pub fn path_dependent(model: &Ensemble) -> Result<Self> {
-        Self::new(model, None, Index::Shapley)
+        Self::with_options(model, None, &ShapOptions::default())
     }
 
     /// An unknown feature takes its value from a background row.
     pub fn interventional(model: &Ensemble, background: &Background) -> Result<Self> {
-        Self::new(model, Some(background), Index::Shapley)
+        Self::with_options(model, Some(background), &ShapOptions::default())
     }
 
     /// Interventional values with a background, and path-dependent ones without.
-    pub fn new(model: &Ensemble, background: Option<&Background>, index: Index) -> Result<Self> {
-        compile(model, background, index, false).map(Self)
+    pub fn with_options(
+        model: &Ensemble,
+        background: Option<&Background>,
+        options: &ShapOptions,
+    ) -> Result<Self> {
+        let (&ShapOptions { scale, rescale, index, .. }, groups) =
+            (options, options.groups.as_ref());
+        let (transform, players) = (Transform::new(model, scale)?, leading_columns(model, groups)?);
+        let mut method = method(background, index);
+        let (kernel, base) = match background.filter(|_| !transform.is_identity()) {
+            None => {
+                transform.check_without_background()?;
+                let (kernel, base) = compile(model, background, index, &players, false)?;
+                (Scaled::Raw(kernel), base)
+            }
+            Some(_) if rescale && index == Index::Banzhaf => {
+                return Err(Error::Unsupported(
+                    "Banzhaf values do not add up, so they cannot be rescaled".into(),
+                ));
+            }
+            Some(background) => {
+                let (table, base) = prepare(model, background)?;
+                if rescale {
+                    method = Method::Rescaled;
+                    let paired = ShapKernel::new(model, Game::Paired, index, &players, false);
+                    (Scaled::Rescaled(Rescaled::new(model, paired, table, transform)?), base)
+                } else {
+                    (
+                        Scaled::Enumerated(Enumerated::new(
+                            model, table, transform, index, &players,
+                        )?),
+                        base,
+                    )
+                }
+            }
+        };
+        Runner::new(model, kernel, method, transform, base).grouped(groups).map(Self)
     }
 
     /// Runs on other vector instructions than the default.
@@ -54,31 +110,38 @@ impl TreeShap {
     }
 }
 
+fn prepare(model: &Ensemble, background: &Background) -> Result<(Option<WeightedBlock>, Base)> {
+    let table = WeightedBlock::new(model, background)?;
+    let base = Base::from_background(background, table.as_ref());
+    Ok((table, base))
+}
+
+/// The kernel for the raw outputs.
 fn compile(
     model: &Ensemble,
     background: Option<&Background>,
     index: Index,
+    players: &[u32],
     interacts: bool,
-) -> Result<Runner<ShapKernel>> {
-    let (kernel, base) = if let Some(background) = background {
-        let table = WeightedBlock::new(model, background)?;
-        let base = Base::from_background(background, table.as_ref());
-        (ShapKernel::new(model, table.map_or(Game::Paired, Game::Table), index, interacts), base)
-    } else {
-        if let Some(tree) = model.trees().iter().position(|tree| tree.covers().is_none()) {
-            return Err(Error::MissingCover { tree });
-        }
-        let kernel = ShapKernel::new(model, Game::Covers, index, interacts);
-        let base = Base::from_covers(kernel.mean_prediction());
-        (kernel, base)
-    };
-    let method = match (background, index) {
+) -> Result<(ShapKernel, Base)> {
+    let kernel = |game| ShapKernel::new(model, game, index, players, interacts);
+    if let Some(background) = background {
+        let (table, base) = prepare(model, background)?;
+        return Ok((kernel(table.map_or(Game::Paired, Game::Table)), base));
+    }
+    model.check_covers()?;
+    let kernel = kernel(Game::Covers);
+    let base = Base::from_covers(kernel.mean_prediction());
+    Ok((kernel, base))
+}
+
+fn method(background: Option<&Background>, index: Index) -> Method {
+    match (background, index) {
         (None, Index::Shapley) => Method::PathDependent,
         (Some(_), Index::Shapley) => Method::Interventional,
         (None, Index::Banzhaf) => Method::PathDependentBanzhaf,
         (Some(_), Index::Banzhaf) => Method::InterventionalBanzhaf,
-    };
-    Ok(Runner::new(model, kernel, method, Transform::new(model, Scale::Raw)?, base))
+    }
 }
 
 impl Explainer for TreeShap {

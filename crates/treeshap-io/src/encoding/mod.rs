@@ -7,8 +7,8 @@ pub(crate) mod ubjson;
 use std::borrow::Cow;
 use std::io::Read;
 
-pub use scalars::Label;
-pub(crate) use scalars::{Flag, OneOrMany, Real, Single};
+pub(crate) use scalars::{Flag, OneOrMany, Single};
+pub use scalars::{Label, Real};
 
 use crate::{Error, MAX_FILE_BYTES, Result};
 
@@ -20,13 +20,13 @@ pub(crate) fn read_rest(reader: impl Read, bytes: &mut Vec<u8>, limit: u64) -> R
     if bytes.len() as u64 > limit { Err(Error::TooLarge { limit }) } else { Ok(()) }
 }
 
-pub(crate) fn gunzip(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
+pub(crate) fn gunzip(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>> {
     if !bytes.starts_with(GZIP_MAGIC) {
-        return Ok(bytes.into());
+        return Ok(bytes);
     }
     // Models shrink by a factor of 3 to 30. A file that claims far more is not believed.
     let limit = (100 * bytes.len() as u64).clamp(256 << 20, MAX_FILE_BYTES);
-    let (mut decoder, mut unpacked) = (flate2::read::MultiGzDecoder::new(bytes), Vec::new());
+    let (mut decoder, mut unpacked) = (flate2::read::MultiGzDecoder::new(&*bytes), Vec::new());
     let damaged = |error| Error::damaged("gzip", error);
     (&mut decoder).take(4096).read_to_end(&mut unpacked).map_err(damaged)?;
     crate::detect::check_start(&unpacked)?;

@@ -8,7 +8,7 @@ use treeshap_core::number_label;
 
 /// A number, or a string for one that JSON cannot hold, such as `"inf"`.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) struct Real(pub f64);
+pub struct Real(pub f64);
 
 /// The visitor methods that hand any number or numeric string to `$wrap`.
 macro_rules! visit_numbers {

@@ -84,8 +84,8 @@ def _categories(estimator: Any) -> dict[int, list[Any]]:
         raise ValueError("this model does not hold its categories; fit it in scikit-learn 1.4+")
     lists = estimator._preprocessor.transformers_[0][1].categories_
     columns = np.flatnonzero(estimator.is_categorical_).tolist()
-    is_nan = lambda x: isinstance(x, (float, np.floating)) and math.isnan(x)  # noqa: E731
-    return {c: [x for x in xs if not is_nan(x)] for c, xs in zip(columns, lists, strict=True)}
+    # Only NaN differs from itself.
+    return {c: [x for x in xs if x == x] for c, xs in zip(columns, lists, strict=True)}
 
 
 def _features(estimator: Any) -> Json:
@@ -96,7 +96,10 @@ def _features(estimator: Any) -> Json:
     columns = range(0 if takes_nan else estimator.n_features_in_)
     features: Json = {str(column): {"missing": "refused"} for column in columns}
     for column, known in _categories(estimator).items():
-        if all(isinstance(x, (int, float, np.number, np.bool_)) and abs(x) < 2**53 for x in known):
+        if all(
+            isinstance(x, (int, float, np.number, np.bool_)) and abs(float(x)) < 2**53
+            for x in known
+        ):
             categories: Json = {"numbers": [float(x) for x in known]}
         else:
             categories = {"labels": {"labels": list(map(_label, known)), "unseen": "missing"}}

@@ -5,7 +5,7 @@ mod dialect;
 mod records;
 
 use anyhow::{Result, anyhow, bail};
-use treeshap_core::{CellError, Schema};
+use treeshap_core::{CellError, DecimalMark, Schema};
 
 use self::decimals::Decimals;
 use self::records::{Record, Records};
@@ -154,6 +154,10 @@ impl Source for Delimited {
 
     fn share_read(&self) -> Option<f64> {
         self.meter.share()
+    }
+
+    fn decimal_mark(&self) -> DecimalMark {
+        self.decimals.mark()
     }
 
     fn notices(&self) -> Vec<String> {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use treeshap_audit::Pin;
 use treeshap_core::Ensemble;
 
 use crate::data::{Chunk, DataOptions, Extras, Id, Table};
@@ -16,10 +18,10 @@ pub struct RowArgs {
     pub model: ModelArgs,
     /// The rows: CSV, TSV, JSON Lines (each gzipped or not) or Parquet; - for a pipe
     #[arg(value_name = "DATA")]
-    data: PathBuf,
+    pub data: PathBuf,
     /// Columns to carry through to the output
     #[arg(long = "id", value_name = "COLUMNS", value_delimiter = ',', help_heading = "Output")]
-    ids: Vec<String>,
+    pub ids: Vec<String>,
     /// Only this output of a model that has several, by name or by number from 0
     #[arg(long, value_name = "OUTPUT", help_heading = "Output")]
     class: Option<String>,
@@ -32,26 +34,24 @@ impl RowArgs {
         [self.model.files(), vec![&self.data]].concat()
     }
 
-    /// Opens the rows, with these columns of numbers beside the features.
-    pub fn open(&self, model: &Ensemble, numbers: &[String], ignored: &[String]) -> Result<Table> {
-        let extras =
-            Extras { ids: self.ids.clone(), numbers: numbers.to_vec(), ignored: ignored.to_vec() };
-        Table::open(&self.data, model.schema(), &self.options, &extras)
-    }
-
-    /// Opens another file with the same features, which need not have the rows' extra columns.
-    pub fn open_companion(
-        &self,
-        path: &Path,
-        model: &Ensemble,
-        mut extras: Extras,
-    ) -> Result<Table> {
-        extras.ignored.extend_from_slice(&self.ids);
-        Table::open(path, model.schema(), &self.options, &extras)
+    /// Opens the rows, with the carried columns beside `extras`.
+    pub fn open(&self, model: &Ensemble, extras: Extras) -> Result<Table> {
+        Table::open(
+            &self.data,
+            model.schema(),
+            &self.options,
+            &Extras { ids: self.ids.clone(), ..extras },
+        )
     }
 
     /// How to identify the records of results with `n_outputs` outputs.
-    pub fn keys(&self, model: &Ensemble, table: &Table, n_outputs: usize) -> Result<Keys> {
+    pub fn keys(
+        &self,
+        model: &Ensemble,
+        pin: Option<&Pin>,
+        table: &Table,
+        n_outputs: usize,
+    ) -> Result<Keys> {
         let names = model.task().output_names.clone().filter(|names| names.len() == n_outputs);
         let mut outputs = 0..n_outputs;
         if let Some(class) = &self.class {
@@ -65,13 +65,21 @@ impl RowArgs {
             };
             outputs = output..output + 1;
         }
-        Ok(Keys { ids: table.id_columns(), names, n_outputs, outputs })
+        Ok(Keys {
+            ids: table.id_columns(),
+            fingerprint: pin.map(|pin| pin.fingerprint().clone()),
+            names,
+            n_outputs,
+            outputs,
+        })
     }
 }
 
 /// What identifies a record: its row, its output and the carried columns.
 pub struct Keys {
     ids: Vec<(String, bool)>,
+    /// That of the pinned explainer, if the model is one.
+    pub fingerprint: Option<Arc<str>>,
     names: Option<Vec<String>>,
     n_outputs: usize,
     /// The outputs to write.
@@ -88,6 +96,7 @@ impl Keys {
     pub fn fields(&self, own: Vec<Field>) -> Vec<Field> {
         let mut fields = vec![Kind::Integer.named("row"), Kind::Integer.named("output")];
         fields.extend(self.names.as_ref().map(|_| Kind::Text.named("output_name")));
+        fields.extend(self.fingerprint.as_ref().map(|_| Kind::Text.named("fingerprint")));
         for (name, is_integer) in &self.ids {
             let mut name = name.clone();
             while fields.iter().chain(&own).any(|field| field.name == name) {
@@ -103,7 +112,8 @@ impl Keys {
         let mut values = Vec::with_capacity(16);
         values.extend([chunk.first_row + row, output].map(Value::from));
         values.extend(self.names.as_ref().map(|names| Value::Text(&names[output])));
-        values.extend(chunk.ids(row).iter().map(Value::from));
+        values.extend(self.fingerprint.as_deref().map(Value::Text));
+        values.extend(chunk.ids(row)[..self.ids.len()].iter().map(Value::from));
         values
     }
 
@@ -111,18 +121,37 @@ impl Keys {
     pub fn describe(&self, chunk: &Chunk, row: usize, output: usize) -> String {
         let mut parts = vec![format!("row {}", chunk.first_row + row)];
         for ((name, _), id) in self.ids.iter().zip(chunk.ids(row)) {
-            parts.push(match id {
-                Id::Null => format!("no {name}"),
-                Id::Integer(id) => format!("{name} {id}"),
-                Id::Text(id) => format!("{name} {id}"),
+            parts.push(if *id == Id::Null {
+                format!("no {name}")
+            } else {
+                format!("{name} {}", id.text())
             });
         }
-        if self.n_outputs > 1 {
-            parts.push(format!(
-                "output {}",
-                self.names.as_ref().map_or(output.to_string(), |names| names[output].clone())
-            ));
-        }
+        parts.extend(self.describe_output(output));
         parts.join(", ")
+    }
+
+    /// Such as `output setosa`, if there are several.
+    pub fn describe_output(&self, output: usize) -> Option<String> {
+        let name = self.names.as_ref().map_or(output.to_string(), |names| names[output].clone());
+        (self.n_outputs > 1).then(|| format!("output {name}"))
+    }
+
+    /// Whether a user means this row by `name`: its first carried column, or without any its number.
+    pub fn is_called(&self, chunk: &Chunk, row: usize, name: &str) -> bool {
+        match self.ids.is_empty() {
+            true => name.trim().parse() == Ok(chunk.first_row + row),
+            false => chunk.ids(row)[0].text() == name.trim(),
+        }
+    }
+
+    /// The error for a name that [`Keys::is_called`] no row.
+    pub fn no_row(&self, name: &str) -> anyhow::Error {
+        match self.ids.first() {
+            Some((column, _)) => anyhow::anyhow!("no row has {name:?} in the column {column:?}"),
+            None => anyhow::anyhow!(
+                "there is no row {name:?}; rows count from 0, or go by their first --id column"
+            ),
+        }
     }
 }

@@ -1,0 +1,39 @@
+//! The values that a categorical feature can take.
+
+use std::collections::BTreeSet;
+
+use treeshap_core::{Categories, Ensemble, Test, Tree};
+
+/// The input value of each category that the model can name; none for a plain number.
+pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
+    Some(match &model.schema().feature(feature).categories {
+        Some(Categories::Labels { labels, .. }) => {
+            (0..labels.len()).map(|code| code as f64).collect()
+        }
+        Some(Categories::Numbers(numbers)) => numbers.clone(),
+        Some(Categories::Hashes { labels, .. }) => {
+            let reader = model.schema().cell_reader(feature);
+            let cells = labels.iter().filter_map(|label| reader.label(label).ok());
+            cells
+                .map(|cell| cell.value)
+                .filter(|&value| model.schema().label(feature, value).is_some())
+                .collect()
+        }
+        Some(Categories::Codes) | None if model.is_categorical(feature) => codes(model, feature),
+        Some(Categories::Codes) | None => return None,
+    })
+}
+
+/// The codes that splits test. The others all act alike, so the least of them stands for them all.
+fn codes(model: &Ensemble, feature: usize) -> Vec<f64> {
+    let mut codes = BTreeSet::new();
+    for split in
+        model.trees().iter().flat_map(Tree::splits).filter(|split| split.feature == feature)
+    {
+        if let Test::OneOf(set) = &split.test {
+            codes.extend(set.codes());
+        }
+    }
+    codes.extend((0..=u32::MAX).find(|code| !codes.contains(code)));
+    codes.into_iter().map(f64::from).collect()
+}

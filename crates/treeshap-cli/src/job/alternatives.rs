@@ -1,0 +1,102 @@
+//! The arguments that name other backgrounds or methods to compare with the first.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use treeshap_audit::Setup;
+
+use super::method::{MethodArgs, MethodName, Reading};
+use crate::data::Filter;
+use crate::usage;
+
+/// Each of these options makes one alternative, in which only that one thing differs.
+#[derive(Debug, Default, clap::Args)]
+#[command(next_help_heading = "Alternatives (each changes one thing, and may be repeated)")]
+pub struct AlternativeArgs {
+    /// Another background file
+    #[arg(long, value_name = "FILE")]
+    vs_background: Vec<PathBuf>,
+    /// Another condition on the background's rows
+    #[arg(long, value_name = "CONDITION", requires = "background")]
+    vs_where: Vec<Filter>,
+    /// Other columns to match the background on
+    #[arg(long, value_name = "COLUMNS", requires = "background")]
+    vs_match: Vec<String>,
+    /// Another method
+    #[arg(long, value_name = "METHOD", hide_possible_values = true)]
+    vs_method: Vec<MethodName>,
+}
+
+pub struct Alternative {
+    pub title: String,
+    pub setup: Setup,
+}
+
+pub const NO_ALTERNATIVE: &str =
+    "name something to compare with: --vs-background, --vs-where, --vs-match or --vs-method";
+
+impl AlternativeArgs {
+    pub fn files(&self) -> Vec<&Path> {
+        self.vs_background.iter().map(PathBuf::as_path).collect()
+    }
+
+    /// The lists of columns that alternatives match on.
+    pub fn key_columns(&self) -> Vec<Vec<String>> {
+        self.vs_match.iter().map(|columns| columns.split(',').map(String::from).collect()).collect()
+    }
+
+    pub fn setups(
+        &self,
+        args: &MethodArgs,
+        first: &Setup,
+        reading: &Reading<'_>,
+    ) -> Result<Vec<Alternative>> {
+        let changed = |change: &dyn Fn(&mut MethodArgs, &mut Setup)| {
+            let (mut args, mut setup) = (args.clone(), first.clone());
+            args.matching = first
+                .matching
+                .as_ref()
+                .map(|matching| matching.columns().to_vec())
+                .unwrap_or_default();
+            (args.paired, args.method) =
+                (false, args.method.filter(|&method| method != MethodName::Path));
+            change(&mut args, &mut setup);
+            args.apply(&mut setup, reading)?;
+            let title = args.describe_background().unwrap_or_else(|| setup.method.to_string());
+            anyhow::Ok(Alternative { title, setup })
+        };
+        let change_method = |&method: &MethodName| {
+            if method == MethodName::Path && !first.method.needs_background() {
+                return Err(usage("the first method is already path; give a --background"));
+            }
+            changed(&|args, setup| {
+                (args.method, args.background, args.rescale, args.banzhaf) =
+                    (Some(method), None, false, false);
+                if method != MethodName::Ig {
+                    (args.switching, setup.switching) = Default::default();
+                }
+                if method == MethodName::Path {
+                    (setup.background, setup.matching) = (None, None);
+                }
+                setup.method = treeshap_core::Method::Interventional;
+            })
+        };
+        let backgrounds = self
+            .vs_background
+            .iter()
+            .map(|path| changed(&|args, _| args.background = Some(path.clone())));
+        let filters = self
+            .vs_where
+            .iter()
+            .map(|filter| changed(&|args, _| args.filter = Some(filter.clone())));
+        let matches = self
+            .key_columns()
+            .into_iter()
+            .map(|columns| changed(&|args, _| args.matching = columns.clone()));
+        backgrounds
+            .chain(filters)
+            .chain(matches)
+            .chain(self.vs_method.iter().map(change_method))
+            .collect()
+    }
+}

@@ -1,0 +1,41 @@
+//! The prediction when nothing is known.
+
+use ndarray::{Array, Array2, ArrayView1, Axis};
+
+use super::{Transform, WeightedBlock, accurate_sum};
+use crate::{Background, Reference};
+
+/// Where base values come from.
+#[derive(Debug, Clone)]
+pub struct Base {
+    pub(super) reference: Reference,
+    /// Raw predictions to average, with their weights; none for paired references.
+    predictions: Array2<f64>,
+    weights: Vec<f64>,
+}
+
+impl Base {
+    /// The mean raw prediction that the trees' covers imply.
+    pub fn from_covers(mean: Vec<f64>) -> Self {
+        let predictions = Array::from_vec(mean).insert_axis(Axis(0));
+        Self { reference: Reference::Covers, predictions, weights: vec![1.0] }
+    }
+
+    /// The predictions of a background, which `table` is the prepared form of.
+    pub fn from_background(background: &Background, table: Option<&WeightedBlock>) -> Self {
+        let parts = table.map(|table| (table.predictions.clone(), table.weights.clone()));
+        let (predictions, weights) = parts.unwrap_or_default();
+        Self { reference: background.reference(), predictions, weights }
+    }
+
+    pub(super) fn mean(&self, transform: &Transform, label: f64) -> Vec<f64> {
+        let mut results = self.predictions.clone();
+        for mut row in results.rows_mut() {
+            transform.apply(row.as_slice_mut().expect("results are in standard layout"), label);
+        }
+        let mean = |output: ArrayView1<'_, f64>| {
+            accurate_sum(output.iter().zip(&self.weights).map(|(result, weight)| result * weight))
+        };
+        results.columns().into_iter().take(transform.n_outputs()).map(mean).collect()
+    }
+}

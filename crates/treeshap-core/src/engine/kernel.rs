@@ -1,0 +1,86 @@
+//! What a method has to supply, and what it is given.
+
+use std::ops::Range;
+
+use ndarray::ArrayView1;
+
+use super::{Block, References, SimdLevel, Sums, WeightedBlock};
+use crate::{Monitor, Result};
+
+/// The mathematics of one method.
+pub trait Kernel: Send + Sync {
+    /// Working memory, which the runner keeps between calls.
+    type Scratch: Default + Send;
+
+    /// The most rows that a block should have.
+    fn block_rows(&self) -> usize;
+
+    /// Roughly the cycles that one row takes, to decide how finely to share out work.
+    fn cycles_per_row(&self) -> f64;
+
+    /// How many sums it needs beyond one for each column. They follow the features in the values.
+    fn extra_columns(&self) -> usize {
+        0
+    }
+
+    /// Adds what `trees` attribute to the rows of `input`. Unless the runner's [`Transform`](super::Transform) is
+    /// the identity, `trees` is all of them.
+    fn add(
+        &self,
+        input: &Input<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Self::Scratch,
+    ) -> Result<()>;
+}
+
+/// One block of a batch.
+#[derive(Debug, Clone, Copy)]
+pub struct Input<'a> {
+    /// The instructions to use.
+    pub level: SimdLevel,
+    /// The number in the batch of the block's first row.
+    pub first_row: usize,
+    /// The rows.
+    pub rows: &'a Block,
+    /// Each row's own reference, if they are paired.
+    pub references: Option<&'a Block>,
+    /// Each row's label, if the loss is explained.
+    pub labels: Option<ArrayView1<'a, f64>>,
+    pub(crate) monitor: Option<&'a Monitor>,
+}
+
+impl<'a> Input<'a> {
+    /// Fails if the caller has stopped the call. Kernels ask at least every few milliseconds.
+    #[inline]
+    pub fn check_stopped(&self) -> Result<()> {
+        self.monitor.map_or(Ok(()), Monitor::check)
+    }
+
+    /// A row's label, or NaN if the loss is not explained.
+    pub fn label(&self, row: usize) -> f64 {
+        self.labels.map_or(f64::NAN, |labels| labels[row])
+    }
+
+    /// What a tile is compared with, each with its weight: its own references, or each row of `table`.
+    pub fn references_of<'b>(
+        &'b self,
+        tile: usize,
+        table: Option<&'b WeightedBlock>,
+    ) -> impl Iterator<Item = (References<'b>, f64)> {
+        let own = self.references.map(|own| (References::paired(own.tile(tile)), 1.0));
+        own.into_iter().chain(table.into_iter().flat_map(WeightedBlock::references))
+    }
+
+    pub(crate) fn reborrow(&self) -> Input<'_> {
+        let Self { level, first_row, rows, references, labels, monitor } = *self;
+        Input {
+            level,
+            first_row,
+            rows,
+            references,
+            labels: labels.map(ArrayView1::reborrow),
+            monitor,
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! SHAP values of a probability or a loss. These are not sums over trees, so the walks do not
+//! apply to them directly.
+
+mod enumerated;
+mod rescaled;
+
+use std::ops::Range;
+
+pub(super) use self::enumerated::Enumerated;
+pub use self::enumerated::MAX_ENUMERATED;
+pub(super) use self::rescaled::Rescaled;
+use super::kernel::{self, ShapKernel};
+use crate::Result;
+use crate::engine::{Input, Kernel, LANES, Sums};
+
+/// The kernel for any scale.
+pub(super) enum Scaled {
+    Raw(ShapKernel),
+    Enumerated(Enumerated),
+    Rescaled(Rescaled),
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    raw: kernel::Scratch,
+    enumerated: enumerated::Scratch,
+    rescaled: rescaled::Scratch,
+}
+
+impl Kernel for Scaled {
+    type Scratch = Scratch;
+
+    fn block_rows(&self) -> usize {
+        if let Self::Raw(kernel) = self { kernel.block_rows() } else { LANES }
+    }
+
+    fn cycles_per_row(&self) -> f64 {
+        match self {
+            Self::Raw(kernel) => kernel.cycles_per_row(),
+            // Enough that each block becomes a task.
+            Self::Enumerated(_) | Self::Rescaled(_) => 1e5,
+        }
+    }
+
+    fn add(
+        &self,
+        input: &Input<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        match self {
+            Self::Raw(kernel) => kernel.add(input, trees, sums, &mut scratch.raw),
+            Self::Enumerated(kernel) => kernel.add(input, sums, &mut scratch.enumerated),
+            Self::Rescaled(kernel) => kernel.add(input, sums, &mut scratch.rescaled),
+        }
+    }
+}

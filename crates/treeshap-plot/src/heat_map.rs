@@ -1,0 +1,84 @@
+//! Which pairs of players act together.
+
+use treeshap_core::ndarray::{ArrayView2, Axis};
+use treeshap_core::{Digits, Unit};
+
+use crate::draw::*;
+use crate::{Error, Plot, Result, rank};
+
+const SHADES: [[u8; 3]; 3] = [[255, 255, 255], [240, 150, 165], [165, 15, 55]];
+const MOST_PLAYERS: usize = 24;
+const TOP: f64 = MARGIN;
+
+/// Mean absolute interaction values, for the `count` players (at most 24) that interact most.
+///
+/// The diagonal, which holds main effects, would drown the rest, and so is left out of the colours.
+pub fn heat_map(
+    matrix: ArrayView2<'_, f64>,
+    names: &[String],
+    unit: Unit,
+    caption: &str,
+    count: usize,
+) -> Result<Plot> {
+    if matrix.dim() != (names.len(), names.len()) {
+        return Err(Error::Shapes("the matrix and the names"));
+    }
+    let (shown, others) =
+        rank(matrix.sum_axis(Axis(1)) - matrix.diag(), count.min(MOST_PLAYERS - 1));
+    let cells = matrix.select(Axis(0), &shown).select(Axis(1), &shown);
+    let largest = cells
+        .indexed_iter()
+        .filter(|((a, b), _)| a != b)
+        .fold(0.0, |most, (_, cell)| cell.abs().max(most));
+    let labels: Vec<_> = shown.iter().map(|&player| Label::plain(&names[player])).collect();
+
+    let left = Canvas::default().labels(&labels, TOP, LINE, 0.0).max(60.0);
+    let width = ((WIDTH - MARGIN - 90.0 - left) / shown.len().max(1) as f64).min(72.0);
+    let (mut canvas, height) = (Canvas::default(), width.min(LINE));
+    let left = canvas.labels(&labels, TOP, height, 0.0);
+    for ((a, b), &cell) in cells.indexed_iter() {
+        let (x, y, share) = (
+            left + b as f64 * width,
+            TOP + a as f64 * height,
+            if largest > 0.0 { cell.abs() / largest } else { 0.0 },
+        );
+        let colour = if a == b { FAINT.into() } else { blend(&SHADES, share) };
+        let number = Digits::suiting([10.0 * if a == b { cell } else { largest }]).plain(cell);
+        canvas.with_tip(
+            &format!("{} and {}: {number}", names[shown[a]], names[shown[b]]),
+            |canvas| {
+                canvas.rectangle((x, y), (x + width - 1.0, y + height - 1.0), &colour);
+                let style = Style::NOTE.centred().coloured(if a != b && share > 0.7 {
+                    "#ffffff"
+                } else {
+                    INK
+                });
+                if measure(&number, style) < width - 3.0 {
+                    canvas.text((x + width / 2.0, y + height / 2.0), style, &number);
+                }
+            },
+        );
+    }
+    let (right, bottom) = (left + width * shown.len() as f64, TOP + height * shown.len() as f64);
+    let columns = labels
+        .iter()
+        .enumerate()
+        .map(|(nth, label)| (left + (nth as f64 + 0.5) * width, label.name.as_str()));
+    let below = canvas.column_labels(&columns.collect::<Vec<_>>(), width, bottom);
+    canvas.colour_bar(
+        &SHADES,
+        right + 14.0,
+        [bottom.max(TOP + 40.0), TOP],
+        ["0", &Digits::suiting([10.0 * largest]).plain(largest)],
+    );
+
+    let mut note = format!("mean absolute interaction ({unit}); main effects in grey");
+    if !others.is_empty() {
+        note += &format!(
+            "; the {} of {} features that interact most",
+            shown.len(),
+            thousands(names.len())
+        );
+    }
+    Ok(canvas.finish("interaction heat map", below, &[&note, caption]))
+}

@@ -1,0 +1,91 @@
+//! Plots of explanations as self-contained SVG, in the conventions of shap: red raises the
+//! prediction and blue lowers it.
+//!
+//! A [`Subject`] is one output of an [`Explanation`](treeshap_core::Explanation), and draws single
+//! rows. An [`Overview`] gathers any number of rows in constant memory, and draws them together.
+//!
+//! ```
+//! use treeshap_core::{ndarray::array, *};
+//! use treeshap_plot::{Overview, Subject};
+//!
+//! let mut tree = TreeBuilder::new(Outputs::One(0));
+//! tree.split(Split::at_most(0, 0.5, [1, 2]), None);
+//! tree.leaf([10.0], Some(3.0));
+//! tree.leaf([30.0], Some(1.0));
+//! let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(1)), vec![0.0]);
+//! builder.add_tree(&tree)?;
+//! let (model, rows) = (builder.build()?, array![[1.0], [0.0]]);
+//! let explanation = TreeShap::path_dependent(&model)?.explain(rows.view())?;
+//!
+//! let subject = Subject::with_model(&explanation, 0, &model, rows.view(), None)?;
+//! assert!(subject.waterfall(0, 10)?.svg().contains("+15.00"));
+//! assert!(Overview::of(&subject)?.beeswarm(10)?.svg().starts_with("<svg"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod draw;
+mod heat_map;
+mod overview;
+#[cfg(feature = "png")]
+mod png;
+mod side_by_side;
+mod staircase;
+mod subject;
+mod waterfall;
+
+pub use heat_map::heat_map;
+pub use overview::{MOST_POINTS, Overview};
+pub use side_by_side::side_by_side;
+pub use staircase::{Jump, staircase};
+pub use subject::{Input, Responses, Subject, short_number};
+
+/// A finished picture.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Plot(String);
+
+impl Plot {
+    /// One `<svg>` element, which serves as a file or inside HTML. Users' text in it is escaped.
+    pub fn svg(&self) -> &str {
+        &self.0
+    }
+}
+
+/// Why nothing was drawn.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("there is no {what} {index}: there are {count}, counted from 0")]
+    OutOfRange { what: &'static str, index: usize, count: usize },
+    #[error("{0} do not have matching shapes")]
+    Shapes(&'static str),
+    #[error("there are no rows to plot")]
+    NoRows,
+    #[error("Banzhaf values do not add up to the prediction, so they make no waterfall")]
+    NotAdditive,
+    #[error("{0:?} has no single input value to plot against")]
+    NoInput(String),
+    #[error("cannot make a PNG: {0}")]
+    Png(String),
+}
+
+/// A result whose error is this crate's [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
+    if index < count { Ok(()) } else { Err(Error::OutOfRange { what, index, count }) }
+}
+
+/// The positions of the `count` largest `sizes`, largest first, and then those of the others.
+fn rank(sizes: impl IntoIterator<Item = f64>, count: usize) -> (Vec<usize>, Vec<usize>) {
+    let sizes: Vec<f64> = sizes.into_iter().map(f64::abs).collect();
+    let mut order: Vec<usize> = (0..sizes.len()).collect();
+    order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+    // A line that says "1 other" could as well name it.
+    let others = order.split_off(if sizes.len() <= count.max(1).saturating_add(1) {
+        sizes.len()
+    } else {
+        count.max(1)
+    });
+    (order, others)
+}

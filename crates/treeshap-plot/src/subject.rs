@@ -1,0 +1,179 @@
+//! What is plotted: one output's values, with what it takes to label them.
+
+use std::collections::BTreeMap;
+
+use treeshap_core::ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
+use treeshap_core::{Digits, Ensemble, Explanation, Groups, Link, Scale, Unit};
+
+use crate::draw::Label;
+use crate::{Error, Result, check_index};
+
+/// One output of an explanation. Its fields may be changed, as long as their lengths agree.
+#[derive(Debug, Clone)]
+pub struct Subject<'a> {
+    /// Rows by players.
+    pub values: ArrayView2<'a, f64>,
+    /// The base value of each row.
+    pub base_values: ArrayView1<'a, f64>,
+    /// The prediction of each row.
+    pub predictions: ArrayView1<'a, f64>,
+    /// The same two after the model's link, to show beside them.
+    pub responses: Option<Responses>,
+    /// The name of each player.
+    pub names: Vec<String>,
+    /// Each player's input, unless it is a group or is not known.
+    pub inputs: Vec<Option<Input<'a>>>,
+    /// The unit of the values.
+    pub unit: Unit,
+    /// Whether the base value plus the values is the prediction.
+    pub is_additive: bool,
+    /// A line under the plot that says how the values were made.
+    pub caption: String,
+}
+
+/// Base values and predictions after the model's link.
+#[derive(Debug, Clone)]
+pub struct Responses {
+    /// Their unit.
+    pub unit: Unit,
+    /// The base value of each row, and its prediction.
+    pub ends: [Array1<f64>; 2],
+}
+
+/// One feature's column of the rows.
+#[derive(Debug, Clone)]
+pub struct Input<'a> {
+    /// The value in each row; NaN is missing.
+    pub values: ArrayView1<'a, f64>,
+    /// For a category, the label of each value, by its [`f64::to_bits`].
+    pub labels: Option<BTreeMap<u64, String>>,
+}
+
+/// An input with at most six significant digits, unless its whole part has more.
+pub fn short_number(number: f64) -> String {
+    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    match number.abs() {
+        size if size.is_nan() => "missing".into(),
+        size if size >= 1e12 || (size > 0.0 && size < 1e-5) => format!("{rounded:e}"),
+        size if size >= 1e5 => format!("{number:.0}"),
+        _ => (rounded + 0.0).to_string(),
+    }
+}
+
+impl<'a> Subject<'a> {
+    /// One output of an explanation, without the inputs.
+    pub fn new(explanation: &'a Explanation, output: usize) -> Result<Self> {
+        let Explanation { values, method, reference, unit, .. } = explanation;
+        let (_, n_players, n_outputs) = values.dim();
+        check_index("output", output, n_outputs)?;
+        let numbered = || (0..n_players).map(|player| format!("f{player}")).collect();
+        Ok(Self {
+            values: values.index_axis(Axis(2), output),
+            base_values: explanation.base_values.column(output),
+            predictions: explanation.predictions.column(output),
+            responses: None,
+            names: explanation.feature_names.as_deref().map_or_else(numbered, <[_]>::to_vec),
+            inputs: vec![None; n_players],
+            unit: *unit,
+            is_additive: method.is_additive(),
+            caption: Self::caption_for(method, reference, explanation.fingerprint.as_deref()),
+        })
+    }
+
+    /// One output of an explanation, with the rows' values and labels, and the model's responses.
+    pub fn with_model(
+        explanation: &'a Explanation,
+        output: usize,
+        model: &Ensemble,
+        rows: ArrayView2<'a, f64>,
+        groups: Option<&Groups>,
+    ) -> Result<Self> {
+        let mut subject = Self::new(explanation, output)?;
+        let widths = groups.map_or([subject.names.len(); 2], |groups| {
+            [groups.players().len(), groups.names().len()]
+        });
+        if rows.nrows() != subject.values.nrows() || widths != [rows.ncols(), subject.names.len()] {
+            return Err(Error::Shapes("the explanation and the rows"));
+        }
+        for (player, input) in subject.inputs.iter_mut().enumerate() {
+            let Some(feature) = groups.map_or(Some(player), |groups| groups.single_feature(player))
+            else {
+                continue;
+            };
+            let (values, schema) = (rows.index_axis_move(Axis(1), feature), model.schema());
+            let labels = (model.is_categorical(feature)
+                || schema.feature(feature).categories.is_some())
+            .then(|| {
+                let mut labels = BTreeMap::new();
+                values.for_each(|&value| {
+                    _ = labels
+                        .entry(value.to_bits())
+                        .or_insert_with(|| schema.describe(feature, value))
+                });
+                labels
+            });
+            *input = Some(Input { values, labels });
+        }
+        let task = model.task();
+        if explanation.scale == Scale::Raw && task.link != Link::Identity {
+            let respond =
+                |raw: &Array2<f64>| task.link.responses(raw.clone()).column(output).to_owned();
+            let ends = [&explanation.base_values, &explanation.predictions].map(respond);
+            subject.responses = Some(Responses { unit: task.response_unit(), ends });
+        }
+        Ok(subject)
+    }
+
+    /// The usual [`Subject::caption`].
+    pub fn caption_for(
+        method: impl std::fmt::Display,
+        reference: impl std::fmt::Display,
+        fingerprint: Option<&str>,
+    ) -> String {
+        let pin = fingerprint.map(|fingerprint| {
+            format!(", pinned as {}", fingerprint.chars().take(12).collect::<String>())
+        });
+        format!("{method} against {reference}{}", pin.unwrap_or_default())
+    }
+
+    /// A player's input in one row as a person would write it, if it is known.
+    pub fn input_text(&self, row: usize, player: usize) -> Option<String> {
+        let Input { values, labels } = self.inputs[player].as_ref()?;
+        let label = labels.as_ref().and_then(|labels| labels.get(&values[row].to_bits()));
+        Some(label.cloned().unwrap_or_else(|| short_number(values[row])))
+    }
+
+    /// A row's base value (`end` 0) or prediction (1), with the response beside it.
+    pub fn total_text(&self, row: usize, end: usize, digits: Digits) -> String {
+        let total = digits.plain([self.base_values, self.predictions][end][row]);
+        match &self.responses {
+            Some(Responses { unit: unit @ Unit::Probability, ends }) => {
+                format!("{total} ({})", unit.show(ends[end][row]))
+            }
+            Some(Responses { unit, ends }) => {
+                format!("{total} (response {})", unit.show(ends[end][row]))
+            }
+            None => total,
+        }
+    }
+
+    pub(crate) fn label(&self, row: usize, player: usize) -> Label {
+        Label { name: self.names[player].clone(), detail: self.input_text(row, player) }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let (n_rows, n_players) = self.values.dim();
+        let inputs = self.inputs.iter().flatten().map(|input| input.values.len());
+        let responses =
+            self.responses.iter().flat_map(|responses| &responses.ends).map(|end| end.len());
+        let mut lengths =
+            inputs.chain(responses).chain([self.base_values.len(), self.predictions.len()]);
+        let fits = lengths.all(|length| length == n_rows)
+            && [self.names.len(), self.inputs.len()] == [n_players; 2];
+        if fits { Ok(()) } else { Err(Error::Shapes("the values, names and inputs")) }
+    }
+
+    pub(crate) fn check_row(&self, row: usize) -> Result<()> {
+        self.check().and(check_index("row", row, self.values.nrows()))
+    }
+}

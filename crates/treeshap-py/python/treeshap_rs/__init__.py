@@ -1,0 +1,28 @@
+"""Exact, fast SHAP values and TreeIG for XGBoost, LightGBM, CatBoost and scikit-learn models.
+
+explainer = treeshap_rs.TreeExplainer(model)
+values = explainer.shap_values(X)
+"""
+
+from ._explanation import Event, Explanation, Plot
+from ._findings import Action, Comparison, Flip, LeafShare, Reason, Reasons, Recourse, Verification
+from ._native import __version__
+from ._tree_explainer import TreeExplainer
+from ._tree_ig import TreeIG
+
+__all__ = [
+    "Action",
+    "Comparison",
+    "Event",
+    "Explanation",
+    "Flip",
+    "LeafShare",
+    "Plot",
+    "Reason",
+    "Reasons",
+    "Recourse",
+    "TreeExplainer",
+    "TreeIG",
+    "Verification",
+    "__version__",
+]

@@ -1,0 +1,240 @@
+"""The replacement for `shap.TreeExplainer`."""
+
+from __future__ import annotations
+
+import dataclasses
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+
+from ._audit import Auditable
+from ._base import Array, Progress
+from ._choices import Codes, Features
+
+#: The scale that each of shap's model outputs is rescaled to.
+MODEL_OUTPUTS = {"probability": "response", "predict_proba": "response", "log_loss": "loss"}
+
+
+class TreeExplainer(Auditable):
+    """Exact SHAP values of a tree ensemble, with shap's arguments and shapes.
+
+    Args:
+        model: A fitted XGBoost, LightGBM, CatBoost or scikit-learn model, shap's tree dictionary,
+            or the path of a model file or a pinned explainer. What its own `predict` returns is
+            what is explained.
+        data: Background rows, all of which are used, or a shap masker. Without them the values
+            are path-dependent.
+        model_output: "raw"; or "probability", "predict_proba" or "log_loss" for shap's rescaling
+            of the raw values, which adds up but gives no Shapley values. See `scale`.
+        feature_perturbation: "auto", "interventional" or "tree_path_dependent".
+        feature_names: Names for the results, in the model's feature order.
+        weights: A weight for each background row.
+        paired: Compare each row with the same row of `data`, or of each call's `references`.
+        match: Columns in which a background row must agree with the row that it is compared with.
+        scale: What to give exact values of: the "raw" output, the "response" after the model's
+            link, or the "loss" given `y`. The last two take `data` and at most 16 features.
+        groups: Features that act as one, by the name of their group.
+        codes: For `reasons`, each feature's code, or a mapping with its "code" and "text".
+        never: Features or groups that `reasons` never cites.
+        index: "banzhaf" gives Banzhaf values, which need not add up to the prediction.
+        n_jobs: The threads to use; by default RAYON_NUM_THREADS, or every core.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any = None,
+        model_output: str = "raw",
+        feature_perturbation: str = "auto",
+        feature_names: Sequence[str] | None = None,
+        approximate: bool = False,
+        link: Any = None,
+        linearize_link: Any = None,
+        *,
+        weights: Any = None,
+        paired: bool = False,
+        match: Features = (),
+        scale: Literal["raw", "response", "probability", "loss"] = "raw",
+        groups: Mapping[str, Features] | None = None,
+        codes: Codes | None = None,
+        never: Features = (),
+        index: Literal["shapley", "banzhaf"] = "shapley",
+        n_jobs: int | None = None,
+    ) -> None:
+        _refuse_approximation(approximate)
+        if linearize_link is not None or (
+            link is not None and getattr(link, "__name__", link) != "identity"
+        ):
+            raise ValueError(
+                "link and linearize_link are not supported; see scale and model_output"
+            )
+        super().__init__(
+            model,
+            _method(data is not None or paired, model_output, scale, index),
+            data,
+            weights=weights,
+            paired=paired,
+            match=match,
+            scale=MODEL_OUTPUTS.get(model_output, scale),
+            groups=groups,
+            codes=codes,
+            never=never,
+            feature_names=feature_names,
+            n_jobs=n_jobs,
+        )
+        engine = self._engine()
+        if engine.method == "ig":
+            raise ValueError("this pinned explainer's method is TreeIG; open it with TreeIG(path)")
+        implied = "tree_path_dependent" if engine.method.startswith("path") else "interventional"
+        if feature_perturbation not in ("auto", implied):
+            raise ValueError(
+                f'feature_perturbation={feature_perturbation!r} does not fit: "interventional" needs'
+                ' data, and "tree_path_dependent" uses the model\'s own counts and takes none'
+            )
+        if MODEL_OUTPUTS.get(model_output) == "response" and engine.unit != "probability":
+            raise ValueError(
+                f'this model\'s response is in {engine.unit}, not a probability; see scale="response"'
+            )
+        self.model_output, self.feature_perturbation = model_output, implied
+        self._has_both_classes = model_output == "predict_proba" and engine.n_outputs == 1
+        self._latest_limit: int | None = None
+
+    @property
+    def data(self) -> Any:
+        """The background as the model reads it, or None."""
+        return self._engine().background if self._background is None else self._background.values
+
+    @property
+    def expected_value(self) -> Any:
+        """The base value of the latest call, in the shape that shap gives it for this model.
+
+        For a loss it is a function of the label.
+        """
+        engine = self._engine(self._latest_limit)
+        if self._choices.paired or self._match:
+            raise ValueError("each row has its own base value; see explain(X).base_values")
+        if (values := engine.base_values) is None:
+            return lambda label: engine.explain(
+                self._read(self.data[0], label).chunk(slice(1))[0], False, (1, None)
+            )[1][0, 0]
+        is_booster = self._model.library in ("XGBoost", "LightGBM", "CatBoost")
+        is_scalar = len(values) == 1 and (
+            is_booster or self.feature_perturbation == "interventional"
+        )
+        return self._for_each_class(np.float64(values[0]), 1) if is_scalar else np.array(values)
+
+    def shap_values(
+        self,
+        X: Any,
+        y: Any = None,
+        tree_limit: int | None = None,
+        approximate: bool = False,
+        check_additivity: bool = True,
+        from_call: bool = False,
+        *,
+        references: Any = None,
+        progress: Progress = False,
+    ) -> Array:
+        """The values: rows by features, and by outputs if there are several.
+
+        Args:
+            X: An array, a frame, a sparse matrix, or one 1-D row. A frame is matched by name, and
+                the values are in the model's feature order.
+            y: The labels, if a loss is explained.
+            tree_limit: The most boosting rounds to use; -1 is all, even past the best iteration.
+            approximate: Must be False.
+            check_additivity: Check that base plus values is the prediction, within rounding.
+            from_call: shap's own flag; the result is the same either way.
+            references: A row for each row of `X`, if the explainer is paired.
+            progress: True for a line on stderr, or a function of the rows done and the total.
+        """
+        _refuse_approximation(approximate)
+        engine, self._latest_limit = self._engine(tree_limit), tree_limit
+        return self._for_each_class(
+            self._values(engine, X, y, references, check_additivity, progress), 0
+        )
+
+    def shap_interaction_values(
+        self,
+        X: Any,
+        y: Any = None,
+        tree_limit: int | None = None,
+        *,
+        references: Any = None,
+        progress: Progress = False,
+    ) -> Array:
+        """Rows by features by features, and by outputs if there are several.
+
+        Each matrix is symmetric and its rows sum to the SHAP values. Raises MemoryError, with the
+        size, if they cannot fit; `mean_absolute_interactions` needs no such array.
+        """
+        engine, self._latest_limit = self._engine(tree_limit), tree_limit
+        request = self._read(X, y, references)
+        request.warn_of_order()
+        return request.shaped(
+            [engine.interactions(*chunk)[0] for chunk in request.chunks(progress)]
+        )
+
+    def mean_absolute_interactions(
+        self, X: Any, *, references: Any = None, progress: Progress = False
+    ) -> Array:
+        """The mean magnitude of each cell of `shap_interaction_values` over the rows."""
+        request = self._read(X, None, references)
+        request.warn_of_order()
+        means = request.mean_absolute_interactions(progress)
+        return means[..., 0] if means.shape[-1] == 1 else means
+
+    def __call__(
+        self,
+        X: Any,
+        y: Any = None,
+        interactions: bool = False,
+        check_additivity: bool = True,
+        approximate: bool = False,
+    ) -> Any:
+        """A `shap.Explanation`, for shap's plots. Only this method needs shap."""
+        _refuse_approximation(approximate)
+        started, request, self._latest_limit = time.perf_counter(), self._read(X, y), None
+        if interactions:
+            found = [self._engine().interactions(*chunk) for chunk in request.chunks()]
+            return self._explanation(
+                request, [(cells, *arrays[1:]) for cells, arrays in found], started
+            ).to_shap()
+        result = self._explain(request, check_additivity, False)
+        values, base_values = (
+            self._for_each_class(result.values, 0),
+            self._for_each_class(result.base_values, 1),
+        )
+        return dataclasses.replace(result, values=values, base_values=base_values).to_shap()
+
+    def _for_each_class(self, positive: Any, total: int) -> Array:
+        """Under "predict_proba", a binary model has a column for either class, which add to `total`."""
+        result: Array = (
+            np.stack([total - positive, positive], -1) if self._has_both_classes else positive
+        )
+        return result
+
+
+def _method(has_background: bool, model_output: str, scale: str, index: str) -> str:
+    if index not in ("shapley", "banzhaf"):
+        raise ValueError(f'index must be "shapley" or "banzhaf", not {index!r}')
+    if model_output == "raw":
+        return ("interventional" if has_background else "path") + (
+            "" if index == "shapley" else "-banzhaf"
+        )
+    if model_output not in MODEL_OUTPUTS:
+        raise ValueError(
+            f"model_output must be one of {['raw', *MODEL_OUTPUTS]}, not {model_output!r}"
+        )
+    if not has_background or scale != "raw" or index != "shapley":
+        raise ValueError(
+            f"model_output={model_output!r} needs background data, and takes no scale or index"
+        )
+    return "interventional-rescaled"
+
+
+def _refuse_approximation(approximate: bool) -> None:
+    if approximate:
+        raise ValueError("approximate=True is not supported: values are always exact")
