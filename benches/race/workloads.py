@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import pickle
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,9 @@ import lightgbm
 import numpy as np
 import xgboost
 from sklearn import datasets, ensemble
+from treeshap_rs.sklearn_export import export
 
 ROOT = Path(__file__).resolve().parents[2]
-sys.path.append(str(ROOT / "crates/treeshap-py/python/treeshap_rs"))
-from sklearn_export import export  # noqa: E402
-
 TRAINING_ROWS = 40_000
 NEW_ROWS = 100_000
 
@@ -131,6 +129,9 @@ def fit(name: str, seed: int) -> Workload:
     if name in RECIPES:
         make_table, make_model = RECIPES[name]
         n_training, n_new = (8000, 2000) if name == "wide2000" else (TRAINING_ROWS, NEW_ROWS + 1000)
+        if make_table is table and name not in MAIN:
+            make_table = partial(table, width=int(rng.integers(30, 80)))
+        n_training = n_training if name in MAIN else int(n_training * rng.uniform(0.7, 1.3))
         x, y = make_table(rng, n_training + n_new)
         model, new = make_model(x[:n_training], y[:n_training]), x[n_training:]
     else:

@@ -31,9 +31,9 @@ pub struct Args {
     /// The feature of a dependence plot [default: the most important]
     #[arg(long, value_name = "FEATURE", help_heading = "Plot")]
     feature: Option<String>,
-    /// How many features, or jumps, to name
-    #[arg(long, value_name = "K", default_value = "10", help_heading = "Plot")]
-    top: NonZeroUsize,
+    /// How many features, or jumps, to name [default: 10 features, 25 jumps]
+    #[arg(long, value_name = "K", help_heading = "Plot")]
+    top: Option<NonZeroUsize>,
     /// The file to write, ending in .svg or .png [default: SVG on the standard output]
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
@@ -101,6 +101,10 @@ impl Args {
         }
     }
 
+    fn top(&self) -> usize {
+        self.top.map_or(if self.kind == Kind::Staircase { 25 } else { 10 }, NonZeroUsize::get)
+    }
+
     fn find_row(&self, job: &Job, rows: Rows) -> Result<Chunk> {
         let mut stream = rows.stream(job.names().len());
         while let Some(chunk) = stream.next()? {
@@ -120,7 +124,7 @@ impl Args {
 
     fn one_row(&self, job: &Job, chunk: &Chunk) -> Result<Plot> {
         let (output, top, found) =
-            (job.keys.outputs.start, self.top.get(), explain_all(job)?(chunk)?);
+            (job.keys.outputs.start, self.top(), explain_all(job)?(chunk)?);
         let mut subject = job.subject(chunk, &found[0], output)?;
         subject.caption = format!("{}: {}", job.keys.describe(chunk, 0, output), subject.caption);
         Ok(match (self.kind, job.alternatives.first()) {
@@ -153,7 +157,7 @@ impl Args {
     }
 
     fn all_rows(&self, job: &Job, rows: Rows, destination: &Destination) -> Result<Plot> {
-        let (setup, output, top) = (&job.setup, job.keys.outputs.start, self.top.get());
+        let (setup, output, top) = (&job.setup, job.keys.outputs.start, self.top());
         if self.kind == Kind::Interactions {
             let means = super::interactions::mean_absolute(job, rows, destination)?;
             let caption = Subject::caption_for(

@@ -26,6 +26,7 @@ pub struct Encoder {
     pub slots: Vec<Slot>,
     /// The columns that are kept as they are written: carried ones, and then consulted ones.
     pub id_columns: Vec<usize>,
+    pub n_carried: usize,
     n_features: usize,
     has_unplaced_labels: bool,
     /// Rows by slots.
@@ -57,6 +58,7 @@ impl Encoder {
         Ok(Self {
             slots: layout.features.iter().chain(&layout.numbers).zip(readers).map(slot).collect(),
             id_columns: [&layout.ids[..], &layout.consulted].concat(),
+n_carried: layout.ids.len(),
             n_features: layout.features.len(),
             has_unplaced_labels: !takes_codes && !schema.unplaced_labels.is_empty(),
             cells: Vec::new(),

@@ -109,12 +109,10 @@ impl JobArgs {
             return Err(usage("a loss needs the true labels; name their column with --label"));
         }
         let alternatives = others.setups(method, &setup, &reading)?;
-        let title = match method.describe_background() {
-            Some(background)
-                if alternatives.iter().all(|other| other.setup.method == setup.method) =>
-            {
-                background
-            }
+        let differs_in_method = |other: &Alternative| other.setup.method != setup.method;
+        let title = match method.describe_background().or_else(|| pin.as_ref().map(|_| file_name(&rows.model.model))) {
+            Some(background) if !alternatives.iter().any(differs_in_method) => background,
+            Some(background) if !alternatives.iter().all(differs_in_method) => format!("{}, {background}", setup.method),
             _ => setup.method.to_string(),
         };
         let keys = rows.keys(&model, pin.as_ref(), &table, setup.n_outputs())?;

@@ -188,7 +188,7 @@ class Explanation:
         matrix = self._origin().mean_absolute_interactions()[..., self._output(output)]
         return Plot(_native.heat_map(self._subject(output), matrix, top))
 
-    def staircase(self, row: int = 0, *, top: int = 10, output: Output = None) -> Plot:
+    def staircase(self, row: int = 0, *, top: int = 25, output: Output = None) -> Plot:
         """One row's prediction along TreeIG's path, which it traces first."""
         row, subject, at = self._row(row), self._subject(output), self._output(output)
         (events,) = self._origin().trace(slice(row, row + 1))

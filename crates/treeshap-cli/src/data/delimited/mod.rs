@@ -125,7 +125,11 @@ impl Delimited {
             }
         }
         for nth in 0..encoder.id_columns.len() {
-            encoder.set_id(row, nth, Id::Text(text(encoder.id_columns[nth])?.trim().into()));
+            let text = text(encoder.id_columns[nth])?.trim();
+            if nth >= encoder.n_carried {
+                self.decimals.observe(text, false);
+            }
+            encoder.set_id(row, nth, Id::Text(text.into()));
         }
         Ok(())
     }
