@@ -19,7 +19,9 @@ BINARY = workloads.ROOT / "target/release/treeshap"
 def run(*arguments: object) -> tuple[float, float]:
     """The seconds, and the peak memory in MB, which GNU time reports."""
     start, command = time.perf_counter(), ["/usr/bin/time", "-f", "%M", BINARY, *arguments]
-    report = subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True)
+    report = subprocess.run(
+        list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
+    )
     return time.perf_counter() - start, int(report.stderr.split()[-1]) / 1e3
 
 
@@ -27,7 +29,9 @@ def write_rows(name: str, path: Path, copies: int) -> Path:
     """Writes 100,000 rows for each copy, and gives the model."""
     workload, folder = workloads.load(name, 0)
     table = pa.table({f"x{at}": column for at, column in enumerate(workload.rows.T)})
-    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(path, table.schema) as writer:
+    with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(
+        path, table.schema
+    ) as writer:
         for _ in range(copies):
             writer.write_table(table)
     return folder / "model.json"
@@ -37,25 +41,42 @@ def main(scratch: Path) -> None:
     for kind in ("parquet", "csv"):
         rows = scratch / f"rows.{kind}"
         model = write_rows("xgb6", rows, 3)
-        (kernel,) = through_rust(model.parent, [Job("path", 0, 20_000)], RAYON_NUM_THREADS=str(os.cpu_count()))
+        (kernel,) = through_rust(
+            model.parent, [Job("path", 0, 20_000)], RAYON_NUM_THREADS=str(os.cpu_count())
+        )
         seconds, _ = run("explain", model, rows, "-o", scratch / f"values.{kind}")
-        print(f"xgb6, {kind} to {kind}: {3e5 / seconds:,.0f} rows/s, {0.3 * kernel['median'] / seconds:.0%} of the kernel's rate", flush=True)
+        print(
+            f"xgb6, {kind} to {kind}: {3e5 / seconds:,.0f} rows/s, {0.3 * kernel['median'] / seconds:.0%} of the kernel's rate",
+            flush=True,
+        )
         for copies in (10, 100):
             seconds, peak = run("explain", write_rows("gb3", rows, copies), rows, "--format", kind)
-            print(f"gb3, {copies / 10:.0f} million rows of {kind}: {seconds:.1f} s, {peak:.0f} MB", flush=True)
+            print(
+                f"gb3, {copies / 10:.0f} million rows of {kind}: {seconds:.1f} s, {peak:.0f} MB",
+                flush=True,
+            )
         rows.unlink()
 
     credit = workloads.ROOT / "fixtures/credit"
-    (scratch / "one.csv").write_text("".join((credit / "applicants.csv").read_text().splitlines(True)[:2]))
+    (scratch / "one.csv").write_text(
+        "".join((credit / "applicants.csv").read_text().splitlines(True)[:2])
+    )
     small = [BINARY, "explain", credit / "model.json", scratch / "one.csv"]
-    print(f"The credit model, one row: {1e3 * median_seconds(lambda: subprocess.check_output(small)):.1f} ms")
+    print(
+        f"The credit model, one row: {1e3 * median_seconds(lambda: subprocess.check_output(small)):.1f} ms"
+    )
 
     model = write_rows("xgb6", rows, 1)
     (scratch / "background.csv").write_text("".join(rows.read_text().splitlines(True)[:101]))
     job = [model, rows, "--background", scratch / "background.csv"]
-    explained, reported = run("explain", *job, "--top", 1)[0], run("report", *job, "-o", scratch / "report.html")[0]
+    explained, reported = (
+        run("explain", *job, "--top", 1)[0],
+        run("report", *job, "-o", scratch / "report.html")[0],
+    )
     size = (scratch / "report.html").stat().st_size / 1e6
-    print(f"xgb6, 100,000 rows: explain {explained:.1f} s, report {reported:.1f} s and {size:.2f} MB")
+    print(
+        f"xgb6, 100,000 rows: explain {explained:.1f} s, report {reported:.1f} s and {size:.2f} MB"
+    )
 
 
 if __name__ == "__main__":

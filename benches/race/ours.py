@@ -32,7 +32,10 @@ def through_rust(folder: Path, jobs: list[Job], **environment: str) -> list[dict
     """The median and p99 of each job."""
     command = ["cargo", "bench", "--quiet", "--bench", "jobs", "--", str(folder), *map(str, jobs)]
     variables = os.environ | {"RAYON_NUM_THREADS": "1"} | environment
-    return [json.loads(line) for line in subprocess.check_output(command, cwd=ROOT, env=variables).splitlines()]
+    return [
+        json.loads(line)
+        for line in subprocess.check_output(command, cwd=ROOT, env=variables).splitlines()
+    ]
 
 
 def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
@@ -54,7 +57,11 @@ def median_seconds(call: Callable[[], object]) -> float:
 
 def through_python(workload: Workload, folder: Path, job: Job) -> float:
     if job.method == "load":
-        return 1e6 * median_seconds(lambda: treeshap_rs._native.Model(treeshap_rs._native.read(next(folder.glob("model.*"))), None, None, None))
+        return 1e6 * median_seconds(
+            lambda: treeshap_rs._native.Model(
+                treeshap_rs._native.read(next(folder.glob("model.*"))), None, None, None
+            )
+        )
     starts = range(0, len(workload.rows) - job.rows + 1, job.rows)
     batches = itertools.cycle([workload.rows[start:][: job.rows] for start in starts[:5000]])
 

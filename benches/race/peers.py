@@ -27,7 +27,9 @@ from workloads import ROOT, Workload
 Run = Callable[[int], tuple[float, Callable[[], Any]]]
 
 
-def timed(rows: Any, explain: Callable[[Any], Any], reshape: Callable[[Any], Any] = np.asarray) -> Run:
+def timed(
+    rows: Any, explain: Callable[[Any], Any], reshape: Callable[[Any], Any] = np.asarray
+) -> Run:
     def run(count: int) -> tuple[float, Callable[[], Any]]:
         start = time.perf_counter()
         values = explain(rows[:count])
@@ -50,7 +52,11 @@ def without_bias(workload: Workload, method: str) -> Callable[[Any], Any]:
 def own_library(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
     """What shap also calls for these jobs."""
     model, interacts = workload.model, method == "interactions"
-    if len(background) or workload.library == "sklearn" or (interacts and workload.library == "lightgbm"):
+    if (
+        len(background)
+        or workload.library == "sklearn"
+        or (interacts and workload.library == "lightgbm")
+    ):
         return None
 
     def explain(rows: Any) -> Any:
@@ -59,7 +65,11 @@ def own_library(workload: Workload, _: Path, method: str, background: Any) -> Ru
         if workload.library == "catboost":
             kind = "ShapInteractionValues" if interacts else "ShapValues"
             return model.get_feature_importance(catboost.Pool(rows), type=kind, thread_count=1)
-        return model.predict(xgboost.DMatrix(rows, nthread=1), pred_contribs=not interacts, pred_interactions=interacts)
+        return model.predict(
+            xgboost.DMatrix(rows, nthread=1),
+            pred_contribs=not interacts,
+            pred_interactions=interacts,
+        )
 
     if workload.library == "xgboost":
         model.set_param({"nthread": 1})
@@ -70,23 +80,41 @@ def hessboost(workload: Workload, folder: Path, method: str, background: Any) ->
     if len(background) or workload.library not in ("xgboost", "lightgbm"):
         return None
     program, out = ROOT / "target/race/hessboost/release/hessboost-peer", folder / "hessboost.f32"
-    arguments = [program, next(folder.glob("model.*")), folder / "rows.f64", workload.rows.shape[1], method, out]
-    server: Any = subprocess.Popen(list(map(str, arguments)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    arguments = [
+        program,
+        next(folder.glob("model.*")),
+        folder / "rows.f64",
+        workload.rows.shape[1],
+        method,
+        out,
+    ]
+    server: Any = subprocess.Popen(
+        list(map(str, arguments)), stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    )
     server.stdout.readline()
 
     def run(count: int) -> tuple[float, Callable[[], Any]]:
         print(count, file=server.stdin, flush=True)
         reshape = without_bias(workload, method)
-        return float(server.stdout.readline()), lambda: reshape(np.fromfile(out, "<f4").reshape(count, -1))
+        return float(server.stdout.readline()), lambda: reshape(
+            np.fromfile(out, "<f4").reshape(count, -1)
+        )
 
     return run
 
 
 def shap_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
-    has_own = workload.library != "sklearn" and (method, workload.library) != ("interactions", "lightgbm")
+    has_own = workload.library != "sklearn" and (method, workload.library) != (
+        "interactions",
+        "lightgbm",
+    )
     if method == "ig" or (has_own and not len(background)):
         return None
-    masker = shap.maskers.Independent(background, max_samples=len(background)) if len(background) else None
+    masker = (
+        shap.maskers.Independent(background, max_samples=len(background))
+        if len(background)
+        else None
+    )
     explainer = shap.TreeExplainer(workload.model, masker)
     if method == "interactions":
         return timed(workload.rows, explainer.shap_interaction_values)
@@ -115,15 +143,23 @@ def woodelf_peer(workload: Workload, _: Path, method: str, background: Any) -> R
     if method == "ig":
         return None
     names = [f"f{at}" for at in range(workload.rows.shape[1])]
-    explainer = woodelf.WoodelfExplainer(workload.model, pd.DataFrame(background, columns=names) if len(background) else None)
-    explain = explainer.shap_interaction_values if method == "interactions" else explainer.shap_values
-    return timed(pd.DataFrame(workload.rows, columns=names), lambda rows: explain(rows, verbose=False))
+    explainer = woodelf.WoodelfExplainer(
+        workload.model, pd.DataFrame(background, columns=names) if len(background) else None
+    )
+    explain = (
+        explainer.shap_interaction_values if method == "interactions" else explainer.shap_values
+    )
+    return timed(
+        pd.DataFrame(workload.rows, columns=names), lambda rows: explain(rows, verbose=False)
+    )
 
 
 def treeig_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
     if method != "ig":
         return None
-    return timed(workload.rows, treeig.TreeIG(workload.model, baseline=background.squeeze()).attribute)
+    return timed(
+        workload.rows, treeig.TreeIG(workload.model, baseline=background.squeeze()).attribute
+    )
 
 
 #: woodelf comes last: it is stopped as soon as it cannot be the fastest.

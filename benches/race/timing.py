@@ -39,7 +39,9 @@ class Curve:
     def estimate(self, rows: int, cold: bool) -> tuple[float, str]:
         """The seconds for a call, and "" if measured, "~" if extrapolated or ">" if a lower bound."""
         extra, points = self.construction * cold, sorted(self.seconds.items())
-        if self.fault or (rows < 1000 and rows not in self.seconds and (len(points) < 2 or points[0][0] > rows)):
+        if self.fault or (
+            rows < 1000 and rows not in self.seconds and (len(points) < 2 or points[0][0] > rows)
+        ):
             return np.inf, ""
         if rows in self.seconds:
             return extra + self.seconds[rows], ""
@@ -49,8 +51,10 @@ class Curve:
         return extra + long + max(long - short, 0) / (many - few) * (rows - many), "~"
 
 
-def measure(builds: Builds, wanted: Any, ladder: list[int], cap: float, patience: float) -> Curve | None:
-    """Climbs `ladder` until a call takes `cap` seconds, and stops any call after `patience`.
+def measure(
+    builds: Builds, wanted: Any, ladder: list[int], cap: float, patience: float
+) -> Curve | None:
+    """Climbs `ladder` until more rows have added `cap` seconds, and stops any call after `patience`.
 
     The first of `builds` must give `wanted` on its first rows, and the second is what is timed.
     """
@@ -97,12 +101,15 @@ def _climb(parent: Connection, builds: Builds, wanted: Any, ladder: list[int], c
         start = time.perf_counter()
         run = builds[1]() or run
         parent.send(("built", time.perf_counter() - start))
-        for rows in ladder:
+        fixed = np.inf
+        # Where a call has a large fixed cost, small steps would show only noise.
+        for rows in ladder[::3] if first > cap and ladder[0] == 1 else ladder:
             times = [first] if rows == ladder[0] > 1 else [run(rows)[0]]
             while sum(times) < 0.1 or (len(times) < 2 and (rows == 1 or times[0] < 0.3)):
                 times.append(run(rows)[0])
             parent.send((rows, statistics.median_low(times)))
-            if min(times) > cap and rows > ladder[0]:
+            fixed = min(fixed, *times)
+            if min(times) - fixed > cap:
                 break
         parent.send(("done", None))
     except Exception as error:

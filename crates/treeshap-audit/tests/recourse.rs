@@ -6,7 +6,10 @@ use treeshap_core::{Ensemble, EnsembleBuilder, Missing, Outputs, Precision, Spli
 use treeshap_testkit::*;
 
 fn response(model: &Ensemble, row: &[f64], feature: usize, value: f64) -> f64 {
-    let row = Array2::from_shape_fn((1, row.len()), |(_, at)| if at == feature { value } else { row[at] });
+    let row = Array2::from_shape_fn(
+        (1, row.len()),
+        |(_, at)| if at == feature { value } else { row[at] },
+    );
     model.predict(row.view()).unwrap()[[0, 0]]
 }
 
@@ -24,13 +27,21 @@ fn bumps() -> Ensemble {
 #[test]
 fn a_model_that_is_not_monotone_gives_the_nearest_flip_and_its_range() {
     let find = |model: &Ensemble, from: f64, action| {
-        let flips = Recourse::new(model, 0.5, &[action]).unwrap().find(array![[from]].view(), 0).unwrap();
+        let flips =
+            Recourse::new(model, 0.5, &[action]).unwrap().find(array![[from]].view(), 0).unwrap();
         flips[0].first().map(|flip| (flip.to, flip.range.unwrap()))
     };
     let (free, model) = (Action::default(), bumps());
     assert_eq!(find(&model, 3.0, free), Some((2.0, [1_f64.next_up(), 2.0])));
     assert_eq!(find(&model, 4.0, free), Some((5_f64.next_up(), [5_f64.next_up(), f64::INFINITY])));
-    assert_eq!(find(&model, 3.0, Action { direction: Direction::Up, step: Some(1.0), max: Some(9.5), ..free }), Some((6.0, [6.0, 9.0])));
+    assert_eq!(
+        find(
+            &model,
+            3.0,
+            Action { direction: Direction::Up, step: Some(1.0), max: Some(9.5), ..free }
+        ),
+        Some((6.0, [6.0, 9.0]))
+    );
     assert_eq!(find(&model, 0.0, Action { step: Some(0.1), ..free }), Some((1.1, [1.1, 2.0])));
     assert_eq!(find(&model, 3.0, Action { min: Some(2.5), max: Some(5.0), ..free }), None);
 
@@ -46,31 +57,66 @@ fn every_answer_is_the_best_of_all_allowed_values() {
     let mut n_flips = 0;
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
-        let shape = Shape { features: 3, categorical: 1, outputs: 1, trees: 4, depth: 4, growth: 0.9 };
+        let shape =
+            Shape { features: 3, categorical: 1, outputs: 1, trees: 4, depth: 4, growth: 0.9 };
         let mut builder = random_builder(&mut rng, shape);
         builder.schema.rules.precision = if rng.bool() { Precision::F32 } else { Precision::F64 };
-        builder.schema.features.entry(2).or_default().missing = if rng.bool() { Missing::IncludesZero } else { Missing::Routed };
+        builder.schema.features.entry(2).or_default().missing =
+            if rng.bool() { Missing::IncludesZero } else { Missing::Routed };
         let (model, rows) = (builder.build().unwrap(), random_rows(&mut rng, shape, 1));
         let (row, now) = (rows.row(0).to_vec(), model.predict(rows.view()).unwrap()[[0, 0]]);
         let cutoff = now + rng.f64() - 0.5;
-        let flips = |feature, value| (response(&model, &row, feature, value) >= cutoff) != (now >= cutoff);
-        let stepped = Action { feature: 2, min: Some(-3.0), max: Some(3.0), step: Some(0.25), ..Action::default() };
+        let flips =
+            |feature, value| (response(&model, &row, feature, value) >= cutoff) != (now >= cutoff);
+        let stepped = Action {
+            feature: 2,
+            min: Some(-3.0),
+            max: Some(3.0),
+            step: Some(0.25),
+            ..Action::default()
+        };
         let actions = [Action::default(), Action { feature: 1, ..Action::default() }, stepped];
-        let found = Recourse::new(&model, cutoff, &actions).unwrap().find(rows.view(), 0).unwrap().remove(0);
+        let found = Recourse::new(&model, cutoff, &actions)
+            .unwrap()
+            .find(rows.view(), 0)
+            .unwrap()
+            .remove(0);
 
         for flip in &found {
-            assert!(flips(flip.feature, flip.to) && flip.response == response(&model, &row, flip.feature, flip.to), "seed {seed}");
+            assert!(
+                flips(flip.feature, flip.to)
+                    && flip.response == response(&model, &row, flip.feature, flip.to),
+                "seed {seed}"
+            );
             let [low, high] = flip.range.unwrap_or([f64::NAN; 2]);
-            assert!(allowed.iter().filter(|value| (low..=high).contains(value)).all(|&value| flips(flip.feature, value)), "seed {seed}");
+            assert!(
+                allowed
+                    .iter()
+                    .filter(|value| (low..=high).contains(value))
+                    .all(|&value| flips(flip.feature, value)),
+                "seed {seed}"
+            );
             n_flips += 1;
         }
         for feature in [1, 2].into_iter().filter(|&feature| row[feature].is_finite()) {
             let distance = |value: f64| (value - row[feature]).abs();
-            let best = allowed.iter().filter(|&&value| flips(feature, value)).fold(f64::INFINITY, |best, &value| distance(value).min(best));
-            let ours = found.iter().find(|flip| flip.feature == feature).map_or(f64::INFINITY, |flip| distance(flip.to));
-            assert!(if feature == 2 { ours == best } else { ours <= best }, "seed {seed}: {ours} against {best}");
+            let best = allowed
+                .iter()
+                .filter(|&&value| flips(feature, value))
+                .fold(f64::INFINITY, |best, &value| distance(value).min(best));
+            let ours = found
+                .iter()
+                .find(|flip| flip.feature == feature)
+                .map_or(f64::INFINITY, |flip| distance(flip.to));
+            assert!(
+                if feature == 2 { ours == best } else { ours <= best },
+                "seed {seed}: {ours} against {best}"
+            );
         }
-        let can_flip = model.is_categorical(0) && [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 63.0, 64.0, 7e4].into_iter().any(|code| flips(0, code));
+        let can_flip = model.is_categorical(0)
+            && [0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 63.0, 64.0, 7e4]
+                .into_iter()
+                .any(|code| flips(0, code));
         assert_eq!(found.iter().any(|flip| !flip.categories.is_empty()), can_flip, "seed {seed}");
     }
     assert!(n_flips > 200);

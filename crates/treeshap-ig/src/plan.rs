@@ -61,7 +61,7 @@ impl Paths<'_> {
     }
 }
 
-/// A subtree that a fast walk left to the general one, because a path meets a tie or a switch at
+/// A subtree that a fast walk left to the general one, because a path meets a switch or a hard tie at
 /// its root. Leaves contribute independently, so the fast walk simply counts those below as zero.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deferred {

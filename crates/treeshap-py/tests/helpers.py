@@ -24,8 +24,8 @@ WORKED_EXAMPLE = {
     ]
 }
 CUSTOMERS = np.array(
-    [list(row) for row in "000 000 001 011 100 110 101 101 111 111".split()], float
-)  # noqa: SIM905
+    [list(row) for row in ["000", "000", "001", "011", "100", "110", "101", "101", "111", "111"]], float
+)
 
 
 def table(n=300, missing=False, categories=False, seed=0):

@@ -59,7 +59,11 @@ def test_the_worked_example_as_a_dictionary_of_arrays():
 def test_model_output_is_shaps_rescaling(output):
     y = classes(Y, 2)
     histogram = sk.HistGradientBoostingClassifier(max_iter=5)
-    model = histogram if output == "predict_proba" else lgb.LGBMClassifier(**FEW, objective="binary", verbose=-1)
+    model = (
+        histogram
+        if output == "predict_proba"
+        else lgb.LGBMClassifier(**FEW, objective="binary", verbose=-1)
+    )
     model.fit(FRAME.to_numpy(), y)
     ours, theirs = (
         make(model, X[100:130], model_output=output) for make in (TreeExplainer, shap.TreeExplainer)

@@ -41,6 +41,8 @@ const MOST_CELLS: usize = 1 << 24;
 /// An explanation, with its interaction values if they were asked for.
 type Found = (Explanation, Option<Array4<f64>>);
 
+type Explain<'a> = dyn Fn(&Chunk) -> Result<Found> + 'a;
+
 impl Args {
     pub fn run(self) -> Result<()> {
         let (destination, format) = self.output.plan(&self.job.files())?;
@@ -50,7 +52,7 @@ impl Args {
         } else {
             1
         });
-        let explain: Box<dyn Fn(&Chunk) -> Result<Found>> = if self.interactions {
+        let explain: Box<Explain<'_>> = if self.interactions {
             if numbers > MOST_CELLS {
                 bail!(
                     "each row would have {numbers} interaction values, and the limit is {MOST_CELLS}; use --groups, or `treeshap interactions` for their mean"

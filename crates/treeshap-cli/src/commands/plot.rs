@@ -123,8 +123,7 @@ impl Args {
     }
 
     fn one_row(&self, job: &Job, chunk: &Chunk) -> Result<Plot> {
-        let (output, top, found) =
-            (job.keys.outputs.start, self.top(), explain_all(job)?(chunk)?);
+        let (output, top, found) = (job.keys.outputs.start, self.top(), explain_all(job)?(chunk)?);
         let mut subject = job.subject(chunk, &found[0], output)?;
         subject.caption = format!("{}: {}", job.keys.describe(chunk, 0, output), subject.caption);
         Ok(match (self.kind, job.alternatives.first()) {

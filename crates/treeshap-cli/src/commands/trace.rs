@@ -74,7 +74,11 @@ fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> Str
             let threshold = if at.threshold.abs() < 1e-30 { 0.0 } else { at.threshold };
             [
                 format!("{:.3}", at.time),
-                if single { (threshold as f32).to_string() } else { format!("{threshold:.6}") },
+                if single {
+                    (threshold as f32).to_string()
+                } else {
+                    treeshap_plot::short_number(threshold)
+                },
             ]
         });
         let jump = event.jump[output];

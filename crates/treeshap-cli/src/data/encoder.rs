@@ -58,7 +58,7 @@ impl Encoder {
         Ok(Self {
             slots: layout.features.iter().chain(&layout.numbers).zip(readers).map(slot).collect(),
             id_columns: [&layout.ids[..], &layout.consulted].concat(),
-n_carried: layout.ids.len(),
+            n_carried: layout.ids.len(),
             n_features: layout.features.len(),
             has_unplaced_labels: !takes_codes && !schema.unplaced_labels.is_empty(),
             cells: Vec::new(),

@@ -110,9 +110,14 @@ impl JobArgs {
         }
         let alternatives = others.setups(method, &setup, &reading)?;
         let differs_in_method = |other: &Alternative| other.setup.method != setup.method;
-        let title = match method.describe_background().or_else(|| pin.as_ref().map(|_| file_name(&rows.model.model))) {
+        let title = match method
+            .describe_background()
+            .or_else(|| pin.as_ref().map(|_| file_name(&rows.model.model)))
+        {
             Some(background) if !alternatives.iter().any(differs_in_method) => background,
-            Some(background) if !alternatives.iter().all(differs_in_method) => format!("{}, {background}", setup.method),
+            Some(background) if !alternatives.iter().all(differs_in_method) => {
+                format!("{}, {background}", setup.method)
+            }
             _ => setup.method.to_string(),
         };
         let keys = rows.keys(&model, pin.as_ref(), &table, setup.n_outputs())?;

@@ -76,7 +76,7 @@ impl Destination {
         let name = path.display().to_string();
         let (file, pending) = open_file(path).with_context(|| format!("cannot write {name}"))?;
         let stream = if self.is_gzip() {
-            Stream::Gzip(GzEncoder::new(file, flate2::Compression::fast()))
+            Stream::Gzip(Box::new(GzEncoder::new(file, flate2::Compression::fast())))
         } else {
             Stream::File(file)
         };
@@ -115,7 +115,7 @@ fn open_file(path: &Path) -> Result<(File, Option<(TempPath, PathBuf)>)> {
 enum Stream {
     Stdout(io::Stdout),
     File(File),
-    Gzip(GzEncoder<File>),
+    Gzip(Box<GzEncoder<File>>),
 }
 
 impl Write for Stream {

@@ -11,27 +11,59 @@ const CUSTOMERS: &str = "--background fixtures/worked-example/customers.csv";
 fn coalitions_interactions_and_groups() {
     let sandbox = Sandbox::new();
     let records = sandbox.records(&format!("treeshap coalitions {ROW}"));
-    assert_eq!((records.len(), &records[1]["known"], &records[2]["known"]), (8, &json!(["group"]), &json!(["plan"])));
+    assert_eq!(
+        (records.len(), &records[1]["known"], &records[2]["known"]),
+        (8, &json!(["group"]), &json!(["plan"]))
+    );
     assert_near(records[..3].iter().map(|it| &it["value"]), &[52.0, 230.0 / 3.0, 58.0], 1e-12);
-    assert_near(sandbox.records(&format!("treeshap coalitions {ROW} --known ''")).iter().map(|it| &it["share"]), &[0.3, 0.1, 0.2, 0.4], 1e-12);
+    assert_near(
+        sandbox
+            .records(&format!("treeshap coalitions {ROW} --known ''"))
+            .iter()
+            .map(|it| &it["share"]),
+        &[0.3, 0.1, 0.2, 0.4],
+        1e-12,
+    );
 
-    sandbox.write("zeros.csv", "group,plan,usage\n0,0,0\n").write("groups.json", r#"{"both": ["group", "usage"]}"#);
-    let record = sandbox.records(&format!("treeshap explain {ROW} --background zeros.csv --interactions")).remove(0);
+    sandbox
+        .write("zeros.csv", "group,plan,usage\n0,0,0\n")
+        .write("groups.json", r#"{"both": ["group", "usage"]}"#);
+    let record = sandbox
+        .records(&format!("treeshap explain {ROW} --background zeros.csv --interactions"))
+        .remove(0);
     assert_near(record["interactions"][0].as_array().unwrap(), &[40.0, -10.0, 20.0], 1e-12);
-    assert_near(example_values(&sandbox.records(&format!("treeshap interactions {ROW} --background zeros.csv"))[0]), &[40.0, 10.0, 20.0], 1e-12);
+    assert_near(
+        example_values(
+            &sandbox.records(&format!("treeshap interactions {ROW} --background zeros.csv"))[0],
+        ),
+        &[40.0, 10.0, 20.0],
+        1e-12,
+    );
     // The four coalitions are worth 52, 90 with both, 58 with plan, and 90.
     let record = sandbox.records(&format!("treeshap explain {ROW} --groups groups.json")).remove(0);
     assert_near([&record["values"]["both"], &record["values"]["plan"]], &[35.0, 3.0], 1e-12);
-    sandbox.write("groups.json", r#"{"a": ["group"], "a": ["plan"]}"#).says(1, &format!("treeshap explain {ROW} --groups groups.json"), &["twice"]);
+    sandbox.write("groups.json", r#"{"a": ["group"], "a": ["plan"]}"#).says(
+        1,
+        &format!("treeshap explain {ROW} --groups groups.json"),
+        &["twice"],
+    );
 }
 
 #[test]
 fn a_probability_is_exact_or_says_that_it_is_rescaled() {
     let sandbox = Sandbox::new();
     let command = "treeshap explain $credit fixtures/credit/applicants.csv --background fixtures/credit/applicants.csv";
-    let [raw, exact, rescaled] = ["", "--scale probability", "--scale probability --rescale"].map(|options| sandbox.records(&format!("{command} {options}")).remove(0));
-    assert_eq!([&exact["unit"], &exact["method"], &rescaled["method"]], ["probability", "interventional", "interventional-rescaled"]);
-    assert_near([&exact["prediction"], &rescaled["prediction"]], &[raw["response"].as_f64().unwrap(); 2], 1e-12);
+    let [raw, exact, rescaled] = ["", "--scale probability", "--scale probability --rescale"]
+        .map(|options| sandbox.records(&format!("{command} {options}")).remove(0));
+    assert_eq!(
+        [&exact["unit"], &exact["method"], &rescaled["method"]],
+        ["probability", "interventional", "interventional-rescaled"]
+    );
+    assert_near(
+        [&exact["prediction"], &rescaled["prediction"]],
+        &[raw["response"].as_f64().unwrap(); 2],
+        1e-12,
+    );
     assert_ne!(exact["values"], rescaled["values"]);
 
     sandbox.write("wide.csv", "0.5,".repeat(19) + "0.5,1\n");
@@ -44,10 +76,24 @@ fn a_probability_is_exact_or_says_that_it_is_rescaled() {
 fn verify_passes_only_what_it_has_checked() {
     let sandbox = Sandbox::new();
     sandbox.write("scored.csv", "group,plan,usage,score\n1,1,1,90\n0,0,0,11\n");
-    sandbox.says(1, "treeshap verify $example scored.csv --predictions score", &["1 of 2", "row 1", "predicted 11"]);
-    assert!(sandbox.ok("treeshap verify $example scored.csv --predictions score --tolerance 0.2").contains("all 6 values"));
-    sandbox.write("none.csv", "group,plan,usage\n").says(1, "treeshap verify $example none.csv", &["no rows"]);
-    sandbox.write("deep.json", treeshap_io::to_json(&treeshap_testkit::chain(25, 0.5))).write("ones.csv", "1,".repeat(24) + "1\n");
+    sandbox.says(
+        1,
+        "treeshap verify $example scored.csv --predictions score",
+        &["1 of 2", "row 1", "predicted 11"],
+    );
+    assert!(
+        sandbox
+            .ok("treeshap verify $example scored.csv --predictions score --tolerance 0.2")
+            .contains("all 6 values")
+    );
+    sandbox.write("none.csv", "group,plan,usage\n").says(
+        1,
+        "treeshap verify $example none.csv",
+        &["no rows"],
+    );
+    sandbox
+        .write("deep.json", treeshap_io::to_json(&treeshap_testkit::chain(25, 0.5)))
+        .write("ones.csv", "1,".repeat(24) + "1\n");
     sandbox.says(1, "treeshap verify deep.json ones.csv", &["tree 0, leaf 25 is too deep"]);
 }
 
@@ -55,17 +101,38 @@ fn verify_passes_only_what_it_has_checked() {
 fn a_pin_stands_for_the_model_and_its_options() {
     let sandbox = Sandbox::new();
     sandbox.write("codes.json", r#"{"usage": {"code": "U", "text": "Heavy use"}}"#);
-    let fingerprint = sandbox.ok(&format!("treeshap pin $example {CUSTOMERS} --reason-codes codes.json --never group -o p.pin"));
+    let fingerprint = sandbox.ok(&format!(
+        "treeshap pin $example {CUSTOMERS} --reason-codes codes.json --never group -o p.pin"
+    ));
     let reasons = "treeshap reasons p.pin fixtures/worked-example/row.csv --adverse high --top 1";
     let record = sandbox.records(reasons).remove(0);
-    assert_eq!((&record["fingerprint"], &record["reasons"][0]["text"]), (&json!(fingerprint.trim()), &json!("Heavy use")));
+    assert_eq!(
+        (&record["fingerprint"], &record["reasons"][0]["text"]),
+        (&json!(fingerprint.trim()), &json!("Heavy use"))
+    );
     assert_near([&record["reasons"][0]["value"]], &[12.0], 1e-12);
     assert_eq!(sandbox.records(&format!("{reasons} {CUSTOMERS}")), [record]);
     sandbox.says(2, &format!("{reasons} --method ig"), &["pinned"]);
-    for command in ["predict", "explain", "interactions", "coalitions", "verify", "recourse --cutoff 60 --features usage", "compare --vs-method ig"] {
-        assert_eq!(sandbox.records(&format!("treeshap {command} p.pin fixtures/worked-example/row.csv"))[0]["fingerprint"], fingerprint.trim());
+    for command in [
+        "predict",
+        "explain",
+        "interactions",
+        "coalitions",
+        "verify",
+        "recourse --cutoff 60 --features usage",
+        "compare --vs-method ig",
+    ] {
+        assert_eq!(
+            sandbox.records(&format!("treeshap {command} p.pin fixtures/worked-example/row.csv"))
+                [0]["fingerprint"],
+            fingerprint.trim()
+        );
     }
-    sandbox.write("p.pin", sandbox.read("p.pin").replace("90.0", "91.0")).says(1, reasons, &["damaged or was edited"]);
+    sandbox.write("p.pin", sandbox.read("p.pin").replace("90.0", "91.0")).says(
+        1,
+        reasons,
+        &["damaged or was edited"],
+    );
 }
 
 #[test]
@@ -77,20 +144,41 @@ fn recourse_prints_numbers_that_flip_the_decision() {
         let applicants = sandbox.read("fixtures/credit/applicants.csv");
         let cells = |line: usize| applicants.lines().nth(line).unwrap().split(',');
         let row = cells(0).zip(cells(1 + flip["row"].as_u64().unwrap() as usize));
-        let row: Vec<_> = row.map(|(name, cell)| if flip["feature"] == name { flip["to"].to_string() } else { cell.into() }).collect();
-        sandbox.write("changed.csv", format!("{}\n{}\n", applicants.lines().next().unwrap(), row.join(",")));
-        assert_eq!(sandbox.records("treeshap predict $credit changed.csv")[0]["response"], flip["response"]);
-        assert_ne!(flip["response"].as_f64() >= Some(0.3), flip["response_now"].as_f64() >= Some(0.3));
+        let row: Vec<_> = row
+            .map(
+                |(name, cell)| {
+                    if flip["feature"] == name { flip["to"].to_string() } else { cell.into() }
+                },
+            )
+            .collect();
+        sandbox.write(
+            "changed.csv",
+            format!("{}\n{}\n", applicants.lines().next().unwrap(), row.join(",")),
+        );
+        assert_eq!(
+            sandbox.records("treeshap predict $credit changed.csv")[0]["response"],
+            flip["response"]
+        );
+        assert_ne!(
+            flip["response"].as_f64() >= Some(0.3),
+            flip["response_now"].as_f64() >= Some(0.3)
+        );
     }
 }
 
 #[test]
 fn compare_gives_each_rows_shift() {
     let sandbox = Sandbox::new();
-    let records = sandbox.records(&format!("treeshap compare {ROW} {CUSTOMERS} --vs-where 'group = 1' --vs-method path"));
+    let records = sandbox.records(&format!(
+        "treeshap compare {ROW} {CUSTOMERS} --vs-where 'group = 1' --vs-method path"
+    ));
     // Among group 1 the base is 76 2/3, and only usage matters: 13 1/3.
     let shifts = |nth: usize| ["group", "plan", "usage"].map(|name| &records[nth]["shifts"][name]);
-    assert_near(shifts(0).into_iter().chain([&records[0]["base_shift"]]), &[-23.0, -3.0, 4.0 / 3.0, 74.0 / 3.0], 1e-12);
+    assert_near(
+        shifts(0).into_iter().chain([&records[0]["base_shift"]]),
+        &[-23.0, -3.0, 4.0 / 3.0, 74.0 / 3.0],
+        1e-12,
+    );
     assert_near(shifts(1), &[4.0 / 3.0, 0.0, -4.0 / 3.0], 1e-12);
     assert_eq!([&records[0]["change"], &records[1]["change"]], ["reasons", "none"]);
 }

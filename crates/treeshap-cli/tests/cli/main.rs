@@ -19,7 +19,8 @@ struct Sandbox(tempfile::TempDir);
 impl Sandbox {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        std::os::unix::fs::symlink(treeshap_testkit::fixtures(), folder.path().join("fixtures")).unwrap();
+        std::os::unix::fs::symlink(treeshap_testkit::fixtures(), folder.path().join("fixtures"))
+            .unwrap();
         Self(folder)
     }
 
@@ -39,8 +40,14 @@ impl Sandbox {
     fn command(&self, script: &str) -> Command {
         let binaries = Path::new(env!("CARGO_BIN_EXE_treeshap")).parent().unwrap().display();
         let mut command = Command::new("sh");
-        command.args(["-c", script]).current_dir(self.0.path()).env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
-        command.envs([("credit", "fixtures/credit/model.json"), ("example", "fixtures/worked-example/model.json")]);
+        command
+            .args(["-c", script])
+            .current_dir(self.0.path())
+            .env("PATH", format!("{binaries}:{}", std::env::var("PATH").unwrap()));
+        command.envs([
+            ("credit", "fixtures/credit/model.json"),
+            ("example", "fixtures/worked-example/model.json"),
+        ]);
         command.env_remove("CLICOLOR_FORCE").env_remove("NO_COLOR");
         command
     }
@@ -62,21 +69,31 @@ impl Sandbox {
 
     #[track_caller]
     fn records(&self, script: &str) -> Vec<Value> {
-        self.ok(&format!("{script} --format jsonl")).lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.ok(&format!("{script} --format jsonl"))
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// Asserts that a script exits with `status`, and says all of `words`.
     #[track_caller]
     fn says(&self, status: i32, script: &str, words: &[&str]) {
         let [_, stderr] = self.exits(status, script);
-        assert!(words.iter().all(|word| stderr.contains(word)), "{script}\nlacks one of {words:?}:\n{stderr}");
+        assert!(
+            words.iter().all(|word| stderr.contains(word)),
+            "{script}\nlacks one of {words:?}:\n{stderr}"
+        );
     }
 }
 
 #[track_caller]
 fn assert_near<'a>(found: impl IntoIterator<Item = &'a Value>, wanted: &[f64], tolerance: f64) {
     let found: Vec<f64> = found.into_iter().map(|value| value.as_f64().unwrap()).collect();
-    assert!(found.len() == wanted.len() && found.iter().zip(wanted).all(|(a, b)| (a - b).abs() <= tolerance), "{found:?} is not {wanted:?}");
+    assert!(
+        found.len() == wanted.len()
+            && found.iter().zip(wanted).all(|(a, b)| (a - b).abs() <= tolerance),
+        "{found:?} is not {wanted:?}"
+    );
 }
 
 /// The worked example's values in a record.

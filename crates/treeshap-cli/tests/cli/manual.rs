@@ -7,10 +7,17 @@ const TABLES: [&str; 6] = ["predict", "explain", "trace", "coalitions", "reasons
 
 fn run(sandbox: &Sandbox, command: &str) -> String {
     let script = command.replace("cargo run --release --", "treeshap");
-    let is_table = TABLES.iter().any(|name| script.starts_with(&format!("treeshap {name}"))) && ![" -o ", "--format"].iter().any(|option| script.contains(option));
+    let is_table = TABLES.iter().any(|name| script.starts_with(&format!("treeshap {name}")))
+        && ![" -o ", "--format"].iter().any(|option| script.contains(option));
     let output = sandbox.ok(&(script + if is_table { " --format table" } else { "" }));
     // Rounding errors depend on the vector instructions.
-    let steady = |line: &str| format!("{}\n", line.split_once(", to within ").map_or(line.into(), |(start, _)| format!("{start}, to within ...")));
+    let steady = |line: &str| {
+        format!(
+            "{}\n",
+            line.split_once(", to within ")
+                .map_or(line.into(), |(start, _)| format!("{start}, to within ..."))
+        )
+    };
     output.trim_end().lines().map(steady).collect()
 }
 
@@ -19,7 +26,10 @@ fn the_manuals_commands_print_what_it_shows() {
     let root = treeshap_testkit::fixtures().join("..");
     let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
     let mut n_commands = 0;
-    for page in pages.filter(|page| page.extension().is_some_and(|it| it == "md")).chain([root.join("README.md")]) {
+    for page in pages
+        .filter(|page| page.extension().is_some_and(|it| it == "md"))
+        .chain([root.join("README.md")])
+    {
         let (text, sandbox) = (std::fs::read_to_string(&page).unwrap(), Sandbox::new());
         let (mut rebuilt, mut command, mut is_inside) = (String::new(), String::new(), false);
         for line in text.split_inclusive('\n') {
@@ -36,7 +46,8 @@ fn the_manuals_commands_print_what_it_shows() {
         if std::env::var_os("UPDATE_MANUAL").is_some() {
             std::fs::write(&page, rebuilt).unwrap();
         } else {
-            let difference = text.lines().zip(rebuilt.lines()).find(|(shown, printed)| shown != printed);
+            let difference =
+                text.lines().zip(rebuilt.lines()).find(|(shown, printed)| shown != printed);
             assert!(text == rebuilt, "{}: {difference:#?}", page.display());
         }
     }
@@ -46,7 +57,10 @@ fn the_manuals_commands_print_what_it_shows() {
 #[test]
 fn the_credit_model_gives_xgboosts_own_contributions() {
     let sandbox = Sandbox::new();
-    let (records, theirs) = (sandbox.records("treeshap explain $credit fixtures/credit/applicants.csv"), sandbox.read("fixtures/credit/xgboost-contributions.csv"));
+    let (records, theirs) = (
+        sandbox.records("treeshap explain $credit fixtures/credit/applicants.csv"),
+        sandbox.read("fixtures/credit/xgboost-contributions.csv"),
+    );
     let mut lines = theirs.lines().map(|line| line.split(','));
     let names: Vec<&str> = lines.next().unwrap().collect();
     assert_eq!(records.len(), 3);
@@ -59,12 +73,22 @@ fn the_credit_model_gives_xgboosts_own_contributions() {
 #[test]
 fn tree_ig_equals_the_reference_package_on_the_benchmark_models() {
     let sandbox = Sandbox::new();
-    let data: serde_json::Value = serde_json::from_str(&sandbox.read("fixtures/benchmark/data.json")).unwrap();
+    let data: serde_json::Value =
+        serde_json::from_str(&sandbox.read("fixtures/benchmark/data.json")).unwrap();
     let line = |row: &serde_json::Value| row.to_string().replace(['[', ']'], "") + "\n";
-    sandbox.write("baseline.csv", line(&data["baseline"])).write("rows.csv", data["rows"].as_array().unwrap()[..20].iter().map(line).collect::<String>());
+    sandbox.write("baseline.csv", line(&data["baseline"])).write(
+        "rows.csv",
+        data["rows"].as_array().unwrap()[..20].iter().map(line).collect::<String>(),
+    );
     for name in ["gb3", "et12"] {
         let records = sandbox.records(&format!("treeshap explain fixtures/benchmark/{name}.json.gz rows.csv --background baseline.csv --method ig"));
         let wanted: Vec<Vec<f64>> = serde_json::from_value(data["treeig"][name].clone()).unwrap();
-        crate::assert_near(records.iter().flat_map(|record| (0..20).map(|feature| &record["values"][format!("f{feature}")])), &wanted.concat(), 1e-9);
+        crate::assert_near(
+            records
+                .iter()
+                .flat_map(|record| (0..20).map(|feature| &record["values"][format!("f{feature}")])),
+            &wanted.concat(),
+            1e-9,
+        );
     }
 }

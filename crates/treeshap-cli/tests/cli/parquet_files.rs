@@ -15,13 +15,24 @@ fn write_rows(sandbox: &Sandbox, housing: ArrayRef) {
         ("key", Arc::new(Int64Array::from(vec![i64::MAX, 2]))),
         ("housing", housing),
         ("income", Arc::new(Int32Array::from(vec![Some(49_400), None]))),
-        ("debt_ratio", Arc::new(Decimal128Array::from(vec![33, 24]).with_precision_and_scale(5, 2).unwrap())),
+        (
+            "debt_ratio",
+            Arc::new(Decimal128Array::from(vec![33, 24]).with_precision_and_scale(5, 2).unwrap()),
+        ),
         ("utilization", Arc::new(Float32Array::from(vec![0.51, f32::NAN]))),
         ("late_payments", Arc::new(BooleanArray::from(vec![true, false]))),
         ("years_employed", Arc::new(NullArray::new(2))),
     ];
-    let batch = RecordBatch::try_from_iter_with_nullable(columns.map(|(name, column)| (name, column, true))).unwrap();
-    let mut writer = ArrowWriter::try_new(File::create(sandbox.path("rows.parquet")).unwrap(), batch.schema(), None).unwrap();
+    let batch = RecordBatch::try_from_iter_with_nullable(
+        columns.map(|(name, column)| (name, column, true)),
+    )
+    .unwrap();
+    let mut writer = ArrowWriter::try_new(
+        File::create(sandbox.path("rows.parquet")).unwrap(),
+        batch.schema(),
+        None,
+    )
+    .unwrap();
     writer.write(&batch).and_then(|()| writer.close()).unwrap();
 }
 
@@ -31,11 +42,21 @@ fn every_type_reaches_the_model_as_it_does_from_csv() {
     sandbox.write("rows.csv", "income,debt_ratio,utilization,late_payments,years_employed,housing\n49400,0.33,0.51,1,,other\n,0.24,,0,,\n");
     let wanted = sandbox.ok("treeshap explain $credit rows.csv --background rows.csv");
     let labels = [Some("other"), None];
-    for housing in [Arc::new(StringArray::from_iter(labels)) as ArrayRef, Arc::new(DictionaryArray::<Int8Type>::from_iter(labels))] {
+    for housing in [
+        Arc::new(StringArray::from_iter(labels)) as ArrayRef,
+        Arc::new(DictionaryArray::<Int8Type>::from_iter(labels)),
+    ] {
         write_rows(&sandbox, housing);
-        assert_eq!(sandbox.ok("cat rows.parquet | treeshap explain $credit - --background rows.parquet"), wanted);
+        assert_eq!(
+            sandbox.ok("cat rows.parquet | treeshap explain $credit - --background rows.parquet"),
+            wanted
+        );
     }
-    sandbox.says(1, "head -c 900 rows.parquet > cut.parquet; treeshap explain $credit cut.parquet", &["cut.parquet", "Parquet"]);
+    sandbox.says(
+        1,
+        "head -c 900 rows.parquet > cut.parquet; treeshap explain $credit cut.parquet",
+        &["cut.parquet", "Parquet"],
+    );
 }
 
 #[test]
@@ -44,9 +65,11 @@ fn the_output_has_typed_columns() {
     write_rows(&sandbox, Arc::new(StringArray::from(vec!["own", "rent"])));
     let records = sandbox.records("treeshap explain $credit rows.parquet");
     sandbox.ok("treeshap explain $credit rows.parquet --id key -o out.parquet");
-    let reader = ParquetRecordBatchReaderBuilder::try_new(File::open(sandbox.path("out.parquet")).unwrap());
+    let reader =
+        ParquetRecordBatchReaderBuilder::try_new(File::open(sandbox.path("out.parquet")).unwrap());
     let batch = reader.unwrap().build().unwrap().next().unwrap().unwrap();
     assert_eq!(batch["key"].as_ref(), &Int64Array::from(vec![i64::MAX, 2]) as &dyn Array);
-    let wanted = Float64Array::from_iter(records.iter().map(|record| record["values"]["income"].as_f64()));
+    let wanted =
+        Float64Array::from_iter(records.iter().map(|record| record["values"]["income"].as_f64()));
     assert_eq!(batch["income"].as_ref(), &wanted as &dyn Array);
 }

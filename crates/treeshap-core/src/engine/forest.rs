@@ -56,6 +56,11 @@ impl FlatNode {
         self.bits >> side & LEFT_IS_LEAF != 0
     }
 
+    /// The same split, with one child counted as a leaf.
+    pub(crate) fn with_leaf(self, side: u32) -> Self {
+        Self { bits: self.bits | LEFT_IS_LEAF << side, ..self }
+    }
+
     /// Whether it tests a set of categories.
     #[inline(always)]
     pub fn is_categorical(&self) -> bool {

@@ -285,15 +285,13 @@ impl<K: Kernel> Runner<K> {
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
-            for output in 0..n_outputs {
-                let players = self.model.used_features().map(|feature| self.player(feature));
-                for (player, totals) in
-                    players.chain(extras.clone()).zip(sums.columns(tile, output))
-                {
+            let players = self.model.used_features().map(|feature| self.player(feature));
+            for (column, player) in players.chain(extras.clone()).enumerate() {
+                for output in 0..n_outputs {
                     let cells = out[player * n_outputs + output..]
                         .iter_mut()
                         .step_by(row_len)
-                        .zip(&totals.0);
+                        .zip(&sums.columns(tile, output)[column].0);
                     cells.for_each(|(cell, total)| {
                         *cell = if is_grouped { *cell + total } else { *total }
                     });

@@ -12,7 +12,7 @@ const TASK_CYCLES: f64 = 400_000.0;
 /// Enough tasks to keep a large machine busy.
 const WANTED_TASKS: usize = 64;
 /// The most numbers that a block's input and sums may hold together, if it has more than one tile.
-const BLOCK_NUMBERS: usize = 1 << 20;
+const BLOCK_NUMBERS: usize = 1 << 22;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Schedule {

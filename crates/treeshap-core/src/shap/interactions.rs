@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array3, Array4, ArrayView2, ArrayViewMut3, Axis, s};
+use ndarray::{Array3, Array4, ArrayView2, ArrayViewMut3, s};
 use rayon::prelude::*;
 
 use super::kernel::ShapKernel;
@@ -137,17 +137,25 @@ fn spread(
     mut matrix: ArrayViewMut3<'_, f64>,
     put: impl Fn(&mut f64, f64),
 ) {
-    let width = matrix.len_of(Axis(0));
-    for (output, found) in found.columns().into_iter().enumerate() {
-        let mut rest = found.slice(s![..width]).to_vec();
-        for (&[a, b], whole) in pairs.iter().zip(found.slice(s![width..])) {
-            for (a, b) in [(a, b), (b, a)] {
-                put(&mut matrix[[a, b, output]], whole / 2.0);
-                rest[a] -= whole / 2.0;
+    let (width, _, n_outputs) = matrix.dim();
+    let (cells, found) =
+        matrix.as_slice_mut().zip(found.to_slice()).expect("results are in standard layout");
+    let (values, wholes) = found.split_at(width * n_outputs);
+    let mut rest = values.to_vec();
+    for (&[a, b], wholes) in pairs.iter().zip(wholes.chunks_exact(n_outputs)) {
+        for (a, b) in [(a, b), (b, a)] {
+            let (cells, rest) =
+                (&mut cells[(a * width + b) * n_outputs..], &mut rest[a * n_outputs..]);
+            for ((cell, rest), whole) in cells.iter_mut().zip(rest).zip(wholes) {
+                put(cell, whole / 2.0);
+                *rest -= whole / 2.0;
             }
         }
-        rest.into_iter()
-            .enumerate()
-            .for_each(|(feature, rest)| put(&mut matrix[[feature, feature, output]], rest));
+    }
+    for (player, rest) in rest.chunks_exact(n_outputs).enumerate() {
+        cells[(player * width + player) * n_outputs..]
+            .iter_mut()
+            .zip(rest)
+            .for_each(|(cell, &rest)| put(cell, rest));
     }
 }

@@ -19,8 +19,8 @@ use crate::{Ensemble, Index, Result};
 /// The most that is kept of the background's patterns, beyond the size of the background itself.
 /// Trees that do not fit work theirs out again for each block.
 const PROFILE_BYTES: usize = 48 << 20;
-/// Enough rows to repay a leaf's table, and few enough for their sums to stay in cache.
-const PATTERN_BLOCK_ROWS: usize = 2048;
+/// Enough rows to repay a leaf's table from a small background.
+const PATTERN_BLOCK_ROWS: usize = 4096;
 /// Enough rows to repay fetching a tree and learning its branches.
 const BLOCK_ROWS: usize = 256;
 
@@ -31,7 +31,9 @@ pub(super) enum Game {
     Paired,
 }
 
+/// A tree or, in the covers' game only, one of its [layers](quadrature::layers).
 struct CompiledTree {
+    tree: usize,
     plan: TreePlan,
     program: Program,
     costs: Costs,
@@ -73,20 +75,27 @@ impl ShapKernel {
     ) -> Self {
         let (forest, n_players) = (model.forest(), model.columns().len());
         let (mut tested, mut pairs) = (vec![Tested::NEVER; n_players], PairNumbers::new(n_players));
-        let compile = |(tree, &root)| {
+        let mut trees = Vec::with_capacity(model.trees().len());
+        for (at, (tree, &root)) in model.trees().iter().zip(&forest.roots).enumerate() {
             let plan = TreePlan::new(forest, root, tree, players, &mut tested);
-            let n_points =
-                if index == Index::Shapley { plan.most_players.div_ceil(2).max(1) } else { 1 };
-            let program = Program::new(&plan, interacts.then_some(&mut pairs));
-            CompiledTree {
-                costs: Costs::new(&plan, tree, n_points, interacts),
-                plan,
-                program,
-                n_points,
-                profile: None,
+            let is_layered = matches!(game, Game::Covers) && index == Index::Shapley && !interacts;
+            for plan in if is_layered { quadrature::layers(plan) } else { vec![plan] } {
+                let n_points =
+                    if index == Index::Shapley { plan.most_players.div_ceil(2).max(1) } else { 1 };
+                let (program, costs) = (
+                    Program::new(&plan, interacts.then_some(&mut pairs)),
+                    Costs::new(&plan, tree, n_points, interacts),
+                );
+                trees.push(CompiledTree {
+                    tree: at,
+                    costs,
+                    plan,
+                    program,
+                    n_points,
+                    profile: None,
+                });
             }
-        };
-        let trees: Vec<_> = model.trees().iter().zip(&forest.roots).map(compile).collect();
+        }
         let mut rules = BTreeMap::new();
         trees.iter().for_each(|tree| {
             _ = rules.entry(tree.n_points).or_insert_with(|| Rule::new(tree.n_points))
@@ -123,10 +132,17 @@ impl ShapKernel {
             let (regime, cycles) = kernel.cheapest(tree, PATTERN_BLOCK_ROWS);
             kernel.cycles_per_row += cycles / PATTERN_BLOCK_ROWS as f64;
             if regime == Regime::Patterns {
-                kernel.block_rows = PATTERN_BLOCK_ROWS;
+                kernel.block_rows = kernel.pattern_block_rows();
             }
         }
         kernel
+    }
+
+    /// A leaf's table costs more with a large background, and then takes more rows to repay it.
+    fn pattern_block_rows(&self) -> usize {
+        let n_references =
+            if let Game::Table(table) = &self.game { table.weights.len() } else { 1 };
+        (32 * n_references).clamp(PATTERN_BLOCK_ROWS, 8 * PATTERN_BLOCK_ROWS)
     }
 
     /// Works out the background's patterns for the trees that will use them, as far as they fit.
@@ -161,7 +177,8 @@ impl ShapKernel {
     /// The mean raw prediction under the covers.
     pub fn mean_prediction(&self) -> Vec<f64> {
         let mut mean = self.model.offsets().to_vec();
-        for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
+        for compiled in &self.trees {
+            let tree = &self.model.trees()[compiled.tree];
             for (nth, output) in tree.outputs().enumerate() {
                 mean[output] += compiled.plan.mean(tree, nth);
             }
@@ -175,9 +192,9 @@ impl ShapKernel {
         at: usize,
         weight: f64,
     ) -> quadrature::Job<'a> {
-        let CompiledTree { plan, program, n_points, .. } = &self.trees[at];
+        let CompiledTree { tree, plan, program, n_points, .. } = &self.trees[at];
         let (forest, tree, rule) =
-            (self.model.forest(), &self.model.trees()[at], &self.rules[n_points]);
+            (self.model.forest(), &self.model.trees()[*tree], &self.rules[n_points]);
         quadrature::Job { forest, tree, plan, program, rule, rows: input.rows, weight }
     }
 
@@ -302,6 +319,8 @@ impl Kernel for ShapKernel {
     ) -> Result<()> {
         let (level, n_rows, n_players) =
             (input.level.token(), input.rows.n_rows(), input.rows.n_columns());
+        let first_of = |tree| self.trees.partition_point(|compiled| compiled.tree < tree);
+        let trees = first_of(trees.start)..first_of(trees.end);
         let regimes = trees
             .clone()
             .filter(|&at| !self.trees[at].plan.forks.is_empty())

@@ -176,14 +176,82 @@ impl TreePlan {
     /// The mean of the leaves under the covers' shares, for the tree's `output`th output.
     pub fn mean(&self, tree: &Tree, output: usize) -> f64 {
         let mut means = vec![0.0; self.forks.len()];
-        for (at, fork) in self.forks.iter().enumerate().rev() {
+        for (at, (fork, leaves)) in self.forks.iter().zip(self.leaves(output)).enumerate().rev() {
             let [left, right] = [0, 1].map(|side| {
-                let child = fork.children[side as usize] as usize;
-                if fork.split.has_leaf(side) { tree.leaf(child)[output] } else { means[child] }
+                if fork.split.has_leaf(side as u32) {
+                    leaves[side]
+                } else {
+                    means[fork.children[side] as usize]
+                }
             });
             means[at] = right + fork.share * (left - right);
         }
         means.first().copied().unwrap_or(tree.leaf(0)[output])
+    }
+
+    /// The forks that a row and a reference can be expected to reach. At least one of them takes an
+    /// edge of share `s` with the chance `1 - (1 - s)^2`, and a little less if the tests are related.
+    pub fn pair_visits(&self) -> f64 {
+        let mut reach = vec![1.0; left_of(self.forks.len())];
+        for (at, fork) in self.forks.iter().enumerate() {
+            for (side, share) in [fork.share, 1.0 - fork.share].into_iter().enumerate() {
+                reach[left_of(at) + side] =
+                    reach[fork.edge as usize] * share * (1.0 + 0.75 * (1.0 - share));
+            }
+        }
+        self.forks.iter().map(|fork| reach[fork.edge as usize]).sum()
+    }
+
+    /// The tree with only some forks and leaves; a leaf of zero stands for each of the others. It
+    /// serves the quadrature alone, which never asks for a leaf by number.
+    pub fn pruned(
+        &self,
+        keeps_fork: impl Fn(usize) -> bool,
+        keeps_leaf: impl Fn(usize) -> bool,
+        most_players: usize,
+    ) -> Self {
+        let kept: Vec<usize> = (0..self.forks.len()).filter(|&fork| keeps_fork(fork)).collect();
+        let mut numbers = vec![0; self.forks.len()];
+        (0..).zip(&kept).for_each(|(number, &fork)| numbers[fork] = number);
+        let renumber = |edge: u32| {
+            edge.checked_sub(1)
+                .map_or(ROOT as u32, |edge| 2 * numbers[edge as usize / 2] + 1 + edge % 2)
+        };
+        let prune = |&at: &usize| {
+            let mut fork = Fork {
+                edge: renumber(self.forks[at].edge),
+                earlier: renumber(self.forks[at].earlier),
+                ..self.forks[at]
+            };
+            for (side, child) in (0..)
+                .zip(&mut fork.children)
+                .filter(|(side, _)| !self.forks[at].split.has_leaf(*side))
+            {
+                if keeps_fork(*child as usize) {
+                    *child = numbers[*child as usize]
+                } else {
+                    fork.split = fork.split.with_leaf(side)
+                }
+            }
+            fork
+        };
+        let values = |leaves: &[[f64; 2]], at: usize| {
+            let is_kept = |side: usize| {
+                self.forks[at].split.has_leaf(side as u32)
+                    && keeps_leaf(self.forks[at].children[side] as usize)
+            };
+            [0, 1].map(|side| if is_kept(side) { leaves[at][side] } else { 0.0 })
+        };
+        let leaves = self
+            .leaves
+            .chunks(self.forks.len())
+            .flat_map(|leaves| kept.iter().map(move |&at| values(leaves, at)));
+        Self {
+            forks: kept.iter().map(prune).collect(),
+            leaves: leaves.collect(),
+            leaf_players: Vec::new(),
+            most_players,
+        }
     }
 }
 

@@ -28,13 +28,13 @@ pub(super) struct Costs {
     pair_visits: Option<f64>,
     /// The cycles for each row.
     patterns: Option<f64>,
+    /// The leaves whose paths are too long for a pattern.
+    long_leaves: f64,
 }
 
 impl Costs {
     /// `interacts` rules out all but [`Regime::Lanes`].
     pub fn new(plan: &TreePlan, tree: &Tree, n_points: usize, interacts: bool) -> Self {
-        // Row and reference part at about three forks in ten, so a pair takes an edge with 0.65.
-        let pair_visits = || plan.forks.iter().map(|fork| 0.65_f64.powi(fork.depth.into())).sum();
         let patterns =
             || plan.leaf_players.iter().map(|&n| 4.0 + 4.0 * f64::from(n.saturating_sub(6))).sum();
         let takes =
@@ -42,10 +42,15 @@ impl Costs {
         Self {
             n_forks: plan.forks.len() as f64,
             n_points: n_points as f64,
+            long_leaves: plan
+                .leaf_players
+                .iter()
+                .filter(|&&n| usize::from(n) > patterns::PATTERN_BITS)
+                .count() as f64,
             width: tree.outputs().len() as f64,
             pair_visits: takes(weights::MOST_PLAYERS, tree.n_leaves() <= pairs::MOST_LEAVES)
-                .then(pair_visits),
-            patterns: takes(patterns::MOST_PLAYERS, tree.depth() <= DEEPEST_FOR_PATTERNS)
+                .then(|| plan.pair_visits()),
+            patterns: takes(weights::MOST_PLAYERS, tree.depth() <= DEEPEST_FOR_PATTERNS)
                 .then(patterns),
         }
     }
@@ -71,13 +76,16 @@ impl Costs {
                 rows * self.n_forks * (self.n_points / 8.0).ceil() * (12.0 + 8.0 * self.width),
             );
         } else if let Some(visits) = self.pair_visits {
-            offer(Regime::Pairs, rows * references * visits * (30.0 + 10.0 * self.width));
+            offer(Regime::Pairs, rows * references * visits * (15.0 + 5.0 * self.width));
         }
         if let Some(per_row) = self.patterns.filter(|_| is_table) {
             let per_leaf = 500.0 + if profiled { 0.0 } else { 12.0 * references };
             offer(
                 Regime::Patterns,
-                self.n_forks * per_leaf + rows * per_row * (0.75 + 0.25 * self.width),
+                self.n_forks * per_leaf
+                    + rows
+                        * (per_row * (0.75 + 0.25 * self.width)
+                            + 20.0 * self.long_leaves * references),
             );
         }
         best

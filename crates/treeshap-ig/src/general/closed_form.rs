@@ -5,12 +5,15 @@ use super::{Condition, Visit};
 
 impl Visit<'_> {
     /// Calls `credit` with each deciding condition and its feature's share of the leaf's value.
+    #[inline(always)]
     pub fn share_out(&self, mut credit: impl FnMut(&Condition, f64)) {
         let kind = |condition: &Condition| {
             2 * usize::from(condition.crossing.is_none()) + usize::from(!condition.changed)
         };
         let mut counts = [0; 4];
-        self.deciding().for_each(|condition| counts[kind(condition)] += 1);
+        for condition in self.deciding() {
+            counts[kind(condition)] += 1;
+        }
         let ([entering, exiting, switched, unswitched], [start, end]) = (counts, self.interval);
         // If the path only touches a corner of the leaf, those entering and exiting are one tie.
         let (also_exiting, also_entering) = if start == end { (exiting, entering) } else { (0, 0) };
@@ -24,9 +27,14 @@ impl Visit<'_> {
         if switched > 0 {
             shares[2] = integral(self.interval, switched - 1, unswitched);
         }
+        // The derivative of the chance ties the two integrals together.
         if unswitched > 0 {
-            shares[3] = -integral(self.interval, switched, unswitched - 1);
+            let [first, last] =
+                self.interval.map(|time| chance(time.clamp(0.0, 1.0), switched, unswitched));
+            shares[3] = (last - first - switched as f64 * shares[2]) / unswitched as f64;
         }
-        self.deciding().for_each(|condition| credit(condition, shares[kind(condition)]));
+        for condition in self.deciding() {
+            credit(condition, shares[kind(condition)]);
+        }
     }
 }

@@ -2,13 +2,35 @@
 
 /// `t^a (1 - t)^b`: the chance that by time `t` some `a` features have switched and `b` have not.
 pub(super) fn chance(t: f64, a: usize, b: usize) -> f64 {
-    t.powi(a as i32) * (1.0 - t).powi(b as i32)
+    // The usual powers are small, and a table of them needs no branch.
+    let power = |x: f64, n: usize| {
+        [1.0, x, x * x, x * x * x].get(n).copied().unwrap_or_else(|| x.powi(n as i32))
+    };
+    power(t, a) * power(1.0 - t, b)
 }
 
 /// The integral of [`chance`] over [0, 1], which is `a! b! / (a + b + 1)!`.
-pub(super) fn beta(a: usize, b: usize) -> f64 {
-    (1..=b).fold(1.0 / (a + 1) as f64, |beta, k| beta * k as f64 / (a + k + 1) as f64)
+pub(crate) fn beta(a: usize, b: usize) -> f64 {
+    SMALL_BETAS.get(a).and_then(|betas| betas.get(b)).copied().unwrap_or_else(|| long_beta(a, b))
 }
+
+const fn long_beta(a: usize, b: usize) -> f64 {
+    let (mut beta, mut k) = (1.0 / (a + 1) as f64, 0);
+    while k < b {
+        k += 1;
+        beta = beta * k as f64 / (a + k + 1) as f64;
+    }
+    beta
+}
+
+static SMALL_BETAS: [[f64; 16]; 16] = {
+    let (mut betas, mut at) = ([[0.0; 16]; 16], 0);
+    while at < 256 {
+        betas[at / 16][at % 16] = long_beta(at / 16, at % 16);
+        at += 1;
+    }
+    betas
+};
 
 /// The integral of [`chance`] over an interval, clamped to [0, 1].
 pub(super) fn integral([start, end]: [f64; 2], a: usize, b: usize) -> f64 {

@@ -9,6 +9,7 @@ mod timeline;
 
 use treeshap_core::engine::FlatNode;
 
+pub(crate) use self::integral::beta;
 pub use self::timeline::MAX_ENUMERATED;
 pub(crate) use self::timeline::Timeline;
 use crate::plan::{Paths, Plan};

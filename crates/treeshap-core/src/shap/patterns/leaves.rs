@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 
+use super::PATTERN_BITS;
 use crate::Tree;
 use crate::engine::{Block, Forest, LANES};
 use crate::shap::plan::{ROOT, TreePlan, left_of};
@@ -99,12 +100,28 @@ impl Leaves {
     /// Writes each row's pattern at the current leaf. `patterns` has room for whole tiles.
     #[inline(always)]
     pub fn patterns<S: Simd>(&self, simd: S, patterns: &mut [u32]) {
+        self.write_patterns(simd, &self.slots, patterns);
+    }
+
+    /// The same for a leaf with too many players: the low half of each pattern, and then the high.
+    #[inline(always)]
+    pub fn halves<S: Simd>(&self, simd: S, halves: &mut Vec<u32>) {
+        halves.resize(2 * self.n_tiles * LANES, 0);
+        for (slots, patterns) in
+            self.slots.chunks(PATTERN_BITS).zip(halves.chunks_mut(self.n_tiles * LANES))
+        {
+            self.write_patterns(simd, slots, patterns);
+        }
+    }
+
+    #[inline(always)]
+    fn write_patterns<S: Simd>(&self, simd: S, slots: &[usize], patterns: &mut [u32]) {
         // Four vectors at a time stay in registers at every width.
         let (width, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
         for (part, patterns) in patterns.chunks_exact_mut(4 * width).enumerate() {
             let (tile, first) = (part * 4 * width / LANES, part * 4 * width % LANES);
             let (mut vectors, mut bit) = ([zero; 4], S::u32s::splat(simd, 1));
-            for slot in &self.slots {
+            for slot in slots {
                 let failed = self.failed[slot * self.n_tiles + tile] >> first;
                 for (at, vector) in vectors.iter_mut().enumerate() {
                     let failed = S::mask32s::from_bitmask(simd, failed >> (at * width));

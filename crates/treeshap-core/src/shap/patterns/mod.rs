@@ -9,6 +9,7 @@
 mod cluster;
 mod distinct;
 mod leaves;
+mod long;
 mod profile;
 mod scan;
 mod table;
@@ -27,7 +28,7 @@ use crate::Tree;
 use crate::engine::{Block, Forest, Sums, WeightedBlock};
 
 /// A pattern is a `u32`.
-pub(super) const MOST_PLAYERS: usize = 32;
+pub(super) const PATTERN_BITS: usize = 32;
 
 /// One tree to explain against a background.
 pub(super) struct Job<'a> {
@@ -48,11 +49,12 @@ pub(super) struct Scratch {
     distinct: Distinct,
     tables: table::Scratch,
     cluster: Cluster,
+    halves: Vec<u32>,
 }
 
 #[simd]
 pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mut Scratch) {
-    let Scratch { leaves, profiler, distinct, tables, cluster } = scratch;
+    let Scratch { leaves, profiler, distinct, tables, cluster, halves } = scratch;
     let n_rows = job.rows.n_rows();
     leaves.start(job.tree, job.rows);
     if job.profile.is_none() {
@@ -64,6 +66,11 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
             None => profiler.next(simd, job.forest, job.plan, job.background),
         };
         if job.tree.leaf(leaf).iter().all(|&value| value == 0.0) {
+            continue;
+        }
+        if leaves.players().len() > PATTERN_BITS {
+            leaves.halves(simd, halves);
+            long::add(job, leaf, leaves.players(), halves, background, sums);
             continue;
         }
         if !cluster.has_room_for(leaves.players()) {

@@ -3,13 +3,15 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
+use super::PATTERN_BITS;
 use super::distinct::Distinct;
 use super::leaves::Leaves;
 use crate::Tree;
 use crate::engine::{Forest, LANES, WeightedBlock};
 use crate::shap::plan::TreePlan;
 
-/// The background at one leaf.
+/// The background at one leaf. Past [`PATTERN_BITS`] players its rows are not merged, and `patterns`
+/// are [`Leaves::halves`].
 #[derive(Debug, Clone, Copy)]
 pub(super) struct LeafProfile<'a> {
     pub patterns: &'a [u32],
@@ -19,7 +21,8 @@ pub(super) struct LeafProfile<'a> {
 /// The background at every leaf of a tree.
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Profile {
-    ends: Vec<usize>,
+    /// Where each leaf's patterns and weights start, and then where the last end.
+    ends: Vec<[usize; 2]>,
     patterns: Vec<u32>,
     weights: Vec<f64>,
 }
@@ -34,13 +37,13 @@ impl Profile {
         background: &WeightedBlock,
     ) -> Self {
         let (mut profile, mut profiler) =
-            (Self { ends: vec![0], ..Self::default() }, Profiler::default());
+            (Self { ends: vec![[0; 2]], ..Self::default() }, Profiler::default());
         profiler.start(tree, background);
         for _ in 0..tree.n_leaves() {
             let leaf = profiler.next(simd, forest, plan, background);
             profile.patterns.extend_from_slice(leaf.patterns);
             profile.weights.extend_from_slice(leaf.weights);
-            profile.ends.push(profile.patterns.len());
+            profile.ends.push([profile.patterns.len(), profile.weights.len()]);
         }
         profile.patterns.shrink_to_fit();
         profile.weights.shrink_to_fit();
@@ -52,13 +55,13 @@ impl Profile {
         let patterns = |&n_players: &u16| {
             1_usize.checked_shl(n_players.into()).map_or(n_rows, |all| all.min(n_rows))
         };
-        plan.leaf_players.iter().map(|n_players| 8 + 12 * patterns(n_players)).sum()
+        plan.leaf_players.iter().map(|n_players| 16 + 12 * patterns(n_players)).sum()
     }
 
     #[inline(always)]
     pub(super) fn leaf(&self, leaf: usize) -> LeafProfile<'_> {
-        let range = self.ends[leaf]..self.ends[leaf + 1];
-        LeafProfile { patterns: &self.patterns[range.clone()], weights: &self.weights[range] }
+        let range = |list: usize| self.ends[leaf][list]..self.ends[leaf + 1][list];
+        LeafProfile { patterns: &self.patterns[range(0)], weights: &self.weights[range(1)] }
     }
 }
 
@@ -91,6 +94,11 @@ impl Profiler {
         background: &WeightedBlock,
     ) -> LeafProfile<'_> {
         self.leaves.next(simd, forest, plan, &background.rows);
+        if self.leaves.players().len() > PATTERN_BITS {
+            self.leaves.halves(simd, &mut self.patterns);
+            self.weights.clone_from(&background.weights);
+            return LeafProfile { patterns: &self.patterns, weights: &self.weights };
+        }
         self.leaves.patterns(simd, &mut self.entries);
         let entries = &mut self.entries[..background.weights.len()];
         let patterns = self.distinct.number(entries, self.leaves.players().len());

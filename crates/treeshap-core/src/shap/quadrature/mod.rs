@@ -18,6 +18,7 @@
 
 pub(super) mod gauss;
 mod interactions;
+mod layers;
 pub(super) mod one_row;
 mod program;
 mod steps;
@@ -27,6 +28,7 @@ use fearless_simd_macros::simd;
 
 use self::gauss::{PASS_POINTS, Pass, Rule};
 pub(super) use self::interactions::PairNumbers;
+pub(super) use self::layers::layers;
 pub(super) use self::program::Program;
 use self::steps::{Pulls, Walk};
 use super::plan::{ROOT, TreePlan, left_of};

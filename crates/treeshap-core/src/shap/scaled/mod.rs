@@ -14,6 +14,7 @@ use crate::Result;
 use crate::engine::{Input, Kernel, LANES, Sums};
 
 /// The kernel for any scale.
+#[allow(clippy::large_enum_variant, reason = "there is one for each explainer")]
 pub(super) enum Scaled {
     Raw(ShapKernel),
     Enumerated(Enumerated),
