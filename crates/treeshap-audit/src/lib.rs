@@ -39,7 +39,7 @@ pub use error::{Error, Result};
 pub use matched::{Matching, match_key};
 pub use pin::{PIN_VERSION, Pin};
 pub use reasons::{Code, Ranker, Ranking, Wording};
-pub use recourse::{Action, Direction, Flip, RECOURSE_CAVEAT, Recourse};
+pub use recourse::{Action, Direction, Flip, RECOURSE_CAVEAT, Recourse, check_cutoff};
 pub use setup::Setup;
 pub use stability::{Stability, bootstrap};
 pub use verify::{Check, MAX_LEAF_PLAYERS, Unchecked, Verifier, production_fault};

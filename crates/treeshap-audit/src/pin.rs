@@ -49,6 +49,8 @@ struct Envelope<'a> {
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Content<'a> {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
     method: String,
     scale: Scale,
     groups: BTreeMap<String, Vec<String>>,
@@ -94,11 +96,8 @@ impl Pin {
         let content = Content {
             method: setup.method.name().into(),
             scale: setup.scale,
-            groups: setup
-                .groups
-                .as_ref()
-                .map(|groups| group_lists(groups, &setup.feature_names))
-                .unwrap_or_default(),
+            note: setup.note.clone(),
+            groups: setup.group_members(),
             switching: setup.switching.iter().copied().collect(),
             codes: setup
                 .wording
@@ -164,10 +163,12 @@ impl Pin {
 
 fn named_model(setup: &Setup) -> Result<Ensemble> {
     let schema = setup.model.schema();
-    let is_own = |(feature, name): (usize, &String)| schema.name(feature) == **name;
-    if setup.feature_names.iter().enumerate().all(is_own)
-        && (setup.groups.is_none() || schema.width == setup.schema().width)
-    {
+    let has_own_names = setup
+        .feature_names
+        .iter()
+        .enumerate()
+        .all(|(feature, name)| schema.name(feature) == **name);
+    if has_own_names && (setup.groups.is_none() || schema.width == setup.schema().width) {
         return Ok(setup.model.clone());
     }
     if schema.names.is_some() {
@@ -177,16 +178,8 @@ fn named_model(setup: &Setup) -> Result<Ensemble> {
     }
     let mut builder = EnsembleBuilder::from_model(&setup.model);
     builder.schema = setup.schema();
+    builder.schema.names.take_if(|_| has_own_names);
     Ok(builder.build().map_err(treeshap_core::Error::from)?)
-}
-
-fn group_lists(groups: &Groups, features: &[String]) -> BTreeMap<String, Vec<String>> {
-    let mut lists = BTreeMap::<_, Vec<_>>::new();
-    for (feature, &player) in features.iter().zip(groups.players()) {
-        lists.entry(groups.names()[player].clone()).or_default().push(feature.clone());
-    }
-    lists.retain(|name, members| members != std::slice::from_ref(name));
-    lists
 }
 
 impl Table {
@@ -233,6 +226,7 @@ impl Content<'_> {
             .then(|| Groups::new(&setup.schema(), self.groups))
             .transpose()?;
         (setup.scale, setup.switching) = (self.scale, self.switching.into_iter().collect());
+        setup.note = self.note;
         setup.wording = Wording { codes: self.codes, never: self.never };
         setup.check().map(|()| setup)
     }

@@ -1,5 +1,6 @@
 //! All the choices behind an explanation, in one value that front ends fill in.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use treeshap_core::engine::Transform;
@@ -36,6 +37,8 @@ pub struct Setup {
     pub switching: Vec<usize>,
     /// What reasons are called, and which may never be given.
     pub wording: Wording,
+    /// Words for whoever reads a pin or a report, such as who is in the background.
+    pub note: Option<String>,
 }
 
 impl Setup {
@@ -46,7 +49,7 @@ impl Setup {
             table.map(|(rows, _)| rows.ncols()).filter(|&width| model.schema().width.admits(width));
         let names = (0..found.unwrap_or(model.n_features()))
             .map(|feature| model.schema().name(feature).into_owned());
-        let (matching, scale, groups, switching, wording) = Default::default();
+        let (matching, scale, groups, switching, wording, note) = Default::default();
         Self {
             model: model.clone(),
             feature_names: names.collect(),
@@ -61,6 +64,7 @@ impl Setup {
             groups,
             switching,
             wording,
+            note,
         }
     }
 
@@ -79,6 +83,18 @@ impl Setup {
     /// The names of what gets a value: the groups, and the features outside them.
     pub fn player_names(&self) -> &Arc<[String]> {
         self.groups.as_ref().map_or(&self.feature_names, Groups::names)
+    }
+
+    /// The names of each group's features.
+    pub fn group_members(&self) -> BTreeMap<String, Vec<String>> {
+        let mut lists = BTreeMap::<_, Vec<_>>::new();
+        for (feature, &player) in
+            self.feature_names.iter().zip(self.groups.iter().flat_map(Groups::players))
+        {
+            lists.entry(self.player_names()[player].clone()).or_default().push(feature.clone());
+        }
+        lists.retain(|name, members| members != std::slice::from_ref(name));
+        lists
     }
 
     /// The player with this name.
@@ -152,12 +168,17 @@ impl Setup {
                 )
             }
             _ => {
+                let find = |name: &String| {
+                    self.find_player(name).map_err(|error| {
+                        Error::choice(format_args!("the reason codes or exclusions: {error}"))
+                    })
+                };
                 return self
                     .wording
                     .codes
                     .keys()
                     .chain(&self.wording.never)
-                    .try_for_each(|name| self.find_player(name).map(drop));
+                    .try_for_each(|name| find(name).map(drop));
             }
         };
         Err(Error::Choice(problem))

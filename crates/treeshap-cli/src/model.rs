@@ -23,7 +23,7 @@ pub struct ModelArgs {
     /// A number that means missing, as XGBoost's missing= does
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, help_heading = "Model")]
     missing: Option<f64>,
-    /// The raw prediction that XGBoost's trees add to, if its objective is unknown
+    /// The raw prediction that XGBoost's trees add to, in place of its base score
     #[arg(
         long,
         value_name = "NUMBERS",

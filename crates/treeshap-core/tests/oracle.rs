@@ -78,7 +78,7 @@ impl Case {
         TreeShap::with_options(&self.model, self.background.as_ref(), &options).unwrap()
     }
 
-    /// Brute force for up to 12 rows, spread over the batch and including the last.
+    /// Brute force for a few rows, spread over the batch and including the last.
     fn oracle(&self) -> Vec<(usize, Coalitions)> {
         let by_oracle = |row: usize| {
             let own = self.references.as_ref().map(|all| Background::row(&all.row(row).to_vec()));
@@ -94,20 +94,26 @@ impl Case {
         };
         (0..self.rows.nrows())
             .rev()
-            .step_by(self.rows.nrows().div_ceil(12))
+            .step_by(self.rows.nrows().div_ceil(if self.model.n_features() > 8 { 3 } else { 12 }))
             .map(by_oracle)
             .collect()
     }
 
     fn check(&self) {
         let wanted = self.oracle();
-        let is_raw = self.scale == Scale::Raw;
+        // Interactions take time for each pair of a row and a reference.
+        let n_references = self
+            .background
+            .as_ref()
+            .and_then(Background::table)
+            .map_or(1, |(rows, _)| rows.nrows());
+        let interacts = self.scale == Scale::Raw && self.rows.nrows() * n_references < 1200;
         for level in SimdLevel::available() {
             let [shapley, banzhaf] = [Index::Shapley, Index::Banzhaf].map(|index| {
                 self.explainer(index, false).with_simd_level(level).explain(self.batch()).unwrap()
             });
             assert!(shapley.additivity_error() < 1e-12, "seed {}, {level}", self.seed);
-            let pairs = is_raw.then(|| {
+            let pairs = interacts.then(|| {
                 let explainer = ShapInteractions::new(
                     &self.model,
                     self.background.as_ref(),
@@ -158,6 +164,10 @@ fn check_raw(against: Against) {
 #[test]
 fn path_dependent_values_equal_brute_force() {
     check_raw(Against::Covers);
+    // With more than twelve players on a path, a tree is cut into layers.
+    let deeper =
+        |rng: &mut Rng| Shape { features: 15, depth: 34, growth: 0.57, trees: 12, ..deep(rng) };
+    (0..4).for_each(|seed| Case::new(5 * seed, deeper, Against::Covers, Scale::Raw).check());
 }
 
 #[test]

@@ -52,7 +52,7 @@ pub(crate) fn check_start(start: &[u8]) -> Result<()> {
             "fetch it with `git lfs pull`",
         ))
     } else if start.is_empty() {
-        Err(Error::damaged("the file", "is empty"))
+        Err(Error::damaged("the file", "it is empty"))
     } else if text.is_empty() || starts(&[b"{", b"tree", GZIP_MAGIC]) {
         Ok(())
     } else {

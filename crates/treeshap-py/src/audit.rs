@@ -254,9 +254,11 @@ impl Audit {
     }
 
     /// The pinned explainer's file, and its fingerprint.
-    fn pin(&self, py: Python<'_>, run: Run) -> PyResult<(Vec<u8>, String)> {
+    fn pin(&self, py: Python<'_>, note: Option<String>, run: Run) -> PyResult<(Vec<u8>, String)> {
         run.watch(py, |_| {
-            Pin::new(self.setup()).map(|pin| (pin.bytes().to_vec(), pin.fingerprint().to_string()))
+            let mut setup = self.setup().clone();
+            setup.note = note.or(setup.note);
+            Pin::new(&setup).map(|pin| (pin.bytes().to_vec(), pin.fingerprint().to_string()))
         })
     }
 }

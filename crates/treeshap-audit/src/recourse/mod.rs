@@ -8,7 +8,7 @@ mod numbers;
 
 use rayon::prelude::*;
 use treeshap_core::ndarray::{Array2, aview1};
-use treeshap_core::{Batch, Ensemble, Monitor};
+use treeshap_core::{Batch, Ensemble, Monitor, Unit};
 
 use crate::{Error, Result};
 
@@ -70,6 +70,17 @@ struct Candidate {
     range: [f64; 2],
 }
 
+/// Fails unless `cutoff` is a number that the model's responses could be.
+pub fn check_cutoff(model: &Ensemble, cutoff: f64) -> Result<()> {
+    match model.task().response_unit() {
+        Unit::Probability if !(0.0..=1.0).contains(&cutoff) => {
+            Err(Error::choice("the cutoff is a probability, from 0 to 1; write 30% as 0.3"))
+        }
+        _ if !cutoff.is_finite() => Err(Error::choice("the cutoff must be a finite number")),
+        _ => Ok(()),
+    }
+}
+
 /// Finds flips of the decision `response >= cutoff`.
 #[derive(Debug, Clone)]
 pub struct Recourse {
@@ -82,9 +93,7 @@ pub struct Recourse {
 impl Recourse {
     /// Fails if an action's limits make no sense.
     pub fn new(model: &Ensemble, cutoff: f64, actions: &[Action]) -> Result<Self> {
-        if !cutoff.is_finite() {
-            return Err(Error::choice("the cutoff must be a finite number"));
-        }
+        check_cutoff(model, cutoff)?;
         let check = |action: &Action| {
             let (&Action { feature, min, max, step, .. }, width) = (action, model.schema().width);
             let categories = categories::of(model, feature);

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use treeshap_core::oracle::{LeafShare, MAX_PLAYERS};
-use treeshap_core::{Digits, Node, Scale, Schema, Test, Tree};
+use treeshap_core::{Digits, Method, Missing, Node, Precision, Scale, Schema, Test, Tree};
 
 use crate::data::Chunk;
 use crate::job::{Job, JobArgs, Rows};
@@ -30,6 +30,9 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let plan = self.output.plan(&self.job.files())?;
         let (job, rows) = self.job.open()?;
+        if job.setup.method == Method::TreeIg {
+            return Err(usage("TreeIG has no coalitions; `treeshap trace` shows its work"));
+        }
         let Some(names) = &self.known else { return list_all(&job, rows, plan) };
         if job.setup.scale != Scale::Raw {
             return Err(usage("leaves add up only to the raw output, so --known takes no --scale"));
@@ -191,7 +194,21 @@ fn list_leaves(
     sink.finish()
 }
 
-/// The tests on the way to a leaf, apart from where missing values go.
+/// Either side of `value <= threshold`, exactly. XGBoost's `< 2` is stored as at most 1.99…, so the
+/// next number up is used where it is the shorter.
+fn describe_threshold(schema: &Schema, threshold: f64) -> [String; 2] {
+    let single = threshold as f32;
+    let single = if f64::from(single) > threshold { single.next_down() } else { single };
+    let [last, next] = match schema.rules.precision {
+        Precision::F32 => [single, single.next_up()].map(|number| format!("{number:?}")),
+        Precision::F64 => [threshold, threshold.next_up()].map(|number| format!("{number:?}")),
+    };
+    let (signs, number) =
+        if next.len() + 2 < last.len() { (["<", ">="], next) } else { (["<=", ">"], last) };
+    signs.map(|sign| format!("{sign} {}", number.trim_end_matches(".0")))
+}
+
+/// The tests on the way to a leaf.
 fn describe_path(schema: &Schema, tree: &Tree, leaf: usize) -> String {
     let first_leaf = |mut node: usize| loop {
         match &tree.nodes()[node] {
@@ -203,9 +220,9 @@ fn describe_path(schema: &Schema, tree: &Tree, leaf: usize) -> String {
     while let Node::Split(split) = &tree.nodes()[node] {
         let (side, name) =
             (usize::from(leaf >= first_leaf(split.children[1])), schema.name(split.feature));
-        tests.push(match &split.test {
+        let test = match &split.test {
             Test::AtMost(threshold) => {
-                format!("{name} {} {}", ["<=", ">"][side], treeshap_plot::short_number(*threshold))
+                format!("{name} {}", describe_threshold(schema, *threshold)[side])
             }
             Test::OneOf(set) => {
                 let labels: Vec<_> = set
@@ -215,7 +232,10 @@ fn describe_path(schema: &Schema, tree: &Tree, leaf: usize) -> String {
                     .collect();
                 format!("{name} {} ({})", ["in", "not in"][side], labels.join(" "))
             }
-        });
+        };
+        let takes_missing = split.child(f64::NAN) == split.children[side]
+            && schema.feature(split.feature).missing != Missing::Refused;
+        tests.push(if takes_missing { test + " or missing" } else { test });
         node = split.children[side];
     }
     tests.join(", ")

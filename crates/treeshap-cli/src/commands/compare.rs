@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use treeshap_audit::{Change, Ranker, Shift};
 use treeshap_core::ndarray::s;
 use treeshap_core::{Digits, Explanation};
@@ -225,6 +225,9 @@ impl Args {
                 sink.write(String::new, |records| comparison.write(chunk, &found, records))
             },
         )?;
+        if comparison.shifts.iter().all(|(.., shift)| shift.n_rows() == 0) {
+            bail!("there are no rows to compare");
+        }
         let pages = comparison
             .shifts
             .iter()

@@ -65,6 +65,7 @@ impl Args {
                 ("background", Value::Text(&background)),
                 ("players", pin.setup().player_names().len().into()),
             ]);
+            facts.extend(pin.setup().note.as_deref().map(|note| ("note", Value::Text(note))));
         }
         let kind = |value: &Value<'_>| {
             if matches!(value, Value::Text(_)) { Kind::Text } else { Kind::Integer }

@@ -23,6 +23,9 @@ pub struct Args {
     /// The file to write; its fingerprint is printed
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: PathBuf,
+    /// Words to keep with it, such as who is in the background; a report shows them
+    #[arg(long, value_name = "TEXT", help_heading = "Output")]
+    note: Option<String>,
     /// Columns of the background that are not features, for a model without names
     #[arg(long = "id", value_name = "COLUMNS", value_delimiter = ',', help_heading = "Data files")]
     ids: Vec<String>,
@@ -50,6 +53,7 @@ impl Args {
             &mut setup,
             &Reading { options: &self.options, ignored: self.ids.clone(), rows: None },
         )?;
+        setup.note = self.note.or(setup.note);
         let pin = Pin::new(&setup).or_else(|error| compile(&setup).and(Err(error.into())))?;
         destination.write_all(pin.bytes())?;
         match destination.extension() {

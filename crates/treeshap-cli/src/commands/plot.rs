@@ -84,6 +84,9 @@ impl Args {
             _ if self.feature.is_some() && self.kind != Kind::Dependence => {
                 return Err(usage("--feature applies only to a dependence plot"));
             }
+            _ if self.top.is_some() && self.kind == Kind::Dependence => {
+                return Err(usage("a dependence plot takes no --top"));
+            }
             _ if job.keys.outputs.len() > 1 => {
                 bail!("the model has {} outputs; pick one with --class", job.keys.outputs.len())
             }

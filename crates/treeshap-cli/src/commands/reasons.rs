@@ -3,9 +3,9 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use treeshap_audit::{Ranker, Stability, bootstrap};
+use treeshap_audit::{Ranker, Stability, bootstrap, check_cutoff};
 use treeshap_core::ndarray::Array2;
-use treeshap_core::{Digits, Explanation};
+use treeshap_core::{Digits, Explanation, Reference};
 
 use crate::data::Chunk;
 use crate::job::{Adverse, Job, JobArgs};
@@ -57,10 +57,15 @@ struct Found {
 impl Args {
     pub fn run(self) -> Result<()> {
         let (destination, format) = self.output.plan(&self.job.files())?;
-        if self.cutoff.is_some_and(|cutoff| !cutoff.is_finite()) {
-            return Err(usage("--cutoff must be a finite number"));
-        }
         let (job, rows) = self.job.open()?;
+        self.cutoff.map_or(Ok(()), |cutoff| check_cutoff(&job.setup.model, cutoff))?;
+        if self.bootstrap.is_some()
+            && matches!(job.setup.reference(), Reference::Covers | Reference::Paired)
+        {
+            return Err(usage(
+                "--bootstrap resamples a --background, whose rows must not be paired",
+            ));
+        }
         let (setup, explain) = (&job.setup, job.explainer()?);
         let ranker = Ranker::new(setup, Adverse::ranking(Some(self.adverse)), self.top.get())?;
         let printer =

@@ -106,7 +106,7 @@ impl FromStr for Filter {
 
     fn from_str(text: &str) -> Result<Self, String> {
         let mut parts: Vec<String> = Vec::new();
-        for part in text.split(" and ") {
+        for part in text.replace(" AND ", " and ").split(" and ") {
             // Without an operator after it, the word belongs to a label.
             match parts.last_mut().filter(|_| !part.contains(['<', '>', '='])) {
                 Some(last) => *last += &format!(" and {part}"),

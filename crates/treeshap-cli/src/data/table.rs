@@ -162,6 +162,9 @@ impl Table {
             keys.extend(chunk.keys.into_values().flatten());
         }
         self.notices().iter().for_each(notice);
+        if n_rows == self.rows_read && n_rows > 0 && !self.extras.filter.0.is_empty() {
+            notice(format!("every row of {} has {}", self.name, self.extras.filter));
+        }
         if n_rows == 0 && self.rows_read > 0 {
             bail!(
                 "none of the {} of {} has {}",

@@ -12,7 +12,7 @@ pub struct ActionArgs {
     /// The decision is whether the response is at least this
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, requires = "features")]
     pub cutoff: Option<f64>,
-    /// The features that can be changed
+    /// The features that can be changed; without --step, answers lie right beside a threshold
     #[arg(long, value_name = "FEATURES", value_delimiter = ',', requires = "cutoff")]
     features: Vec<String>,
     /// The least values allowed, as in income=0

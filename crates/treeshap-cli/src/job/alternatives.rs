@@ -9,18 +9,17 @@ use super::method::{MethodArgs, MethodName, Reading};
 use crate::data::Filter;
 use crate::usage;
 
-/// Each of these options makes one alternative, in which only that one thing differs.
 #[derive(Debug, Default, clap::Args)]
-#[command(next_help_heading = "Alternatives (each changes one thing, and may be repeated)")]
+#[command(next_help_heading = "Alternatives (each may be repeated)")]
 pub struct AlternativeArgs {
-    /// Another background file
+    /// Another background file, without the first one's --where
     #[arg(long, value_name = "FILE")]
     vs_background: Vec<PathBuf>,
-    /// Another condition on the background's rows
-    #[arg(long, value_name = "CONDITION", requires = "background")]
+    /// Another condition, on --vs-background if it is given and else on --background
+    #[arg(long, value_name = "CONDITION")]
     vs_where: Vec<Filter>,
-    /// Other columns to match the background on
-    #[arg(long, value_name = "COLUMNS", requires = "background")]
+    /// Other columns to match on, in the same file
+    #[arg(long, value_name = "COLUMNS")]
     vs_match: Vec<String>,
     /// Another method
     #[arg(long, value_name = "METHOD", hide_possible_values = true)]
@@ -61,7 +60,7 @@ impl AlternativeArgs {
             (args.paired, args.method) =
                 (false, args.method.filter(|&method| method != MethodName::Path));
             change(&mut args, &mut setup);
-            args.apply(&mut setup, reading)?;
+            args.apply_options(&mut setup, reading)?;
             let title = args.describe_background().unwrap_or_else(|| setup.method.to_string());
             anyhow::Ok(Alternative { title, setup })
         };
@@ -81,22 +80,25 @@ impl AlternativeArgs {
                 setup.method = treeshap_core::Method::Interventional;
             })
         };
-        let backgrounds = self
-            .vs_background
-            .iter()
-            .map(|path| changed(&|args, _| args.background = Some(path.clone())));
-        let filters = self
-            .vs_where
-            .iter()
-            .map(|filter| changed(&|args, _| args.filter = Some(filter.clone())));
-        let matches = self
-            .key_columns()
-            .into_iter()
-            .map(|columns| changed(&|args, _| args.matching = columns.clone()));
-        backgrounds
-            .chain(filters)
-            .chain(matches)
-            .chain(self.vs_method.iter().map(change_method))
-            .collect()
+        let (keys, mut alternatives) = (self.key_columns(), Vec::new());
+        let is_refined = !self.vs_where.is_empty() || !keys.is_empty();
+        let mut sources: Vec<_> = self.vs_background.iter().map(|path| (path, None)).collect();
+        if is_refined && sources.is_empty() {
+            let path = args.background.as_ref().ok_or_else(|| usage("--vs-where and --vs-match need the file that they apply to; name it with --vs-background"))?;
+            sources.push((path, args.filter.clone()));
+        }
+        for (path, filter) in sources {
+            let from_file = |filter: &Option<Filter>, columns: Option<&Vec<String>>| {
+                changed(&|args, _| {
+                    (args.background, args.filter) = (Some(path.clone()), filter.clone());
+                    args.matching = columns.unwrap_or(&args.matching).clone();
+                })
+            };
+            alternatives.extend((!is_refined).then(|| from_file(&None, None)));
+            alternatives
+                .extend(self.vs_where.iter().map(|other| from_file(&Some(other.clone()), None)));
+            alternatives.extend(keys.iter().map(|columns| from_file(&filter, Some(columns))));
+        }
+        alternatives.into_iter().chain(self.vs_method.iter().map(change_method)).collect()
     }
 }

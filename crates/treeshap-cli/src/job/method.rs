@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::ValueEnum;
-use treeshap_audit::{Code, Pin, Setup};
-use treeshap_core::{Background, Ensemble, Groups, Index, Method, Scale};
+use treeshap_audit::{Code, Pin, Setup, Wording};
+use treeshap_core::{Background, Ensemble, Groups, Index, Method, Scale, Unit};
 
 use crate::data::{DataOptions, Extras, Filter, Table, read_json_object};
 use crate::usage;
@@ -20,13 +20,24 @@ pub enum MethodName {
     Ig,
 }
 
+impl MethodName {
+    fn of(method: Method) -> Self {
+        match method {
+            Method::TreeIg => Self::Ig,
+            _ if method.needs_background() => Self::Interventional,
+            _ => Self::Path,
+        }
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum ScaleName {
     /// The sum of the trees, such as log-odds
     Raw,
-    /// The prediction after the model's link, such as a probability
-    #[value(alias = "probability")]
+    /// The prediction after the model's link
     Response,
+    /// The same, for a classifier
+    Probability,
     /// Log loss or squared error, given --label
     Loss,
 }
@@ -125,36 +136,68 @@ impl MethodArgs {
         pin: Option<&Pin>,
         reading: &Reading<'_>,
     ) -> Result<(Setup, Option<Table>)> {
-        let mut setup = pin.map_or_else(|| Setup::new(model, None), |pin| pin.setup().clone());
-        let pinned = setup.clone();
-        let references = self.apply(&mut setup, reading)?;
-        let Some(pin) = pin else { return Ok((setup, references)) };
-        let unnamed = setup.clone().named(pinned.feature_names.clone());
-        if unnamed != pinned
-            && !Pin::new(&unnamed).is_ok_and(|ours| {
-                Pin::new(&pinned).is_ok_and(|again| again.fingerprint() == ours.fingerprint())
+        let Some(pinned) = pin.map(Pin::setup) else {
+            let mut setup = Setup::new(model, None);
+            return self.apply(&mut setup, reading).map(|references| (setup, references));
+        };
+        let differs = |what: &str| {
+            usage(format!("the pinned explainer has {what}; pin the model again to change that"))
+        };
+        if self.method.is_some_and(|method| method != MethodName::of(pinned.method)) {
+            return Err(differs(&format!("another method, {}", pinned.method)));
+        }
+        // What it holds by name must keep its meaning, so a file's own names serve only if there is none.
+        let is_named = pinned.groups.is_some() || pinned.wording != Wording::default();
+        let mut setup = pinned.clone();
+        if let Some(rows) = reading.rows {
+            let name = |(at, name): (usize, &String)| {
+                if is_named { model.schema().name(at).into() } else { name.clone() }
+            };
+            setup.feature_names = rows.feature_names.iter().enumerate().map(name).collect();
+        }
+        let mut asked = pinned.clone();
+        self.apply_options(&mut asked, reading)?;
+        if asked != *pinned
+            && Pin::new(&asked).ok().is_none_or(|asked| {
+                Pin::new(pinned).is_ok_and(|again| again.fingerprint() != asked.fingerprint())
             })
         {
-            return Err(usage(
-                "these options differ from what the pinned explainer holds; leave them out, or pin the model again",
+            return Err(differs(
+                "another background, scale, grouping or wording than the options give",
             ));
         }
-        Ok((pin.setup().clone().named(setup.feature_names), None))
+        Ok((setup, None))
     }
 
-    /// Changes `setup` wherever an option is given.
+    /// Gives `setup` the rows' names, and changes it wherever an option is given.
     pub fn apply(&self, setup: &mut Setup, reading: &Reading<'_>) -> Result<Option<Table>> {
+        if let Some(rows) = reading.rows {
+            setup.feature_names = rows.feature_names.clone().into();
+        }
+        self.apply_options(setup, reading)
+    }
+
+    pub(super) fn apply_options(
+        &self,
+        setup: &mut Setup,
+        reading: &Reading<'_>,
+    ) -> Result<Option<Table>> {
         if let Some(scale) = self.scale {
             setup.scale = match scale {
                 ScaleName::Raw => Scale::Raw,
-                ScaleName::Response => Scale::Response,
+                ScaleName::Probability
+                    if setup.model.task().response_unit() != Unit::Probability =>
+                {
+                    bail!(
+                        "this model's response is in {}, not a probability; see --scale response",
+                        setup.model.task().response_unit()
+                    )
+                }
+                ScaleName::Response | ScaleName::Probability => Scale::Response,
                 ScaleName::Loss => Scale::Loss,
             };
         }
         setup.method = self.choose_method(setup)?;
-        if let Some(rows) = reading.rows {
-            setup.feature_names = rows.feature_names.clone().into();
-        }
         let references = self
             .background
             .as_deref()
@@ -189,10 +232,9 @@ impl MethodArgs {
 
     fn choose_method(&self, setup: &Setup) -> Result<Method> {
         let has_background = self.background.is_some() || setup.background.is_some();
-        let name = self.method.unwrap_or(match setup.method {
-            Method::TreeIg => MethodName::Ig,
-            _ if has_background => MethodName::Interventional,
-            _ => MethodName::Path,
+        let name = self.method.unwrap_or(match MethodName::of(setup.method) {
+            MethodName::Path if has_background => MethodName::Interventional,
+            name => name,
         });
         let (banzhaf, rescale) = (
             self.banzhaf || setup.method.index() == Index::Banzhaf,

@@ -50,6 +50,18 @@ fn coalitions_interactions_and_groups() {
 }
 
 #[test]
+fn a_leafs_path_is_true_of_a_row_on_its_threshold() {
+    // The applicant has exactly two late payments, and XGBoost tests whether there are fewer.
+    let leaves = Sandbox::new()
+        .ok("treeshap coalitions $credit fixtures/credit/declined.csv --known late_payments");
+    assert!(
+        leaves.contains("late_payments >= 2")
+            && !leaves.contains("late_payments < 2")
+            && !leaves.contains("late_payments > ")
+    );
+}
+
+#[test]
 fn a_probability_is_exact_or_says_that_it_is_rescaled() {
     let sandbox = Sandbox::new();
     let command = "treeshap explain $credit fixtures/credit/applicants.csv --background fixtures/credit/applicants.csv";
@@ -112,7 +124,14 @@ fn a_pin_stands_for_the_model_and_its_options() {
     );
     assert_near([&record["reasons"][0]["value"]], &[12.0], 1e-12);
     assert_eq!(sandbox.records(&format!("{reasons} {CUSTOMERS}")), [record]);
-    sandbox.says(2, &format!("{reasons} --method ig"), &["pinned"]);
+    sandbox.says(2, &format!("{reasons} --method ig"), &["pinned", "method"]);
+    sandbox.says(
+        2,
+        &format!("{reasons} {CUSTOMERS} --where 'plan = 1'"),
+        &["pinned", "background"],
+    );
+    let filtered = "treeshap compare p.pin fixtures/worked-example/row.csv --vs-where 'group = 1' --vs-background fixtures/worked-example/customers.csv";
+    assert_near([&sandbox.records(filtered)[0]["base_shift"]], &[74.0 / 3.0], 1e-12);
     for command in [
         "predict",
         "explain",
@@ -140,6 +159,11 @@ fn recourse_prints_numbers_that_flip_the_decision() {
     let sandbox = Sandbox::new();
     let flips = sandbox.records("treeshap recourse $credit fixtures/credit/applicants.csv --cutoff 0.3 --features income,utilization,late_payments,housing");
     assert!(flips.len() > 4);
+    sandbox.says(
+        1,
+        "treeshap recourse $credit fixtures/credit/declined.csv --cutoff 30 --features income",
+        &["0.3"],
+    );
     for flip in flips {
         let applicants = sandbox.read("fixtures/credit/applicants.csv");
         let cells = |line: usize| applicants.lines().nth(line).unwrap().split(',');

@@ -156,11 +156,8 @@ impl Overview {
             }
         }
         canvas.x_axis(&scale, [left, WIDTH - MARGIN], bottom);
-        let title = format!(
-            "mean absolute contribution ({}) over {} rows",
-            self.unit,
-            thousands(self.n_rows)
-        );
+        let title =
+            format!("mean absolute contribution ({}) over {}", self.unit, self.describe_rows());
         canvas.text_near((f64::midpoint(left, WIDTH), bottom + 38.0), Style::PLAIN, &title);
         Ok(canvas.finish("bar plot of importance", bottom + 42.0, &[&self.caption]))
     }
@@ -182,6 +179,14 @@ impl Overview {
             .collect()
     }
 
+    fn describe_rows(&self) -> String {
+        if self.n_rows == 1 {
+            "one row".into()
+        } else {
+            format!("all {} rows", thousands(self.n_rows))
+        }
+    }
+
     /// Says which rows are drawn.
     fn sample_note(&self) -> String {
         let [kept, all] = [self.kept.len(), self.n_rows].map(thousands);
@@ -189,7 +194,7 @@ impl Overview {
             true => format!(
                 "{kept} of {all} rows are drawn, and the extremes; order and means use every row"
             ),
-            false => format!("a dot for each of {all} rows"),
+            false => format!("{} drawn", self.describe_rows()),
         }
     }
 }

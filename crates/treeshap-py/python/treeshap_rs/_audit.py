@@ -212,12 +212,13 @@ class Auditable(Explainer):
         )
         return Recourse([flip(*fields) for fields in flips] for flips in found)
 
-    def pin(self, path: str | os.PathLike[str]) -> str:
+    def pin(self, path: str | os.PathLike[str], note: str | None = None) -> str:
         """Writes the model and every choice to one file, and returns its fingerprint.
 
-        The file's path then serves as the model, here and on the command line.
+        The file's path then serves as the model, here and on the command line. A report shows
+        `note`, which may say who is in the background.
         """
-        content, fingerprint = self._audit(0).pin((self._threads(), None))
+        content, fingerprint = self._audit(0).pin(note, (self._threads(), None))
         write_whole(path, content)
         return fingerprint
 

@@ -17,7 +17,7 @@ use super::compare::{Comparison, explain_all};
 use crate::data::Chunk;
 use crate::job::{ActionArgs, Adverse, AlternativeArgs, Job, JobArgs, file_name};
 use crate::output::Destination;
-use crate::terminal::counted;
+use crate::terminal::{counted, notice};
 use crate::{pipeline, usage};
 
 /// Write one self-contained HTML file to hand over
@@ -66,6 +66,14 @@ impl Args {
             Some(&self.output),
             &[self.job.files(), self.alternatives.files()].concat(),
         )?;
+        if destination
+            .extension()
+            .is_some_and(|extension| !["", "html", "htm"].contains(&&*extension))
+        {
+            return Err(usage(
+                "the report is HTML, so its name must end in .html; print it from a browser for a PDF",
+            ));
+        }
         if self.chosen.len() > MOST_ROWS {
             return Err(usage(format!("--rows takes at most {MOST_ROWS} rows")));
         }
@@ -119,8 +127,12 @@ impl Args {
         let (checks, facts) =
             rayon::join(|| verify(&job, &chosen), || self.facts(&job, overviews[0].n_rows()));
         let (mut verification, failed) = describe_checks(&job, &chosen, checks);
+        verification
+            .iter()
+            .find(|sentence| sentence.starts_with("Not verified"))
+            .inspect(|sentence| notice(sentence));
         if setup.method.is_additive() {
-            verification.push(format!("In every row of the data, the base value plus the contributions gives the model's own prediction, to within {gap:.0e}."));
+            verification.push(format!("To within {gap:.0e}, the base value plus the contributions gives the model's own prediction in every row of the data."));
         }
         let sections = Sections {
             job: &job,
@@ -138,7 +150,7 @@ impl Args {
                 .map(|(output, overview)| sections.output(output, overview, &found))
                 .collect::<Result<_>>()?,
             reasons_title: if self.adverse.is_some() {
-                "Reasons, the most adverse first"
+                "What counts against it, the most adverse reason first"
             } else {
                 "Largest contributions"
             },
@@ -187,6 +199,11 @@ impl Args {
             ("Background", format!("{}{source}", setup.reference())),
             ("Fingerprint", fingerprint),
         ];
+        facts.extend(setup.note.clone().map(|note| ("Note", note)));
+        let groups = setup.group_members().into_iter();
+        facts.extend(
+            groups.map(|(name, members)| ("Group", format!("{name}: {}", members.join(", ")))),
+        );
         let never: Vec<_> = setup.wording.never.iter().map(String::as_str).collect();
         facts.extend((!never.is_empty()).then(|| ("Never cited", never.join(", "))));
         facts.extend(origin.notices.iter().map(|notice| ("Note", notice.clone())));
@@ -228,7 +245,7 @@ fn describe_checks(
             all().fold(0.0, |most, (.., check)| check.difference.max(most)),
             counted(chosen.len(), "row"),
         );
-        sentences.push(format!("Verified: every value of the {rows} shown above was computed again by brute force, and agrees to within {largest:.0e}."));
+        sentences.push(format!("Verified: every value agrees to within {largest:.0e} with a second computation, by brute force, for the {rows} shown above."));
     }
     (sentences, all().any(|(.., check)| !check.passed() && check.unchecked.is_empty()))
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use askama::Template;
-use treeshap_audit::{RECOURSE_CAVEAT, Ranker, Recourse, Setup};
+use treeshap_audit::{Ranker, Recourse, Setup};
 use treeshap_core::{Digits, Explanation, Method, Unit};
 use treeshap_plot::{Overview, Plot};
 
@@ -155,7 +155,7 @@ impl Sections<'_> {
             let now = model.predict(chunk.values.view())?[[0, output]];
             let side = if now >= cutoff { "at or above" } else { "below" };
             row.decision = Some(format!(
-                "The response is {}, {side} the cutoff of {}. {RECOURSE_CAVEAT}",
+                "The response is {}, {side} the cutoff of {}.",
                 unit.show(now),
                 unit.show(cutoff)
             ));
