@@ -51,6 +51,8 @@ struct Envelope<'a> {
 struct Content<'a> {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    classes: Option<Vec<String>>,
     method: String,
     scale: Scale,
     groups: BTreeMap<String, Vec<String>>,
@@ -87,6 +89,11 @@ impl Pin {
                 "paired references come with each batch of rows, so they cannot be pinned",
             ));
         }
+        if !setup.model.schema().unplaced_labels.is_empty() && setup.background.is_none() {
+            return Err(Error::choice(
+                "the model does not say which columns its category labels are for; name them, or give a background",
+            ));
+        }
         // What cannot be used later is refused now.
         setup.explainer()?;
         Ranker::new(setup, Ranking::Magnitude, 0)?;
@@ -97,6 +104,7 @@ impl Pin {
             method: setup.method.name().into(),
             scale: setup.scale,
             note: setup.note.clone(),
+            classes: setup.classes.clone(),
             groups: setup.group_members(),
             switching: setup.switching.iter().copied().collect(),
             codes: setup
@@ -226,7 +234,7 @@ impl Content<'_> {
             .then(|| Groups::new(&setup.schema(), self.groups))
             .transpose()?;
         (setup.scale, setup.switching) = (self.scale, self.switching.into_iter().collect());
-        setup.note = self.note;
+        (setup.note, setup.classes) = (self.note, self.classes);
         setup.wording = Wording { codes: self.codes, never: self.never };
         setup.check().map(|()| setup)
     }

@@ -7,7 +7,7 @@ use treeshap_core::engine::Transform;
 use treeshap_core::ndarray::{Array2, Axis};
 use treeshap_core::oracle::Game;
 use treeshap_core::{
-    Background, Batch, Ensemble, Explainer, Groups, Method, Reference, Scale, Schema,
+    Background, Batch, Ensemble, Explainer, Groups, Link, Method, Reference, Scale, Schema,
     ShapInteractions, ShapOptions, TreeShap, Unit, Width,
 };
 use treeshap_ig::{IgOptions, TreeIg};
@@ -37,6 +37,9 @@ pub struct Setup {
     pub switching: Vec<usize>,
     /// What reasons are called, and which may never be given.
     pub wording: Wording,
+    /// The label of each class, for front ends to turn into the numbers that a loss takes; none if
+    /// the labels are those numbers.
+    pub classes: Option<Vec<String>>,
     /// Words for whoever reads a pin or a report, such as who is in the background.
     pub note: Option<String>,
 }
@@ -50,7 +53,9 @@ impl Setup {
         let names = (0..found.unwrap_or(model.n_features()))
             .map(|feature| model.schema().name(feature).into_owned());
         let (matching, scale, groups, switching, wording, note) = Default::default();
-        Self {
+        let is_multiclass = matches!(model.task().link, Link::Softmax(_));
+        let setup = Self {
+            classes: None,
             model: model.clone(),
             feature_names: names.collect(),
             method: if background.is_some() {
@@ -65,7 +70,19 @@ impl Setup {
             switching,
             wording,
             note,
-        }
+        };
+        setup.with_classes(
+            model.task().output_names.clone().filter(|_| is_multiclass).unwrap_or_default(),
+        )
+    }
+
+    /// The same with these [`Setup::classes`].
+    pub fn with_classes(self, classes: Vec<String>) -> Self {
+        let are_numbers = classes
+            .iter()
+            .enumerate()
+            .all(|(class, label)| crate::match_key([label]) == class.to_string());
+        Self { classes: (!are_numbers).then_some(classes), ..self }
     }
 
     /// The same with other [`Setup::feature_names`].

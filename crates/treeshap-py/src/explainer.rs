@@ -46,6 +46,7 @@ struct Choices<'py> {
     groups: Vec<(String, Vec<String>)>,
     codes: Vec<(String, Option<String>, Option<String>)>,
     never: Vec<String>,
+    classes: Option<Vec<String>>,
 }
 
 impl Choices<'_> {
@@ -83,7 +84,10 @@ impl Choices<'_> {
         setup.wording.codes =
             self.codes.into_iter().map(|(name, code, text)| (name, Code { code, text })).collect();
         setup.wording.never = self.never.into_iter().collect();
-        Ok(setup)
+        Ok(match self.classes {
+            Some(classes) => setup.with_classes(classes),
+            None => setup,
+        })
     }
 }
 
@@ -181,6 +185,11 @@ impl Engine {
     #[getter]
     fn match_columns(&self) -> Vec<String> {
         self.setup.matching.as_ref().map(|matching| matching.columns().to_vec()).unwrap_or_default()
+    }
+
+    #[getter]
+    fn classes(&self) -> Option<Vec<String>> {
+        self.setup.classes.clone()
     }
 
     /// If there are groups, each player's name and its feature unless it has several.

@@ -24,7 +24,8 @@ WORKED_EXAMPLE = {
     ]
 }
 CUSTOMERS = np.array(
-    [list(row) for row in ["000", "000", "001", "011", "100", "110", "101", "101", "111", "111"]], float
+    [list(row) for row in ["000", "000", "001", "011", "100", "110", "101", "101", "111", "111"]],
+    float,
 )
 
 

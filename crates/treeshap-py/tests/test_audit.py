@@ -112,6 +112,27 @@ def test_a_pin_ignores_the_order_of_rows_and_refuses_edits(tmp_path):
         TreeExplainer(path)
 
 
+def test_a_pin_keeps_the_classes_and_the_ordered_categories(tmp_path):
+    x, y = table(categories=True)
+    x, labels = x.assign(d=pd.Categorical(10 * x.d.cat.codes, ordered=True)), classes(y, 3) + 1
+    model = lgb.LGBMClassifier(n_estimators=9, verbose=-1).fit(x, labels)
+    TreeExplainer(model, x[:5], scale="loss").pin(tmp_path / "loss.pin")
+    found = TreeExplainer(tmp_path / "loss.pin").explain(x, labels)
+    assert_allclose(found.predictions, -np.log(model.predict_proba(x)[np.arange(300), labels - 1]))
+    flips = [flip for row in TreeExplainer(model).recourse(x, 0.3, "d", output=3) for flip in row]
+    assert flips
+    assert {flip.to for flip in flips} <= {"0", "10", "20", "30", "40"}
+
+
+def test_models_with_their_columns_in_another_order_are_not_compared():
+    x, y = table()
+    first, second = (
+        TreeExplainer(xgb.XGBRegressor(n_estimators=2).fit(it, y)) for it in (x, x[list("dcba")])
+    )
+    with pytest.raises(ValueError, match="same order"):
+        first.compare(second, x)
+
+
 def test_a_pin_from_the_command_line_opens():
     explainer = TreeExplainer(ROOT / "fixtures/formats/pin-v1.json")
     assert explainer.explain(

@@ -2,6 +2,7 @@
 
 import tracemalloc
 
+import catboost as cb
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -99,3 +100,36 @@ def test_float_arrays_are_not_copied(dtype):
 def test_bad_rows_are_refused_with_the_place_and_the_cause(rows, message):
     with pytest.raises(ValueError, match=message):
         TreeExplainer(MODEL).shap_values(rows)
+
+
+def test_catboost_reads_truth_values_as_labels():
+    x = pd.DataFrame({"flag": [True, False] * 50})
+    model = cb.CatBoostRegressor(
+        9, verbose=0, cat_features=["flag"], allow_writing_files=False
+    ).fit(x, 10.0 * x.flag)
+    assert_allclose(TreeExplainer(model).explain(x).predictions, model.predict(x))
+
+
+def test_numbered_columns_go_by_name_if_the_model_has_those_names():
+    x = pd.DataFrame(CODED, columns=[3, 2, 1, 0])
+    model = xgb.XGBRegressor(n_estimators=5).fit(x, Y)
+    assert_allclose(
+        TreeExplainer(model).explain(x[[0, 1, 2, 3]]).predictions, model.predict(x), atol=1e-4
+    )
+
+
+def test_numbers_in_an_array_are_codes_whatever_its_type():
+    x = X.assign(d=pd.Categorical(X.d.cat.codes + 1))
+    model = lgb.LGBMRegressor(n_estimators=8, verbose=-1, min_data_per_group=5).fit(x, Y)
+    assert_allclose(
+        TreeExplainer(model).explain(CODED.astype(object)).predictions, model.predict(x)
+    )
+
+
+def test_an_order_that_could_be_misread_is_refused():
+    explainer = TreeExplainer(RandomForestRegressor(2).fit(CODED, Y), feature_names=list("abcd"))
+    for columns in (list("dcba"), [3, 2, 1, 0]):
+        with pytest.raises(ValueError, match="order"):
+            explainer.shap_values(pd.DataFrame(CODED, columns=columns))
+    with pytest.raises(ValueError, match="bins"):
+        explainer.shap_values(xgb.QuantileDMatrix(CODED))

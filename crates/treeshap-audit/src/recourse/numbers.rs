@@ -83,6 +83,10 @@ pub(super) fn candidates(model: &Ensemble, row: &[f64], action: &Action) -> Vec<
 
 /// Three multiples of `step` around `value`, without the noise that makes 3 × 0.1 differ from 0.3.
 fn multiples_near(value: f64, step: f64) -> [f64; 3] {
+    if (value / step).abs() > 1e13 && step < 1.0 {
+        // Such a step is finer than the digits that are kept.
+        return [value; 3];
+    }
     [-1.0, 0.0, 1.0].map(|offset| {
         let multiple = ((value / step).round() + offset) * step + 0.0;
         if multiple.fract() == 0.0 {

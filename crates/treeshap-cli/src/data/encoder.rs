@@ -37,7 +37,12 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    pub fn new(schema: &Schema, layout: &Layout, takes_codes: bool) -> Result<Self> {
+    pub fn new(
+        schema: &Schema,
+        layout: &Layout,
+        classes: Option<&[String]>,
+        takes_codes: bool,
+    ) -> Result<Self> {
         let is_number =
             |label: &String| DecimalMark::Point.parse(label).is_some_and(|number| !number.is_nan());
         if !takes_codes && schema.unplaced_labels.iter().flatten().any(is_number) {
@@ -52,6 +57,7 @@ impl Encoder {
         };
         let readers = (0..layout.features.len())
             .map(feature_reader)
+            .chain(classes.map(CellReader::of_labels))
             .chain(std::iter::repeat(CellReader::default()));
         let slot =
             |(&column, reader)| Slot { column, reader, unseen: BTreeMap::new(), other_unseen: 0 };

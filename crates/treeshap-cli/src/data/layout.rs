@@ -12,6 +12,8 @@ pub struct Extras {
     pub ids: Vec<String>,
     /// Read as numbers, such as weights or labels.
     pub numbers: Vec<String>,
+    /// The labels that the first of `numbers` holds in place of their positions.
+    pub classes: Option<Vec<String>>,
     /// Columns of a companion file, which are not features if this one has them too.
     pub ignored: Vec<String>,
     /// Lists of columns, each of which makes a key for every row.

@@ -59,7 +59,7 @@ impl Table {
         };
         let header = source.header();
         let layout = Layout::new(schema, header, extras)?;
-        let encoder = Encoder::new(schema, &layout, options.codes)?;
+        let encoder = Encoder::new(schema, &layout, extras.classes.as_deref(), options.codes)?;
         let from_file = schema.names.is_none() && header.is_present;
         let feature_name = |(feature, &column): (usize, &usize)| match from_file {
             true => header.names[column].trim().to_owned(),

@@ -77,7 +77,7 @@ pub struct MethodArgs {
     /// What the values add up to [default: raw]
     #[arg(long)]
     scale: Option<ScaleName>,
-    /// The column of true labels, for --scale loss; a class is its number from 0
+    /// The column of true labels, for --scale loss; a class is its name, or if it has none its number from 0
     #[arg(long, value_name = "COLUMN")]
     pub label: Option<String>,
     /// Reach --scale by shap's rescaling, which is not exact, for any number of features

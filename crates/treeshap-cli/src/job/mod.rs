@@ -95,6 +95,12 @@ impl JobArgs {
             numbers: [method.label.as_slice(), numbers].concat(),
             ignored: method.weights.as_slice().into(),
             keys,
+            classes: method.label.as_ref().and_then(|_| {
+                pin.as_ref().map_or_else(
+                    || Setup::new(&model, None).classes,
+                    |pin| pin.setup().classes.clone(),
+                )
+            }),
             ..Extras::default()
         };
         let table = rows.open(&model, extras)?;

@@ -104,6 +104,14 @@ impl Schema {
 }
 
 impl CellReader {
+    /// A reader that gives each of these labels its position, and refuses any other.
+    pub fn of_labels(labels: &[String]) -> Self {
+        let mut schema = Schema::new(super::Width::Exactly(1));
+        schema.features.entry(0).or_default().categories =
+            Some(Categories::Labels { labels: labels.to_vec(), unseen: Unseen::Refused });
+        schema.cell_reader(0)
+    }
+
     /// A reader that takes a labelled feature's codes instead of its labels.
     pub fn taking_codes(mut self) -> Self {
         if matches!(self.categories, Some(Categories::Labels { .. })) {

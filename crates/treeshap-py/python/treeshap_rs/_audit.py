@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -42,7 +43,7 @@ class Auditable(Explainer):
         request, audit, ranks = (
             self._read(X, y, references),
             self._audit(output),
-            (str(adverse), top),
+            _top(str(adverse), top),
         )
         players, values = zip(
             *(audit.reasons(batch, ranks, run) for batch, run in request.chunks()), strict=True
@@ -81,10 +82,12 @@ class Auditable(Explainer):
         """
         request, audit, width = (
             self._read(X, y, references),
-            self._audit(0),
+            self._whole(),
             self._engine().n_outputs,
         )
         n_rows, checks = request.table.values.shape[0], []
+        if predictions is not None and request.table.is_row:
+            predictions = np.reshape(predictions, (1, -1))
         if predictions is not None and len(predictions := np.atleast_1d(predictions)) != n_rows:
             raise ValueError(f"there are {n_rows} rows but {len(predictions)} predictions")
         for rows in request.table.chunks():
@@ -146,13 +149,15 @@ class Auditable(Explainer):
         """
         requests = [self._read(X, y), other._read(X, y)]
         names = [name for name, _ in requests[0].players()]
-        if (self._engine().players or other._engine().players) and requests[
-            0
-        ].players() != requests[1].players():
-            raise ValueError("the two explainers have different groups")
+        if requests[0].players() != requests[1].players():
+            raise ValueError(
+                "the two explainers must have the same features and groups, in the same order"
+            )
+        if requests[0].table.values.shape[0] == 0:
+            raise ValueError("there are no rows to compare")
         (ours, run), (theirs, _) = (request.chunk(slice(None)) for request in requests)
         (first, second), players, changed, replaced = self._audit(output).compare(
-            other._engine(), [ours, theirs], (adverse, top), run
+            other._engine(), [ours, theirs], _top(adverse, top), run
         )
         means = {
             name: (means[0], means[1]) for name, (means, _) in zip(names, players, strict=True)
@@ -173,6 +178,10 @@ class Auditable(Explainer):
         These are facts about the model, not causes or promises.
         """
         request = Request(self, self._encoder.encode(X, None, self._match), None, None)
+        if request.table.label_columns and self._model.unplaced_labels:
+            labelled = copy.copy(self)
+            labelled._adopt_labels(request.table)
+            return labelled.recourse(X, cutoff, features, output=output)
         names, audit = request.feature_names(), self._audit(output)
         labels = self._encoder.labels(request.table)
         wanted: Iterable[Any] = [features] if isinstance(features, (str, Action)) else features
@@ -218,7 +227,7 @@ class Auditable(Explainer):
         The file's path then serves as the model, here and on the command line. A report shows
         `note`, which may say who is in the background.
         """
-        content, fingerprint = self._audit(0).pin(note, (self._threads(), None))
+        content, fingerprint = self._whole().pin(note, (self._threads(), None))
         write_whole(path, content)
         return fingerprint
 
@@ -227,8 +236,18 @@ class Auditable(Explainer):
             self._engine(), output_number(output, self.output_names, self._engine().n_outputs)
         )
 
+    def _whole(self) -> _native.Audit:
+        """For what covers every output."""
+        return _native.Audit(self._engine(), 0)
+
     def _one_row(self, row: Any, y: Any, references: Any) -> Request:
         request = self._read(row, y, references)
         if request.table.values.shape[0] != 1:
             raise ValueError(f"expected one row, not {request.table.values.shape[0]}")
         return request
+
+
+def _top(adverse: str | None, count: int) -> tuple[str | None, int]:
+    if count < 1:
+        raise ValueError("top must be at least 1")
+    return adverse, count

@@ -54,7 +54,8 @@ class Request(NamedTuple):
         return array[0] if self.table.is_row else array
 
     def feature_names(self) -> list[str]:
-        known = self.explainer.feature_names or self.table.names
+        # A frame's own spelling comes before the model's, which LightGBM rewrites.
+        known = self.explainer._given_names or self.table.names or self.explainer.feature_names
         return known or [f"f{feature}" for feature in range(self.table.values.shape[1])]
 
     def players(self) -> list[tuple[str, int | None]]:
@@ -119,6 +120,7 @@ class Explainer:
             raise ValueError("weights and match need a background whose rows are not paired")
         table = None if data is None else self._encoder.encode(data, names, self._match)
         self._background = table and table._replace(values=table.dense().copy(), labels=None)
+        self._adopt_labels(table)
         self._choices = Choices(
             method,
             self._background and self._background.values,
@@ -131,19 +133,27 @@ class Explainer:
             [(str(name), listed(members)) for name, members in (groups or {}).items()],
             code_list(codes or {}),
             listed(never),
+            self._source.classes,
         )
         given = data is not None or paired or scale != "raw" or method not in ("path", "ig")
-        if self.fingerprint and (given or feature_names is not None or any(self._choices[-4:])):
+        if self.fingerprint and (
+            given or feature_names is not None or switching or groups or codes or never
+        ):
             raise ValueError(
                 "a pinned explainer holds its own background and options, and takes no others"
             )
-        self._match = self._engine().match_columns
+        self._match, self._classes = self._engine().match_columns, self._engine().classes
         self._is_plain = not (paired or self._match or self._given_names)
 
     def _load(self, source: Source) -> None:
         self._source, self._model = source, source.load()
         self._encoder = Encoder(source, self._model)
         self._engines: dict[int | None, _native.Engine] = {}
+
+    def _adopt_labels(self, table: Table | None) -> None:
+        """Loads the model again, if `table` has shown which features its label lists are for."""
+        if table and table.label_columns and self._model.unplaced_labels:
+            self._load(self._source._replace(label_columns=table.label_columns))
 
     def __getstate__(self) -> dict[str, Any]:
         native = ("_model", "_encoder", "_engines")
@@ -166,7 +176,7 @@ class Explainer:
     @property
     def output_names(self) -> list[str] | None:
         """The name of each output, such as the classes, if the model has them."""
-        names = self._model.output_names or self._source.classes
+        names = self._model.output_names or self._source.classes or self._classes
         return names if names and len(names) == self._engine().n_outputs else None
 
     @property
@@ -187,18 +197,26 @@ class Explainer:
         `y` holds the labels when the loss is explained, and `references` a row for each row of `X`
         when they are paired.
         """
-        return self._explain(self._read(X, y, references), True, progress)
+        request = self._read(X, y, references)
+        if isinstance(request.table.values, np.ndarray):
+            # The result must not change when the caller reuses an array.
+            request = request._replace(
+                table=request.table._replace(values=request.table.values.copy("K"))
+            )
+        return self._explain(request, True, progress)
 
     def _threads(self) -> int:
         if self.n_jobs is None:
             return 0
-        if self.n_jobs == 0:
-            raise ValueError("n_jobs cannot be 0; use None for the default")
+        if not isinstance(self.n_jobs, (int, np.integer)) or not 0 < abs(self.n_jobs) <= 1024:
+            raise ValueError("n_jobs must be None, or a whole number other than 0 up to 1,024")
         return self.n_jobs if self.n_jobs > 0 else max((os.cpu_count() or 1) + 1 + self.n_jobs, 1)
 
     def _engine(self, rounds: int | None = None) -> _native.Engine:
         engine = self._engines.get(rounds)
         if engine is None:
+            if rounds is not None and rounds < -1:
+                raise ValueError("tree_limit must be None, -1 or a number of rounds")
             model = self._model if rounds is None else self._source.load(rounds)
             engine = _native.Engine(model, self._choices, (self._threads(), None))
             # A loop over tree limits must not keep a compiled model for each.
@@ -223,6 +241,17 @@ class Explainer:
         n_rows, width = table.values.shape
         if self._given_names is not None and len(self._given_names) != width:
             raise ValueError(f"{len(self._given_names)} feature_names for {width} features")
+        if (
+            table.names
+            and self._given_names
+            and table.names != self._given_names
+            and sorted(table.names) == sorted(self._given_names)
+        ):
+            raise ValueError(
+                "the frame's columns are feature_names in another order; reorder either"
+            )
+        if y is not None and self._engine().scale != "loss":
+            raise ValueError("y plays no part unless a loss is explained; leave it out")
         others = others if self._choices.paired or references is not None else None
         labels = None if y is None else self._labels(np.asarray(y).ravel())
         for what, extra in (("references", others and others.values), ("labels", labels)):
@@ -232,8 +261,8 @@ class Explainer:
 
     def _labels(self, y: NDArray[Any]) -> Array:
         """A fitted classifier's own labels become their positions among its classes."""
-        classes = _native.match_keys([[name] for name in self._source.classes or ()])
-        if classes == [str(at) for at in range(len(classes))]:
+        classes = _native.match_keys([[name] for name in self._classes or ()])
+        if not classes:
             return y.astype(np.float64)
         distinct, inverse = np.unique(y, return_inverse=True)
         keys = _native.match_keys([[str(label)] for label in distinct])

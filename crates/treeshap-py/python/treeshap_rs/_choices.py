@@ -29,6 +29,7 @@ class Choices(NamedTuple):
     groups: list[tuple[str, list[str]]]
     codes: list[tuple[str, str | None, str | None]]
     never: list[str]
+    classes: list[str] | None
 
 
 def listed(features: Features) -> list[str]:
@@ -49,7 +50,8 @@ def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:
     """The rows, names and weights in one of shap's maskers or k-means summaries."""
     if "shap" not in packages(data):
         return data, None, weights
-    if getattr(data, "clustering", None) is not None or not hasattr(data, "data"):
+    is_plain = getattr(data, "clustering", None) is None and type(data).__name__ != "Impute"
+    if not is_plain or not hasattr(data, "data"):
         raise ValueError(
             f"a {type(data).__name__} masker is not supported; pass the background rows"
         )
@@ -57,8 +59,8 @@ def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:
         warnings.warn(
             "this masker keeps at most 100 rows; pass the data itself to use all", stacklevel=4
         )
-    names = getattr(data, "feature_names", None)
-    if names is not None and not all(isinstance(name, str) for name in names):
+    names = getattr(data, "feature_names", getattr(data, "group_names", None))
+    if names is not None and [str(name) for name in names] == [str(at) for at in range(len(names))]:
         names = None
     weights = getattr(data, "weights", None) if weights is None else weights
-    return data.data, None if names is None else list(names), weights
+    return data.data, None if names is None else [str(name) for name in names], weights

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import decimal
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,16 +32,26 @@ class Frame(NamedTuple):
     names: list[str] | None
     shape: tuple[int, int]
     column: Callable[[int], Column]
+    #: Which columns are plain numbers, and what reads some of those at once, where that is quicker.
+    numeric: Sequence[bool] = ()
+    block: Callable[[list[int]], NDArray[Any]] | None = None
+    #: Whether the names are only the numbers that pandas gives to columns without any.
+    is_numbered: bool = False
+
+    def without(self, dropped: Sequence[str]) -> Frame:
+        kept = [(at, name) for at, name in enumerate(self.names or ()) if name not in dropped]
+        return Frame(
+            [name for _, name in kept],
+            (self.shape[0], len(kept)),
+            lambda at: self.column(kept[at][0]),
+        )
 
 
 def frame_of(data: Any) -> Frame | None:
     """A pandas, polars or Arrow table, or else None."""
     kinds = packages(data)
     if "pandas" in kinds:
-        data = data.to_frame().T.infer_objects() if data.ndim == 1 else data
-        unnamed = list(data.columns) == list(range(data.shape[1]))
-        names = None if unnamed else [str(name) for name in data.columns]
-        return Frame(names, data.shape, lambda at: _pandas(data.iloc[:, at]))
+        return _pandas_frame(data.to_frame().T.infer_objects() if data.ndim == 1 else data)
     if "polars" in kinds and hasattr(data, "to_series"):
         return Frame(data.columns, data.shape, lambda at: _polars(data.to_series(at)))
     if "pyarrow" in kinds and hasattr(data, "column_names"):
@@ -49,9 +59,29 @@ def frame_of(data: Any) -> Frame | None:
     return None
 
 
+def _pandas_frame(data: Any) -> Frame:
+    titles, everything = data.columns.tolist(), list(range(data.shape[1]))
+    return Frame(
+        # XGBoost joins the levels of a column's name with spaces.
+        [" ".join(map(str, title)) if isinstance(title, tuple) else str(title) for title in titles],
+        data.shape,
+        lambda at: _pandas(data.iloc[:, at]),
+        [isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in data.dtypes.tolist()],
+        lambda at: (data if at == everything else data.iloc[:, at]).to_numpy(np.float64),
+        set(titles) == set(everything),
+    )
+
+
 def frame_of_array(array: NDArray[Any], names: list[str] | None = None) -> Frame:
+    """Without `names`, numbers mean what they do in an array of floats: codes, and never labels."""
+
     def column(at: int) -> Column:
-        return array[:, at] if array.dtype.kind in "fiub" else _objects(array[:, at].tolist())
+        if array.dtype.kind in "fiub":
+            return array[:, at]
+        coded = _objects(array[:, at].tolist())
+        if names is not None or any(isinstance(value, str) for value in coded.values):
+            return coded
+        return np.take([cell(value, False) for value in coded.values], coded.codes)
 
     return Frame(names, (array.shape[0], array.shape[1]), column)
 
@@ -66,6 +96,8 @@ def cell(value: Any, as_label: bool) -> str | float:
         return str(value)
     if isinstance(value, (int, float, np.number, np.bool_, decimal.Decimal)):
         return float(value)
+    if as_label:
+        return str(value)
     raise ValueError(f"{value!r} is neither a number nor a label")
 
 
@@ -78,6 +110,10 @@ def key_cells(column: Column) -> list[str]:
 
 
 def _objects(values: list[Any]) -> Coded:
+    if odd := [value for value in values[:1] if isinstance(value, (dict, list, set))]:
+        raise TypeError(
+            f"a cell cannot be a {type(odd[0]).__name__}; pass a data frame or an array"
+        )
     positions: dict[Any, int] = {}
     codes = [positions.setdefault(value, len(positions)) for value in values]
     return Coded(np.array(codes, np.intp), list(positions))

@@ -34,6 +34,8 @@ class Table(NamedTuple):
     absent: float = 0.0
     #: The key of each row, if the background is matched.
     keys: list[str] | None = None
+    #: The category columns, if it took this table to settle which LightGBM's label lists are for.
+    label_columns: list[str] | None = None
 
     def chunks(self) -> Iterator[slice]:
         """Runs of rows that are small enough to be dense. There is always at least one."""
@@ -57,6 +59,7 @@ class Encoder:
     def __init__(self, source: Source, model: _native.Model) -> None:
         self._source, self._model = source, model
         self._categories = model.categories
+        self._latest_match: tuple[list[str] | None, list[int]] = (None, [])
         self._placed: dict[tuple[int, ...], _native.Model] = {}
 
     def encode(self, data: Any, names: list[str] | None = None, match: Sequence[str] = ()) -> Table:
@@ -70,12 +73,18 @@ class Encoder:
                 return self._container(data)
             if hasattr(data, "tocsr"):
                 return self._sparse(data)
-            data = _array(data)
+            kind, data = type(data).__name__, _array(data)
+            if data.ndim == 0:
+                raise TypeError(
+                    f"cannot read rows from a {kind}; pass an array, a frame or a sparse matrix"
+                )
         if data.ndim not in (1, 2):
             raise ValueError(f"expected one row or a table of rows, not the shape {data.shape}")
         is_row, data = data.ndim == 1, data[None] if data.ndim == 1 else data
         if names is not None or data.dtype.kind not in "fiub":
-            return self._frame(frame_of_array(data, names))._replace(is_row=is_row)
+            return self._frame(frame_of_array(data, names), takes_codes=names is None)._replace(
+                is_row=is_row
+            )
         if data.dtype not in FLOATS or not data.flags.aligned:
             # LightGBM passes an array of any other type through f32.
             rounds = self._model.library == "LightGBM" and data.dtype.kind != "f"
@@ -108,10 +117,7 @@ class Encoder:
             raise ValueError(f"matching needs a frame with the columns {list(match)}")
         cells = [key_cells(frame.column(names.index(name))) for name in match]
         if not self._model.feature_names and len(names) > self._model.n_features:
-            kept, column = [at for at, name in enumerate(names) if name not in match], frame.column
-            frame = Frame(
-                [names[at] for at in kept], (frame.shape[0], len(kept)), lambda at: column(kept[at])
-            )
+            frame = frame.without(match)
         keys = _native.match_keys(list(zip(*cells, strict=True)))
         return self._frame(frame)._replace(keys=keys, is_row=getattr(data, "ndim", 2) == 1)
 
@@ -131,23 +137,55 @@ class Encoder:
             return self.encode(data.get_features(), names if any(names) else None)
         if "labels" in self._categories.values() or data.get_base_margin().size:
             raise ValueError(
-                "a DMatrix with labels or a base margin cannot be read; pass the frame"
+                "a DMatrix with categories or a base margin cannot be read; pass the frame"
+            )
+        if "Quantile" in type(data).__name__:
+            raise ValueError(
+                f"a {type(data).__name__} holds only the rows' bins; pass the rows themselves"
             )
         columns = (
             self._model.match_columns(data.feature_names) if data.feature_names else slice(None)
         )
         return Table(data.get_data()[:, columns], absent=math.nan)
 
-    def _frame(self, frame: Frame) -> Table:
-        (n_rows, width), names = frame.shape, frame.names
-        chosen = list(range(width)) if names is None else self._model.match_columns(names)
-        columns = [frame.column(at) for at in chosen]
-        model = self._with_labels_placed(columns)
-        kinds, labels = model.categories, {}
-        values = np.empty((n_rows, len(chosen)), order="F")
-        for feature, column in enumerate(columns):
+    def _match(self, frame: Frame) -> tuple[list[str] | None, list[int]]:
+        """The frame's names, if they mean anything, and the column of each feature."""
+        names, positions = frame.names, list(range(frame.shape[1]))
+        if names and frame.is_numbered and set(names) != set(self._model.feature_names or ()):
+            if names != [str(at) for at in positions]:
+                raise ValueError(
+                    f"the columns are numbered out of order, as {names[:8]}, and the model has no such names; sort or rename them"
+                )
+            names = None
+        if names is None:
+            return None, positions
+        latest = self._latest_match
+        if latest[0] != names:
+            latest = self._latest_match = names, self._model.match_columns(names)
+        return latest
+
+    def _frame(self, frame: Frame, takes_codes: bool = False) -> Table:
+        names, chosen = self._match(frame)
+        numeric = frame.numeric or [False] * frame.shape[1]
+        columns = {
+            feature: frame.column(at)
+            for feature, at in enumerate(chosen)
+            if not numeric[at] or self._categories.get(feature) == "labels"
+        }
+        is_coded = takes_codes and not any(isinstance(it, Coded) for it in columns.values())
+        model, label_columns = (
+            (self._model, None) if is_coded else self._with_labels_placed(columns)
+        )
+        kinds, labels = self._categories if model is self._model else model.categories, {}
+        if frame.block and not columns:
+            values = frame.block(chosen)
+        else:
+            values = np.empty((frame.shape[0], len(chosen)), order="F")
+            if frame.block and (plain := [at for at in range(len(chosen)) if at not in columns]):
+                values[:, plain] = frame.block([chosen[feature] for feature in plain])
+        for feature, column in columns.items():
             name = f"column {names[chosen[feature]] if names else chosen[feature]!r}"
-            if kinds.get(feature) == "labels" and not isinstance(column, Coded):
+            if kinds.get(feature) == "labels" and not (takes_codes or isinstance(column, Coded)):
                 distinct, codes = np.unique(column, return_inverse=True)
                 column = Coded(codes, distinct.tolist())
             if not isinstance(column, Coded):
@@ -162,30 +200,36 @@ class Encoder:
             if feature in kinds:
                 labels[feature] = column
         own_names = None if names is None else [names[at] for at in chosen]
-        return Table(values, own_names, labels, is_rearranged=chosen != list(range(len(chosen))))
+        is_rearranged = chosen != list(range(len(chosen)))
+        return Table(
+            values, own_names, labels, is_rearranged=is_rearranged, label_columns=label_columns
+        )
 
-    def _with_labels_placed(self, columns: list[Column]) -> _native.Model:
+    def _with_labels_placed(
+        self, columns: dict[int, Column]
+    ) -> tuple[_native.Model, list[str] | None]:
         """LightGBM gives its label lists, in order, to the frame's own category columns."""
-        if self._model.library != "LightGBM":
-            return self._model
-        coded = {at: column for at, column in enumerate(columns) if isinstance(column, Coded)}
+        is_settled = self._model.fingerprint and not self._model.unplaced_labels
+        if self._model.library != "LightGBM" or is_settled:
+            return self._model, None
+        coded = {at: column for at, column in columns.items() if isinstance(column, Coded)}
         typed = tuple(
             at
             for at, c in coded.items()
             if c.is_category or any(isinstance(x, str) for x in c.values[:1])
         )
         placed = tuple(at for at, kind in self._categories.items() if kind == "labels")
-        n_lists = len(placed) + self._model.unplaced_labels
+        n_lists, names = len(placed) + self._model.unplaced_labels, [f"f{at}" for at in typed]
         if len(typed) == n_lists and typed != placed:
             if typed not in self._placed:
-                self._placed[typed] = self._source.load(1, [f"f{at}" for at in typed])
-            return self._placed[typed]
+                self._placed[typed] = self._source._replace(label_columns=names).load(1)
+            return self._placed[typed], names
         if self._model.unplaced_labels:
             raise ValueError(
                 f"the model was trained with {n_lists} category columns and does not say which, but"
                 f" this frame has {len(typed)}; give it the types that it had in training"
             )
-        return self._model
+        return self._model, None
 
 
 def _array(data: Any) -> NDArray[Any]:
@@ -215,6 +259,9 @@ def _encode_column(
         np.bincount(column.codes.astype(np.intp) + 1, minlength=len(column.values) + 1), -1
     )
     used, values = np.flatnonzero(counts), [*column.values, None]
+    if model.library == "CatBoost":
+        # To CatBoost the truth values are the labels 1 and 0.
+        values = [int(value) if isinstance(value, (bool, np.bool_)) else value for value in values]
     encoded = model.encode(feature, [cell(values[at], kind == "labels") for at in used])
     numbers = np.full(len(values), np.nan)
     numbers[used] = [number for number, _ in encoded]

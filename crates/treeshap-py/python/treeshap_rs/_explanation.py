@@ -21,9 +21,9 @@ Output = str | int | None
 
 
 def position(what: str, wanted: str | int, names: list[str] | None, count: int) -> int:
-    """The number of an output or a feature that a user gives by name or by number."""
-    if isinstance(wanted, str) and names and wanted in names:
-        return names.index(wanted)
+    """The number of an output or a feature that a user gives by name, or else by number."""
+    if names and str(wanted) in names:
+        return names.index(str(wanted))
     if isinstance(wanted, (int, np.integer)) and 0 <= wanted < count:
         return int(wanted)
     named = f", or one of {names[:20]}" if names else ""
@@ -33,7 +33,7 @@ def position(what: str, wanted: str | int, names: list[str] | None, count: int) 
 def output_number(output: Output, names: list[str] | None, count: int) -> int:
     if output is None and count > 1:
         raise ValueError(f"the model has {count} outputs; pick one with output=")
-    return position("output", output or 0, names, count)
+    return 0 if output is None else position("output", output, names, count)
 
 
 def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
@@ -43,6 +43,8 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
     try:
         draft.write_bytes(content)
         draft.replace(target)
+    except OSError as error:
+        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
 

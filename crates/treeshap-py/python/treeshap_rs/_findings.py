@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
@@ -43,6 +44,7 @@ class Reasons:
         return len(self.players)
 
     def __getitem__(self, row: int) -> list[Reason]:
+        row = operator.index(row)
         found = zip(self.players[row].tolist(), self.values[row].tolist(), strict=True)
         cited = iter(self._cited[row] if self._cited else ())
         return [

@@ -54,6 +54,7 @@ class Engine:
     base_values: list[float] | None
     background: _Array | None
     match_columns: list[str]
+    classes: list[str] | None
     players: list[tuple[str, int | None]] | None
     def __init__(self, model: Model, choices: Choices, run: _Run) -> None: ...
     def explain(self, input: _Input, check: bool, run: _Run) -> _Arrays: ...

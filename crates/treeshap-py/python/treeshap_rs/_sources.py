@@ -24,12 +24,11 @@ class Source(NamedTuple):
     rounds: int | None = None
     missing: float | None = None
     classes: list[str] | None = None
+    label_columns: list[str] | None = None
 
-    def load(
-        self, rounds: int | None = None, label_columns: list[str] | None = None
-    ) -> _native.Model:
+    def load(self, rounds: int | None = None) -> _native.Model:
         rounds = self.rounds if rounds is None else rounds
-        return _native.Model(self.data, rounds, self.missing, label_columns)
+        return _native.Model(self.data, rounds, self.missing, self.label_columns)
 
 
 def packages(value: Any) -> set[str]:

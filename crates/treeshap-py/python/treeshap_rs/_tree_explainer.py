@@ -12,6 +12,7 @@ import numpy as np
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features
+from ._explanation import Explanation
 
 #: The scale that each of shap's model outputs is rescaled to.
 MODEL_OUTPUTS = {"probability": "response", "predict_proba": "response", "log_loss": "loss"}
@@ -27,7 +28,8 @@ class TreeExplainer(Auditable):
         data: Background rows, all of which are used, or a shap masker. Without them the values
             are path-dependent.
         model_output: "raw"; or "probability", "predict_proba" or "log_loss" for shap's rescaling
-            of the raw values, which adds up but gives no Shapley values. See `scale`.
+            of the raw values, which adds up but gives no Shapley values. See `scale`. Under
+            "predict_proba", only shap's own calls give a binary model two outputs.
         feature_perturbation: "auto", "interventional" or "tree_path_dependent".
         feature_names: Names for the results, in the model's feature order.
         weights: A weight for each background row.
@@ -124,6 +126,12 @@ class TreeExplainer(Auditable):
             is_booster or self.feature_perturbation == "interventional"
         )
         return self._for_each_class(np.float64(values[0]), 1) if is_scalar else np.array(values)
+
+    def explain(
+        self, X: Any, y: Any = None, *, references: Any = None, progress: Progress = False
+    ) -> Explanation:
+        self._latest_limit = None
+        return super().explain(X, y, references=references, progress=progress)
 
     def shap_values(
         self,

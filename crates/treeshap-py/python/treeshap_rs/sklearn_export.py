@@ -107,16 +107,21 @@ def _features(estimator: Any) -> Json:
     return features
 
 
-def _nodes(leaf: Any, left: Any, right: Any, feature: Any, threshold: Any, missing: Any) -> Json:
-    def inner(values: Any, at_leaves: int) -> list[Any]:
-        return list(np.where(leaf, at_leaves, values).tolist())
+def _numbers(values: Any) -> list[Any]:
+    """An array as JSON holds it. Whole numbers are much quicker to write as integers."""
+    if not np.isfinite(values).all():
+        return [x if math.isfinite(x) else str(x) for x in values.tolist()]
+    is_whole = np.abs(values).max() < 2**53 and (values == np.round(values)).all()
+    return list((values.astype(np.int64) if is_whole else values).tolist())
 
+
+def _nodes(leaf: Any, left: Any, right: Any, feature: Any, threshold: Any, missing: Any) -> Json:
     return {
-        "left": inner(left.astype(np.int64), -1),
-        "right": inner(right.astype(np.int64), -1),
-        "feature": inner(feature, -1),
-        "threshold": [x if math.isfinite(x) else str(x) for x in inner(threshold, 0)],
-        "missing_left": inner(missing, 0),
+        "left": np.where(leaf, -1, left.astype(np.int64)).tolist(),
+        "right": np.where(leaf, -1, right.astype(np.int64)).tolist(),
+        "feature": np.where(leaf, -1, feature).tolist(),
+        "threshold": _numbers(np.where(leaf, 0, threshold)),
+        "missing_left": np.where(leaf, 0, missing).tolist(),
     }
 
 
@@ -149,7 +154,7 @@ def _tree(owner: Any, member: Any, values: Any, columns: Any = None) -> Json:
     threshold = np.where(kinds == 0, tree.threshold, 0)
     return _nodes(leaf, tree.children_left, tree.children_right, feature, threshold, missing) | {
         "categories": sets,
-        "cover": tree.weighted_n_node_samples.tolist(),
+        "cover": _numbers(tree.weighted_n_node_samples),
         "leaves": values[leaf].ravel().tolist(),
     }
 
