@@ -61,7 +61,7 @@ def main(scratch: Path) -> None:
     (scratch / "one.csv").write_text(
         "".join((credit / "applicants.csv").read_text().splitlines(True)[:2])
     )
-    small = [BINARY, "explain", credit / "model.json", scratch / "one.csv"]
+    small: list[str | Path] = [BINARY, "explain", credit / "model.json", scratch / "one.csv"]
     print(
         f"The credit model, one row: {1e3 * median_seconds(lambda: subprocess.check_output(small)):.1f} ms"
     )

@@ -198,7 +198,7 @@ def main() -> None:
     ]
     print(
         *(f"{name} {importlib.metadata.version(name)}" for name in packages),
-        f"xgboost {peers.xgboost.__version__}",
+        f"xgboost {sys.modules['xgboost'].__version__}",
         sep=", ",
     )
     print(
