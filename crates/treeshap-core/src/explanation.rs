@@ -148,14 +148,25 @@ impl Explanation {
 
     /// The largest gap between a prediction and its base value plus values.
     pub fn additivity_error(&self) -> f64 {
-        let mut worst = 0.0_f64;
-        Zip::from(self.values.lanes(Axis(1)))
-            .and(&self.base_values)
-            .and(&self.predictions)
-            .for_each(|values, base, prediction| {
-                let gap = (base + values.sum() - prediction).abs();
-                worst = if gap.is_nan() { f64::INFINITY } else { worst.max(gap) };
-            });
+        let (mut worst, (_, n_players, n_outputs)) = (0.0_f64, self.values.dim());
+        let mut note = |sum: f64, base: &f64, prediction: &f64| {
+            let gap = (base + sum - prediction).abs();
+            worst = if gap.is_nan() { f64::INFINITY } else { worst.max(gap) };
+        };
+        match (self.values.as_slice(), self.base_values.as_slice().zip(self.predictions.as_slice()))
+        {
+            // On a small model, going through lanes would add a twentieth to the call.
+            (Some(values), Some((bases, predictions))) if n_outputs == 1 && n_players > 0 => {
+                let rows = values.chunks_exact(n_players).zip(bases).zip(predictions);
+                rows.for_each(|((values, base), prediction)| {
+                    note(values.iter().sum(), base, prediction)
+                });
+            }
+            _ => Zip::from(self.values.lanes(Axis(1)))
+                .and(&self.base_values)
+                .and(&self.predictions)
+                .for_each(|values, base, prediction| note(values.sum(), base, prediction)),
+        }
         worst
     }
 }

@@ -6,7 +6,7 @@ use treeshap_core::*;
 use treeshap_testkit::*;
 
 /// Around the widths of a vector and of a tile.
-const BATCH_SIZES: [usize; 12] = [1, 2, 3, 7, 8, 9, 17, 63, 64, 65, 130, 300];
+const BATCH_SIZES: [usize; 12] = [1, 2, 3, 7, 8, 9, 17, 63, 64, 65, 130, 600];
 const TABLE_SIZES: [usize; 7] = [1, 2, 5, 17, 64, 65, 150];
 
 #[derive(Clone, Copy)]

@@ -132,17 +132,21 @@ impl ShapKernel {
             let (regime, cycles) = kernel.cheapest(tree, PATTERN_BLOCK_ROWS);
             kernel.cycles_per_row += cycles / PATTERN_BLOCK_ROWS as f64;
             if regime == Regime::Patterns {
-                kernel.block_rows = kernel.pattern_block_rows();
+                kernel.block_rows = kernel.block_rows.max(kernel.pattern_block_rows(tree));
             }
         }
         kernel
     }
 
-    /// A leaf's table costs more with a large background, and then takes more rows to repay it.
-    fn pattern_block_rows(&self) -> usize {
-        let n_references =
-            if let Game::Table(table) = &self.game { table.weights.len() } else { 1 };
-        (32 * n_references).clamp(PATTERN_BLOCK_ROWS, 8 * PATTERN_BLOCK_ROWS)
+    /// With long paths and a large background a leaf's table costs more, and takes more rows to
+    /// repay it than the cache holds.
+    fn pattern_block_rows(&self, tree: usize) -> usize {
+        match &self.game {
+            Game::Table(table) if self.trees[tree].plan.most_players > 8 => {
+                (32 * table.weights.len()).clamp(PATTERN_BLOCK_ROWS, 8 * PATTERN_BLOCK_ROWS)
+            }
+            _ => PATTERN_BLOCK_ROWS,
+        }
     }
 
     /// Works out the background's patterns for the trees that will use them, as far as they fit.

@@ -35,6 +35,18 @@ impl Leaves {
         &self.players
     }
 
+    /// The forks above the current leaf, each with the side taken.
+    #[inline(always)]
+    pub fn path(&self) -> &[(u32, usize)] {
+        &self.path
+    }
+
+    /// For each tile, the rows that have failed a slot's player.
+    #[inline(always)]
+    pub fn failed(&self, slot: usize) -> &[u64] {
+        &self.failed[slot * self.n_tiles..][..self.n_tiles]
+    }
+
     /// Moves to the next leaf and gives its number.
     #[inline(always)]
     pub fn next<S: Simd>(
@@ -100,7 +112,7 @@ impl Leaves {
     /// Writes each row's pattern at the current leaf. `patterns` has room for whole tiles.
     #[inline(always)]
     pub fn patterns<S: Simd>(&self, simd: S, patterns: &mut [u32]) {
-        self.write_patterns(simd, &self.slots, patterns);
+        write_patterns(simd, &self.failed, self.n_tiles, &self.slots, patterns);
     }
 
     /// The same for a leaf with too many players: the low half of each pattern, and then the high.
@@ -110,28 +122,35 @@ impl Leaves {
         for (slots, patterns) in
             self.slots.chunks(PATTERN_BITS).zip(halves.chunks_mut(self.n_tiles * LANES))
         {
-            self.write_patterns(simd, slots, patterns);
+            write_patterns(simd, &self.failed, self.n_tiles, slots, patterns);
         }
     }
+}
 
-    #[inline(always)]
-    fn write_patterns<S: Simd>(&self, simd: S, slots: &[usize], patterns: &mut [u32]) {
-        // Four vectors at a time stay in registers at every width.
-        let (width, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
-        for (part, patterns) in patterns.chunks_exact_mut(4 * width).enumerate() {
-            let (tile, first) = (part * 4 * width / LANES, part * 4 * width % LANES);
-            let (mut vectors, mut bit) = ([zero; 4], S::u32s::splat(simd, 1));
-            for slot in slots {
-                let failed = self.failed[slot * self.n_tiles + tile] >> first;
-                for (at, vector) in vectors.iter_mut().enumerate() {
-                    let failed = S::mask32s::from_bitmask(simd, failed >> (at * width));
-                    *vector = failed.select(*vector | bit, *vector);
-                }
-                bit += bit;
+/// Gives each row a bit for each of `slots`, from `rows`, which is slots by tiles.
+#[inline(always)]
+pub(super) fn write_patterns<S: Simd>(
+    simd: S,
+    rows: &[u64],
+    n_tiles: usize,
+    slots: &[usize],
+    patterns: &mut [u32],
+) {
+    // Four vectors at a time stay in registers at every width.
+    let (width, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
+    for (part, patterns) in patterns.chunks_exact_mut(4 * width).enumerate() {
+        let (tile, first) = (part * 4 * width / LANES, part * 4 * width % LANES);
+        let (mut vectors, mut bit) = ([zero; 4], S::u32s::splat(simd, 1));
+        for slot in slots {
+            let failed = rows[slot * n_tiles + tile] >> first;
+            for (at, vector) in vectors.iter_mut().enumerate() {
+                let failed = S::mask32s::from_bitmask(simd, failed >> (at * width));
+                *vector = failed.select(*vector | bit, *vector);
             }
-            for (vector, patterns) in vectors.iter().zip(patterns.chunks_exact_mut(width)) {
-                vector.store_slice(patterns);
-            }
+            bit += bit;
+        }
+        for (vector, patterns) in vectors.iter().zip(patterns.chunks_exact_mut(width)) {
+            vector.store_slice(patterns);
         }
     }
 }

@@ -12,6 +12,7 @@ mod leaves;
 mod long;
 mod profile;
 mod scan;
+mod subtree;
 mod table;
 
 use fearless_simd::prelude::*;
@@ -22,6 +23,7 @@ use self::distinct::Distinct;
 use self::leaves::Leaves;
 pub(super) use self::profile::Profile;
 use self::profile::Profiler;
+use self::subtree::Subtree;
 use super::plan::TreePlan;
 use super::weights::Weights;
 use crate::Tree;
@@ -50,21 +52,24 @@ pub(super) struct Scratch {
     tables: table::Scratch,
     cluster: Cluster,
     halves: Vec<u32>,
+    subtree: subtree::Memory,
 }
 
 #[simd]
 pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mut Scratch) {
-    let Scratch { leaves, profiler, distinct, tables, cluster, halves } = scratch;
     let n_rows = job.rows.n_rows();
-    leaves.start(job.tree, job.rows);
+    let merges = n_rows >= subtree::FEWEST_ROWS && job.tree.outputs().len() == 1;
+    scratch.leaves.start(job.tree, job.rows);
     if job.profile.is_none() {
-        profiler.start(job.tree, job.background);
+        scratch.profiler.start(job.tree, job.background);
     }
-    while let Some(leaf) = leaves.next(simd, job.forest, job.plan, job.rows) {
-        let background = match job.profile {
-            Some(profile) => profile.leaf(leaf),
-            None => profiler.next(simd, job.forest, job.plan, job.background),
-        };
+    while let Some(leaf) = scratch.leaves.next(simd, job.forest, job.plan, job.rows) {
+        if merges && let Some(subtree) = Subtree::starting_at(job.plan, &scratch.leaves) {
+            subtree.add(simd, job, leaf, sums, scratch);
+            continue;
+        }
+        let Scratch { leaves, profiler, distinct, tables, cluster, halves, .. } = scratch;
+        let background = profiler.at(simd, job, leaf);
         if job.tree.leaf(leaf).iter().all(|&value| value == 0.0) {
             continue;
         }
@@ -76,10 +81,10 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
         if !cluster.has_room_for(leaves.players()) {
             cluster.flush(simd, job.tree, n_rows, sums);
         }
-        let member = cluster.admit(leaf, leaves.players(), n_rows);
+        let member = cluster.admit(Some(leaf), leaves.players(), n_rows);
         leaves.patterns(simd, member.entries);
         let patterns = distinct.number(&mut member.entries[..n_rows], leaves.players().len());
         tables.fill(simd, job.weights, background, patterns, member.columns, member.table);
     }
-    cluster.flush(simd, job.tree, n_rows, sums);
+    scratch.cluster.flush(simd, job.tree, n_rows, sums);
 }

@@ -3,9 +3,9 @@
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::PATTERN_BITS;
 use super::distinct::Distinct;
 use super::leaves::Leaves;
+use super::{Job, PATTERN_BITS};
 use crate::Tree;
 use crate::engine::{Forest, LANES, WeightedBlock};
 use crate::shap::plan::TreePlan;
@@ -85,8 +85,17 @@ impl Profiler {
         self.entries.resize(background.rows.n_tiles() * LANES, 0);
     }
 
+    /// The background at the job's next leaf, which is `leaf`.
     #[inline(always)]
-    pub fn next<S: Simd>(
+    pub fn at<'a, S: Simd>(&'a mut self, simd: S, job: &Job<'a>, leaf: usize) -> LeafProfile<'a> {
+        match job.profile {
+            Some(profile) => profile.leaf(leaf),
+            None => self.next(simd, job.forest, job.plan, job.background),
+        }
+    }
+
+    #[inline(always)]
+    fn next<S: Simd>(
         &mut self,
         simd: S,
         forest: &Forest,
