@@ -93,7 +93,11 @@ def curves_of(
             best = min(
                 (curve.estimate(most, False)[0] for curve in curves.values()), default=np.inf
             )
-            ladder, cap, patience = timing.WOODELF_LADDER, 4, min(patience, best + 1)
+            ladder, cap, patience = (
+                timing.WOODELF_LADDER,
+                4,
+                min(patience if quick else 240, best + 1),
+            )
         builds = [partial(peer, it, folder, method, it.background) for it in (checked, timed)]
         if curve := timing.measure(
             builds, wanted, [rows for rows in ladder if rows <= most], cap, patience

@@ -133,7 +133,7 @@ def python_and_audits() -> None:
             ("pin", lambda _: explainer.pin(Path(scratch, "credit.pin")), 1),
         ):
             print(
-                f"Credit model, {title}: {1e6 * median_seconds(partial(call, rows[:count])) / count:,.1f} us a row",
+                f"Credit model, {title}: {1e6 * median_seconds(partial(call, rows[:count])) / count:,.2f} us a row",
                 flush=True,
             )
 

@@ -76,6 +76,8 @@ def measure(
                     return curve
                 case (rows, seconds):
                     curve.seconds[rows] = seconds
+        if not curve.seconds and ladder[0] == 1:
+            return Curve(fault=f"takes over {patience:.0f} s for {CHECKED_ROWS} rows")
         curve.stopped = ladder[min(len(curve.seconds), len(ladder) - 1)], patience
         return curve
     except EOFError:

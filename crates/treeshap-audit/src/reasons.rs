@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use treeshap_core::Explanation;
-use treeshap_core::ndarray::s;
 
 use crate::{Error, Result, Setup};
 
@@ -93,17 +92,29 @@ impl Ranker {
 
     /// The top players of one row and output, each with its value.
     pub fn top(&self, explanation: &Explanation, row: usize, output: usize) -> Vec<(usize, f64)> {
-        let values = explanation.values.slice(s![row, .., output]);
+        let mut top = Vec::with_capacity(self.allowed.len());
+        self.top_into(explanation, row, output, &mut top);
+        top
+    }
+
+    /// The same into a list that the caller keeps from row to row.
+    pub fn top_into(
+        &self,
+        explanation: &Explanation,
+        row: usize,
+        output: usize,
+        top: &mut Vec<(usize, f64)>,
+    ) {
         let force = |value: f64| match self.ranking {
             Ranking::High => value,
             Ranking::Low => -value,
             Ranking::Magnitude => value.abs(),
         };
-        let mut top = Vec::with_capacity(self.allowed.len());
+        top.clear();
         top.extend(
             self.allowed
                 .iter()
-                .map(|&player| (player, values[player]))
+                .map(|&player| (player, explanation.values[[row, player, output]]))
                 .filter(|&(_, value)| force(value) > self.tolerance),
         );
         top.sort_unstable_by(|a, b| force(b.1).total_cmp(&force(a.1)));
@@ -113,7 +124,6 @@ impl Ranker {
             tied.sort_unstable_by_key(|&(player, _)| player);
         }
         top.truncate(self.count);
-        top
     }
 
     /// The same without the values.

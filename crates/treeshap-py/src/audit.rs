@@ -79,10 +79,10 @@ impl Audit {
                 (self.engine.get().explanation(batch, monitor)?, (batch.n_rows(), ranker.count()));
             let (mut players, mut values) =
                 (Array2::from_elem(shape, -1), Array2::from_elem(shape, f64::NAN));
+            let mut top = Vec::new();
             for row in 0..batch.n_rows() {
-                for (nth, (player, value)) in
-                    ranker.top(&found, row, self.output).into_iter().enumerate()
-                {
+                ranker.top_into(&found, row, self.output, &mut top);
+                for (nth, &(player, value)) in top.iter().enumerate() {
                     (players[[row, nth]], values[[row, nth]]) = (player as isize, value);
                 }
             }

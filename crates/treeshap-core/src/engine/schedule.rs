@@ -34,7 +34,7 @@ impl Schedule {
         let threaded = n_rows > 1 && n_rows as f64 * cycles > 2.0 * TASK_CYCLES;
         // Each group clears and then adds its own sums, which must stay a small part of its work.
         let rows = block_rows.min(n_rows) as f64;
-        let affordable = rows * cycles / TASK_CYCLES.max(200.0 * rows * numbers as f64);
+        let affordable = rows * cycles / TASK_CYCLES.max(40.0 * rows * numbers as f64);
         let tree_groups =
             if threaded { (WANTED_TASKS / n_blocks).min(affordable as usize) } else { 1 };
         Self { n_rows, block_rows, threaded, tree_groups: tree_groups.max(1) }

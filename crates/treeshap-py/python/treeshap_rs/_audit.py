@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _native
-from ._base import Explainer, Request
+from ._base import Explainer, Request, joined
 from ._choices import Features
 from ._explanation import Output, output_number, position, write_whole
 from ._findings import Action, Comparison, Flip, LeafShare, Reasons, Recourse, Verification
@@ -55,8 +55,8 @@ class Auditable(Explainer):
             for row in audit.bootstrap(batch, ranks, bootstrap, seed, run)
         ]
         return Reasons(
-            np.concatenate(players),
-            np.concatenate(values),
+            joined(players),
+            joined(values),
             [name for name, _ in request.players()],
             self.unit,
             self.fingerprint,

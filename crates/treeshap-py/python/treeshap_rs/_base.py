@@ -49,7 +49,7 @@ class Request(NamedTuple):
 
     def shaped(self, parts: Sequence[Array]) -> Array:
         """Joins runs of rows, and drops the axis of a single output and that of a 1-D row."""
-        array = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        array = joined(parts)
         array = array[..., 0] if array.shape[-1] == 1 else array
         return array[0] if self.table.is_row else array
 
@@ -311,8 +311,7 @@ class Explainer:
         engine, table, players = self._engine(), request.table, request.players()
         values, *ends = zip(*parts, strict=True)
         responses = [
-            self._model.responses(np.concatenate(end)) if engine.scale == "raw" else None
-            for end in ends
+            self._model.responses(joined(end)) if engine.scale == "raw" else None for end in ends
         ]
         data, labels = table.dense(), self._encoder.labels(table)
         if engine.players:
@@ -344,6 +343,11 @@ class Explainer:
             compute_time=time.perf_counter() - started,
             _request=request,
         )
+
+
+def joined(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Runs of rows as one array, which is not copied if there is only one."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _report(report: Callable[[int, int], object], before: int, total: int, done: int) -> None:
