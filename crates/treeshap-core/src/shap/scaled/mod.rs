@@ -52,6 +52,7 @@ impl Kernel for Scaled {
     ) -> Result<()> {
         match self {
             Self::Raw(kernel) => kernel.add(input, trees, sums, &mut scratch.raw),
+            // These serve transformed outputs only, for which the runner passes all trees at once.
             Self::Enumerated(kernel) => kernel.add(input, sums, &mut scratch.enumerated),
             Self::Rescaled(kernel) => kernel.add(input, sums, &mut scratch.rescaled),
         }
