@@ -60,7 +60,7 @@ impl Background {
         if largest == 0.0 {
             return Err(Error::ZeroWeights);
         }
-        let total = crate::engine::accurate_sum(weights.iter().map(|weight| weight / largest));
+        let total = crate::sum::accurate_sum(weights.iter().map(|weight| weight / largest));
         let given = weighted.then(|| weights.to_vec());
         let weights = weights.iter().map(|weight| weight / largest / total).collect();
         Ok(Self(Some(Arc::new(Table { rows: rows.to_f64(), weights, given }))))

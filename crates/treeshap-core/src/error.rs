@@ -1,6 +1,6 @@
 //! What can go wrong. Rows, features, trees and nodes count from 0.
 
-use crate::{MAX_DEPTH, MAX_ENUMERATED, MAX_FEATURES, MAX_OUTPUTS, Unit, Width};
+use crate::{MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, Unit, Width};
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -46,9 +46,9 @@ pub enum Error {
     Group { name: String, fault: String },
     #[error(
         "exact SHAP values of the {unit} need every coalition of {players} players, and the limit is \
-         {MAX_ENUMERATED}; put features in groups, use TreeIG, or ask for shap's rescaling"
+         {limit}; put features in groups, use TreeIG, or ask for shap's rescaling"
     )]
-    TooManyToEnumerate { players: usize, unit: Unit },
+    TooManyToEnumerate { players: usize, limit: usize, unit: Unit },
     #[error("row {row} has the key {key:?}, which no background row has")]
     NoMatch { row: usize, key: String },
     #[error("the call was stopped")]

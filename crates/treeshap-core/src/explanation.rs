@@ -5,7 +5,19 @@ use std::sync::Arc;
 
 use ndarray::{Array2, Array3, Axis, Zip};
 
-use crate::{Batch, Ensemble, Index, Reference, Result, Scale, Unit};
+use crate::{Batch, Ensemble, Reference, Result, Scale, Unit};
+
+/// How a feature's effects on the coalitions of the others are averaged.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+pub enum Index {
+    /// Every order of learning the features counts equally. The values add up to the prediction.
+    #[default]
+    Shapley,
+    /// Every coalition counts equally. The values need not add up to the prediction.
+    Banzhaf,
+}
 
 /// The question that an explanation answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,19 +123,16 @@ pub struct Explanation {
 impl Default for Explanation {
     /// An explanation of no rows, for [`Explainer::explain_into`] to fill.
     fn default() -> Self {
-        let (values, base_values, predictions, feature_names, scale, unit, fingerprint) =
-            Default::default();
-        let (method, reference) = (Method::PathDependent, Reference::Covers);
         Self {
-            values,
-            base_values,
-            predictions,
-            feature_names,
-            method,
-            scale,
-            unit,
-            reference,
-            fingerprint,
+            values: Array3::default((0, 0, 0)),
+            base_values: Array2::default((0, 0)),
+            predictions: Array2::default((0, 0)),
+            feature_names: None,
+            method: Method::PathDependent,
+            scale: Scale::Raw,
+            unit: Unit::Target,
+            reference: Reference::Covers,
+            fingerprint: None,
         }
     }
 }

@@ -3,7 +3,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::{Ensemble, Error, Result, Schema};
+use crate::{Ensemble, Error, Input, Result, Schema};
+
+/// What gets a value, by its position in a result: an [`Input`], or a group of them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Player(pub usize);
 
 /// A division of the features into *players*: named groups, and the features left single.
 ///
@@ -65,6 +70,16 @@ impl Groups {
         &self.names
     }
 
+    /// The number of inputs.
+    pub fn n_inputs(&self) -> usize {
+        self.players.len()
+    }
+
+    /// The player that an input belongs to.
+    pub fn player_of(&self, input: Input) -> Player {
+        Player(self.players[input.0])
+    }
+
     /// The player of each feature.
     pub fn players(&self) -> &[usize] {
         &self.players
@@ -91,7 +106,8 @@ pub(crate) fn leading_columns(model: &Ensemble, groups: Option<&Groups>) -> Resu
     let Some(groups) = groups else { return Ok((0..model.columns().len() as u32).collect()) };
     groups.check(model)?;
     let mut leaders = vec![None; groups.names.len()];
-    let lead =
-        |(column, feature): (u32, usize)| *leaders[groups.players[feature]].get_or_insert(column);
-    Ok((0..).zip(model.used_features()).map(lead).collect())
+    let lead = |(number, column): (u32, &crate::Column)| {
+        *leaders[groups.player_of(column.input()).0].get_or_insert(number)
+    };
+    Ok((0..).zip(model.columns()).map(lead).collect())
 }

@@ -31,33 +31,38 @@
 mod background;
 mod batch;
 mod digits;
+#[doc(hidden)]
 pub mod engine;
 mod error;
 mod explanation;
 mod groups;
+mod memory;
 mod model;
 mod monitor;
 pub mod oracle;
 mod scale;
 mod schema;
 mod shap;
+mod sum;
 
 pub use background::{Background, Reference};
 pub use batch::{Batch, Rows};
 pub use digits::Digits;
 pub use engine::SimdLevel;
 pub use error::{Error, ModelError, NodeFault, Result};
-pub use explanation::{Explainer, Explanation, Method};
-pub use groups::Groups;
+pub use explanation::{Explainer, Explanation, Index, Method};
+pub use groups::{Groups, Player};
+pub use memory::try_zeros;
 pub use model::{
     CategorySet, Ensemble, EnsembleBuilder, Link, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, Node,
-    Origin, Outputs, Side, Split, Task, Test, Tree, TreeBuilder, Unit,
+    Origin, Outputs, PreparedRow, Side, Split, Task, Test, Tree, TreeBuilder, Unit,
 };
 pub use monitor::Monitor;
 pub use ndarray;
-pub use scale::Scale;
+pub use scale::{Scale, Transform};
 pub use schema::{
-    Categories, Cell, CellError, CellReader, CodeRounding, ColumnError, DecimalMark, Feature,
-    InputRules, Missing, Precision, Schema, Unseen, Width, find_columns, number_label,
+    Categories, Cell, CellError, CellReader, CodeRounding, Column, ColumnError, DecimalMark,
+    Feature, Input, InputRules, Missing, Precision, Schema, Unseen, Width, find_columns,
+    number_label,
 };
-pub use shap::{Index, Interactions, MAX_ENUMERATED, ShapInteractions, ShapOptions, TreeShap};
+pub use shap::{Interactions, MAX_ENUMERATED, ShapInteractions, ShapOptions, TreeShap};

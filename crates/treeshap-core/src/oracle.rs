@@ -5,8 +5,9 @@
 
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
 
-use crate::engine::{Transform, try_zeros};
-use crate::{Background, Ensemble, Error, Groups, Node, Result, Rows, Scale, Tree};
+use crate::{
+    Background, Ensemble, Error, Groups, Node, Result, Rows, Scale, Transform, Tree, try_zeros,
+};
 
 /// The most players whose coalitions are listed.
 pub const MAX_PLAYERS: usize = 20;

@@ -114,8 +114,10 @@ impl TreeIg {
         }
         let (batch, kernel) = (batch.into(), self.runner.kernel());
         let totals = self.explain(batch)?;
-        let mut recorder =
-            Recorder::new(self.model().used_features().collect(), kernel.transform.n_outputs());
+        let mut recorder = Recorder::new(
+            self.model().columns().iter().map(|column| column.input().0).collect(),
+            kernel.transform.n_outputs(),
+        );
         let (mut scratch, mut traces) = (Scratch::default(), Vec::with_capacity(batch.n_rows()));
         for first in (0..batch.n_rows()).step_by(LANES) {
             self.runner.with_input(

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
-use treeshap_core::engine::{Input, Kernel, LANES, Sums, Transform, WeightedBlock};
+use treeshap_core::engine::{Kernel, LANES, Portion, Sums, Transform, WeightedBlock};
 use treeshap_core::{Error, Result};
 
 use crate::general::{MAX_ENUMERATED, Timeline, Visit, Walker};
@@ -59,7 +59,7 @@ impl IgKernel {
     /// Calls `walk` with each tile's paths from each baseline, and that baseline's weight.
     pub fn for_each_tile(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         mut walk: impl FnMut(usize, Paths<'_>, f64) -> Result<()>,
     ) -> Result<()> {
         for tile in 0..input.rows.n_tiles() {
@@ -76,7 +76,7 @@ impl IgKernel {
     /// attributes. It is the slow way, but it keeps the times and serves every scale.
     pub fn follow(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         (row, paths): (usize, &Paths<'_>),
         scratch: &mut Scratch,
         mut credit: impl FnMut(usize, Option<Crossing>, usize, f64),
@@ -137,7 +137,7 @@ impl IgKernel {
 
     fn add_run(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         in_lanes: bool,
         sums: &mut Sums,
@@ -183,7 +183,7 @@ impl Kernel for IgKernel {
 
     fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         mut trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,

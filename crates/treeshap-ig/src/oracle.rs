@@ -1,11 +1,10 @@
 //! TreeIG straight from its definition, by evaluating the whole model at every state that matters.
 //!
 //! It is exponentially slow in the tied and switching features, and shares nothing with the walks
-//! but [`Ensemble::prepare`] and [`Split::child`], so that it can check them.
+//! but [`Ensemble::prepare_row`] and [`Split::child`], so that it can check them.
 
-use treeshap_core::engine::Transform;
 use treeshap_core::ndarray::{Array1, Array2};
-use treeshap_core::{Ensemble, Error, Node, Result, Split, Test};
+use treeshap_core::{Ensemble, Error, Node, PreparedRow, Result, Split, Test, Transform};
 
 use crate::{IgOptions, MAX_ENUMERATED};
 
@@ -18,11 +17,11 @@ pub fn attribute(
     options: &IgOptions,
     label: f64,
 ) -> Result<Array2<f64>> {
-    let prepare = |ends: &[f64]| -> Result<Vec<f64>> {
+    let prepare = |ends: &[f64]| -> Result<PreparedRow> {
         model.predict_raw(
             treeshap_core::ndarray::aview1(ends).insert_axis(treeshap_core::ndarray::Axis(0)),
         )?;
-        Ok(ends.iter().enumerate().map(|(feature, &value)| model.prepare(feature, value)).collect())
+        Ok(model.prepare_row(ends))
     };
     let transform = Transform::new(model, options.scale)?;
     let path = Path {
@@ -35,11 +34,7 @@ pub fn attribute(
     };
 
     let splits = model.trees().iter().flat_map(|tree| tree.nodes()).filter_map(|node| match node {
-        Node::Split(split)
-            if split.child(path.from[split.feature]) != split.child(path.to[split.feature]) =>
-        {
-            Some(split)
-        }
+        Node::Split(split) if path.from.child(split) != path.to.child(split) => Some(split),
         _ => None,
     });
     let crossed: Vec<_> = splits.map(|split| (split.feature, path.time(split))).collect();
@@ -88,8 +83,8 @@ pub fn attribute(
 
 struct Path<'a> {
     model: &'a Ensemble,
-    from: Vec<f64>,
-    to: Vec<f64>,
+    from: PreparedRow,
+    to: PreparedRow,
     declared: &'a [usize],
     transform: Transform,
     label: f64,
@@ -98,7 +93,8 @@ struct Path<'a> {
 impl Path<'_> {
     /// When the split's feature reaches its threshold, unless it switches.
     fn time(&self, split: &Split) -> Option<f64> {
-        let (from, to) = (self.from[split.feature], self.to[split.feature]);
+        let from = self.from.value(split);
+        let to = self.to.value(split);
         let declared = self.declared.contains(&split.feature);
         let Test::AtMost(threshold) = split.test else { return None };
         let shrink = if from.abs().max(to.abs()) > 1e300 { 0.25 } else { 1.0 };
@@ -120,7 +116,7 @@ impl Path<'_> {
                     Node::Split(split) => {
                         let time = self.time(split).filter(|&time| time != now);
                         let past = time.map_or(changed.contains(&split.feature), |time| time < now);
-                        node = split.child(if past { &self.to } else { &self.from }[split.feature]);
+                        node = if past { self.to.child(split) } else { self.from.child(split) };
                     }
                 }
             };

@@ -1,7 +1,7 @@
 //! What every walk needs to know of the model, and of one path.
 
 use treeshap_core::engine::{FlatNode, Forest, References, Tile};
-use treeshap_core::{Ensemble, Error, Result};
+use treeshap_core::{Column, Ensemble, Error, Result};
 
 pub(crate) struct Plan {
     pub model: Ensemble,
@@ -26,12 +26,13 @@ impl Plan {
         for (parent, node) in (0..).zip(nodes).filter(|(_, node)| !node.is_leaf()) {
             parents[node.left as usize..][..2].fill(parent);
         }
-        let switches = |feature| model.is_categorical(feature) || declared.contains(&feature);
+        let switches =
+            |column: &Column| column.is_categorical() || declared.contains(&column.input().0);
         Ok(Self {
             model: model.clone(),
             parents,
             has_declared: !declared.is_empty(),
-            switching: model.used_features().map(switches).collect(),
+            switching: model.columns().iter().map(switches).collect(),
         })
     }
 

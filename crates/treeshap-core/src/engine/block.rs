@@ -1,5 +1,5 @@
 //! Rows as kernels read them: prepared, transposed into tiles of 64, and without the features that
-//! no tree uses. A *column* is a position among [`Ensemble::used_features`].
+//! no tree uses. A *column* is a position among [`Ensemble::columns`].
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
@@ -114,7 +114,7 @@ impl Block {
         let tiles = self.values.chunks_exact_mut(self.n_columns);
         for (tile, rows) in tiles.zip(rows.axis_chunks_iter(Axis(0), LANES)) {
             for (lanes, column) in tile.iter_mut().zip(model.columns()) {
-                let source = rows.column(column.feature);
+                let source = rows.column(column.input().0);
                 for (row, lane) in lanes.0[..source.len()].iter_mut().enumerate() {
                     *lane = source[row].into();
                 }
@@ -125,14 +125,16 @@ impl Block {
     /// Fails with the row and feature of a missing value that the model refuses.
     #[simd]
     fn prepare<S: Simd>(&mut self, simd: S, model: &Ensemble) -> Result<(), (usize, usize)> {
-        let rules = &model.schema().rules;
         for tile in 0..self.n_tiles() {
             let (n_rows, all_rows) = (self.tile(tile).n_rows, self.tile(tile).all_rows());
             for (at, column) in (tile * self.n_columns..).zip(model.columns()) {
-                column.prepare(rules, &mut self.values[at].0[..n_rows]);
+                column.prepare(&mut self.values[at].0[..n_rows]);
                 let missing = self.values[at].passing(simd, |x| x.is_nan()) & all_rows;
                 if missing != 0 && column.refuses_missing() {
-                    return Err((tile * LANES + missing.trailing_zeros() as usize, column.feature));
+                    return Err((
+                        tile * LANES + missing.trailing_zeros() as usize,
+                        column.input().0,
+                    ));
                 }
                 self.missing[at] = missing;
             }

@@ -27,7 +27,7 @@ pub trait Kernel: Send + Sync {
     /// the identity, `trees` is all of them.
     fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Self::Scratch,
@@ -36,7 +36,7 @@ pub trait Kernel: Send + Sync {
 
 /// One block of a batch.
 #[derive(Debug, Clone, Copy)]
-pub struct Input<'a> {
+pub struct Portion<'a> {
     /// The instructions to use.
     pub level: SimdLevel,
     /// The number in the batch of the block's first row.
@@ -50,7 +50,7 @@ pub struct Input<'a> {
     pub(crate) monitor: Option<&'a Monitor>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> Portion<'a> {
     /// Fails if the caller has stopped the call. Kernels ask at least every few milliseconds.
     #[inline]
     pub fn check_stopped(&self) -> Result<()> {
@@ -72,9 +72,9 @@ impl<'a> Input<'a> {
         own.into_iter().chain(table.into_iter().flat_map(WeightedBlock::references))
     }
 
-    pub(crate) fn reborrow(&self) -> Input<'_> {
+    pub(crate) fn reborrow(&self) -> Portion<'_> {
         let Self { level, first_row, rows, references, labels, monitor } = *self;
-        Input {
+        Portion {
             level,
             first_row,
             rows,

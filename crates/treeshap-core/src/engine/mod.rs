@@ -1,11 +1,10 @@
-//! The machinery that explainers share. Use it to add a method; explaining rows does not need it.
+//! The machinery that this workspace's explainers share. It is not part of the public interface.
 //!
 //! A [`Runner`] cuts a batch into [`Block`]s, hands each with a range of trees to a [`Kernel`], and
 //! gathers the [`Sums`] into an [`Explanation`](crate::Explanation).
 
 mod base;
 mod block;
-mod forest;
 mod frontier;
 mod kernel;
 mod lanes;
@@ -14,63 +13,23 @@ mod predict;
 mod references;
 mod runner;
 mod schedule;
+mod splits;
 mod sums;
 
 pub use base::Base;
 pub use block::{Block, Tile, WeightedBlock};
-pub use forest::{FlatNode, Forest, NodeLanes};
 pub use frontier::{Frontier, List, Visits};
-pub use kernel::{Input, Kernel};
+pub use kernel::{Kernel, Portion};
 pub(crate) use lanes::Octet;
 pub use lanes::{LANES, Lanes};
 pub use level::SimdLevel;
-pub(crate) use predict::{Scratch as PredictScratch, predict, predict_block};
+pub(crate) use predict::{Scratch as PredictScratch, predict_block};
 pub use references::References;
 pub use runner::Runner;
+pub use splits::NodeLanes;
 pub use sums::Sums;
 
+pub use crate::memory::try_zeros;
+pub use crate::model::forest::{FlatNode, Forest};
 pub use crate::scale::Transform;
-use crate::{Error, Result};
-
-/// Neumaier's compensated sum, whose error does not grow with the number of terms.
-pub(crate) fn accurate_sum(terms: impl Iterator<Item = f64>) -> f64 {
-    let (mut sum, mut lost) = (0.0_f64, 0.0);
-    for term in terms {
-        let next = sum + term;
-        lost += if sum.abs() >= term.abs() { (sum - next) + term } else { (term - next) + sum };
-        sum = next;
-    }
-    sum + lost
-}
-
-/// An array of zeros, or an error where allocating it would abort the process.
-pub fn try_zeros<D: ndarray::Dimension>(
-    shape: impl ndarray::IntoDimension<Dim = D>,
-) -> Result<ndarray::Array<f64, D>> {
-    let shape = shape.into_dimension();
-    // Reserving touches no page, and the real allocation can then come zeroed from the system.
-    if shape.size_checked().is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok()) {
-        let mut zeros = ndarray::Array::zeros(shape);
-        #[cfg(target_os = "linux")]
-        ask_for_huge_pages(zeros.as_slice_mut().unwrap_or_default());
-        return Ok(zeros);
-    }
-    let shape = shape.as_array_view().to_vec();
-    let bytes = shape.iter().fold(8.0, |bytes, &len| bytes * len as f64);
-    Err(Error::TooLarge { shape, gibibytes: bytes / f64::from(1 << 30) })
-}
-
-/// Taking a large result's pages 4 KiB at a time can cost as much as computing it: a third of the
-/// time for interactions with ten classes. The system may decline, which changes nothing.
-#[cfg(target_os = "linux")]
-#[allow(unsafe_code)]
-fn ask_for_huge_pages(numbers: &mut [f64]) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let before = numbers.as_ptr().align_offset(HUGE_PAGE).min(numbers.len());
-    let bytes = size_of_val(&numbers[before..]) / HUGE_PAGE * HUGE_PAGE;
-    if bytes > HUGE_PAGE {
-        // SAFETY: the range lies inside a slice that is borrowed exclusively, and this advice
-        // changes neither its contents nor who may access it.
-        unsafe { libc::madvise(numbers[before..].as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
-    }
-}
+pub(crate) use crate::sum::accurate_sum;

@@ -22,7 +22,19 @@ pub(crate) struct Scratch {
     totals: Vec<Lanes>,
 }
 
-pub(crate) fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
+impl Ensemble {
+    /// The raw predictions (rows by outputs), which attributions add up to.
+    pub fn predict_raw<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
+        predict(self, rows.into())
+    }
+
+    /// The predictions (rows by outputs) after the model's [`Link`].
+    pub fn predict<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
+        Ok(self.task().link.responses(self.predict_raw(rows)?))
+    }
+}
+
+fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
     rows.check_width("rows", model.schema().width)?;
     let mut predictions = try_zeros((rows.dim().0, model.n_outputs()))?;
     let cycles = model.trees().iter().map(|tree| 4.0 * tree.depth() as f64).sum();

@@ -6,8 +6,11 @@ use ndarray::{Array, Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Axis, Dim
 
 use super::predict::{self, predict_block};
 use super::schedule::{Pool, Pooled, Schedule, join};
-use super::{Base, Block, Input, Kernel, LANES, SimdLevel, Sums, Transform, try_zeros};
-use crate::{Batch, Ensemble, Error, Explanation, Groups, Method, Reference, Result, Scale, Width};
+use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform, try_zeros};
+use crate::{
+    Batch, Column, Ensemble, Error, Explanation, Groups, Method, Player, Reference, Result, Scale,
+    Width,
+};
 
 /// A [`Kernel`] with all that it takes to be an [`Explainer`](crate::Explainer).
 pub struct Runner<K: Kernel> {
@@ -90,9 +93,10 @@ impl<K: Kernel> Runner<K> {
         self.groups.as_ref().map_or(width, |groups| groups.names().len())
     }
 
-    /// The player of a feature.
-    pub fn player(&self, feature: usize) -> usize {
-        self.groups.as_ref().map_or(feature, |groups| groups.players()[feature])
+    /// The player that a column's values go to.
+    pub fn player(&self, column: &Column) -> Player {
+        let input = column.input();
+        self.groups.as_ref().map_or(Player(input.0), |groups| groups.player_of(input))
     }
 
     /// The model.
@@ -145,7 +149,7 @@ impl<K: Kernel> Runner<K> {
 
     /// Checks that a batch has the right width, and references and labels exactly if needed.
     pub fn check(&self, batch: &Batch<'_>) -> Result<()> {
-        let grouped = self.groups.as_ref().map(|groups| Width::Exactly(groups.players().len()));
+        let grouped = self.groups.as_ref().map(|groups| Width::Exactly(groups.n_inputs()));
         let width = grouped.unwrap_or(self.model.schema().width);
         batch.rows.check_width("rows", width)?;
         let check_count = |what, needed: bool, found: Option<usize>| match (needed, found) {
@@ -174,7 +178,7 @@ impl<K: Kernel> Runner<K> {
         &self,
         batch: Batch<'_>,
         first_row: usize,
-        work: impl FnOnce(&Input<'_>) -> Result<T>,
+        work: impl FnOnce(&Portion<'_>) -> Result<T>,
     ) -> Result<T> {
         let prepare = |what, rows| {
             let mut block = self.blocks.take();
@@ -183,7 +187,7 @@ impl<K: Kernel> Runner<K> {
         let rows = prepare("rows", batch.rows)?;
         let references = batch.references.map(|rows| prepare("references", rows)).transpose()?;
         let (references, labels) = (references.as_deref(), batch.labels.map(|y| y.reborrow()));
-        let input = Input {
+        let input = Portion {
             level: self.level,
             first_row,
             rows: &rows,
@@ -219,7 +223,7 @@ impl<K: Kernel> Runner<K> {
 
     fn add_trees(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         groups: usize,
     ) -> Result<Pooled<'_, Sums>> {
@@ -263,7 +267,7 @@ impl<K: Kernel> Runner<K> {
         }
     }
 
-    fn write_base_values(&self, input: &Input<'_>, mut out: ArrayViewMut2<'_, f64>) {
+    fn write_base_values(&self, input: &Portion<'_>, mut out: ArrayViewMut2<'_, f64>) {
         if let Some(values) = &self.base_values {
             out.assign(&ndarray::aview1(values));
         } else if let Some(references) = input.references {
@@ -285,7 +289,7 @@ impl<K: Kernel> Runner<K> {
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
-            let players = self.model.used_features().map(|feature| self.player(feature));
+            let players = self.model.columns().iter().map(|column| self.player(column).0);
             for (column, player) in players.chain(extras.clone()).enumerate() {
                 for output in 0..n_outputs {
                     let cells = out[player * n_outputs + output..]

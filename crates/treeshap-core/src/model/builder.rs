@@ -8,8 +8,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
-use crate::schema::Column;
-use crate::{Categories, ModelError, NodeFault, Schema, Width};
+use crate::{Categories, Column, Input, ModelError, NodeFault, Schema, Width};
 
 /// The most splits allowed on a path from a root to a leaf.
 pub const MAX_DEPTH: usize = 10_000;
@@ -197,7 +196,8 @@ impl EnsembleBuilder {
     /// A copy of a finished model, to change or add to.
     pub fn from_model(model: &Ensemble) -> Self {
         let Parts { schema, offsets, trees, task, origin, columns, .. } = &*model.0;
-        let used = columns.iter().map(|column| (column.feature, column.categorical)).collect();
+        let used =
+            columns.iter().map(|column| (column.input().0, column.is_categorical())).collect();
         let (task, origin, trees) = (task.clone(), origin.clone(), trees.clone());
         Self { task, origin, trees, used, ..Self::new(schema.clone(), offsets.clone()) }
     }
@@ -212,7 +212,8 @@ impl EnsembleBuilder {
         self.check_features()?;
         self.check_outputs()?;
         let Self { schema, task, origin, offsets, trees, used } = self;
-        let columns = used.into_iter().map(|(feature, set)| Column::new(&schema, feature, set));
+        let columns =
+            used.into_iter().map(|(feature, set)| Column::new(&schema, Input(feature), set));
         let columns = columns.collect();
         let forest = OnceLock::new();
         Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, forest })))

@@ -2,14 +2,6 @@
 
 use std::sync::Arc;
 
-use fearless_simd::prelude::*;
-
-use crate::engine::Lanes;
-
-/// Up to this many words, choosing among them in vectors beats looking each code up.
-const MOST_VECTOR_WORDS: usize = 12;
-const TWO_TO_52: f64 = (1_u64 << 52) as f64;
-
 /// A set of category codes. Cloning is cheap.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct CategorySet(Arc<Codes>);
@@ -39,27 +31,10 @@ impl CategorySet {
         found & (f64::from(code) == value)
     }
 
-    /// The first `n_rows` lanes that hold one of the codes, as bits.
+    /// The smaller codes, as bits.
     #[inline(always)]
-    pub(crate) fn members<S: Simd>(&self, simd: S, values: &Lanes, n_rows: usize) -> u64 {
-        let words = &self.0.bits;
-        if words.len() > MOST_VECTOR_WORDS {
-            let codes = values.0[..n_rows].iter().rev();
-            return codes.fold(0, |rows, &code| rows << 1 | u64::from(self.contains(code)));
-        }
-        values.passing(
-            simd,
-            #[inline(always)]
-            |values| {
-                // Adding 2^52 leaves a whole number in the low bits of the mantissa.
-                let codes = (values + TWO_TO_52).to_bits() - TWO_TO_52.to_bits();
-                let mut word = S::u64s::splat(simd, 0);
-                for (at, &bits) in (0..).zip(words) {
-                    word = (codes >> 6).simd_eq(at).select(S::u64s::splat(simd, bits), word);
-                }
-                ((word >> (codes & 63)) & 1).simd_eq(1)
-            },
-        )
+    pub(crate) fn words(&self) -> &[u64] {
+        &self.0.bits
     }
 }
 

@@ -2,12 +2,11 @@
 
 mod builder;
 mod category_set;
+pub(crate) mod forest;
 mod link;
 mod tree;
 
 use std::sync::{Arc, OnceLock};
-
-use ndarray::Array2;
 
 pub use builder::{EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, TreeBuilder};
 pub use category_set::CategorySet;
@@ -15,9 +14,8 @@ pub use link::{Link, Task, Unit};
 pub(crate) use link::{log_sum_exp, softplus};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
-use crate::engine::{self, Forest};
-use crate::schema::Column;
-use crate::{Result, Rows, Schema};
+use self::forest::Forest;
+use crate::{Column, Input, Result, Schema};
 
 /// A validated sum of trees. Cloning is cheap: clones share the trees.
 #[derive(Debug, Clone, PartialEq)]
@@ -109,45 +107,78 @@ impl Ensemble {
         builder::raw_bound(self.trees(), self.offsets())
     }
 
+    /// What the trees test, in the order of their inputs.
+    pub fn columns(&self) -> &[Column] {
+        &self.0.columns
+    }
+
+    /// The columns that are derived from one input.
+    pub fn columns_of(&self, input: Input) -> &[Column] {
+        let columns = self.columns();
+        let first = columns.partition_point(|column| column.input() < input);
+        let end = columns.partition_point(|column| column.input() <= input);
+        &columns[first..end]
+    }
+
+    /// The column that one of the model's own splits tests.
+    pub fn column_of(&self, split: &Split) -> &Column {
+        &self.columns_of(Input(split.feature))[0]
+    }
+
     /// The features that some tree splits on, in increasing order.
     pub fn used_features(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.columns().iter().map(|column| column.feature)
+        self.columns().iter().map(|column| column.input().0)
     }
 
     /// Whether the trees test `feature` against sets of categories.
     pub fn is_categorical(&self, feature: usize) -> bool {
-        self.column_of(feature).is_some_and(|column| self.columns()[column].categorical)
+        self.columns_of(Input(feature)).iter().any(Column::is_categorical)
+    }
+
+    /// What the splits see of one row, which must have every input.
+    pub fn prepare_row(&self, inputs: &[f64]) -> PreparedRow {
+        let mut values = inputs.to_vec();
+        for column in self.columns() {
+            column.prepare(std::slice::from_mut(&mut values[column.input().0]));
+        }
+        PreparedRow(values)
     }
 
     /// What the splits see when `feature` is given as `value`: rounded as the training library
     /// rounds it, NaN if it counts as missing, and a whole code if it is a category.
     pub fn prepare(&self, feature: usize, value: f64) -> f64 {
         let mut values = [value];
-        if let Some(column) = self.column_of(feature) {
-            self.columns()[column].prepare(&self.schema().rules, &mut values);
-        }
+        self.columns_of(Input(feature)).iter().for_each(|column| column.prepare(&mut values));
         values[0]
     }
 
-    /// The raw predictions (rows by outputs), which attributions add up to.
-    pub fn predict_raw<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        engine::predict(self, rows.into())
-    }
-
-    /// The predictions (rows by outputs) after the model's [`Link`].
-    pub fn predict<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        Ok(self.task().link.responses(self.predict_raw(rows)?))
-    }
-
-    pub(crate) fn columns(&self) -> &[Column] {
-        &self.0.columns
-    }
-
-    pub(crate) fn column_of(&self, feature: usize) -> Option<usize> {
-        self.columns().binary_search_by_key(&feature, |column| column.feature).ok()
+    /// Gives the number of a split's column, sooner than a search would in a model of ordinary width.
+    fn column_finder(&self) -> impl Fn(&Split) -> usize {
+        let search = |input| self.columns().partition_point(|column| column.input().0 < input);
+        let known: Vec<usize> = (0..self.n_features().min(4096)).map(search).collect();
+        move |split| known.get(split.feature).copied().unwrap_or_else(|| search(split.feature))
     }
 
     pub(crate) fn forest(&self) -> &Forest {
         self.0.forest.get_or_init(|| Forest::new(self))
+    }
+}
+
+/// One row as the splits see it: rounded as the training library rounds it, NaN where it counts as
+/// missing, and with whole codes for categories.
+#[derive(Debug, Clone)]
+pub struct PreparedRow(Vec<f64>);
+
+impl PreparedRow {
+    /// The value of a split's column.
+    #[inline]
+    pub fn value(&self, split: &Split) -> f64 {
+        self.0[split.feature]
+    }
+
+    /// The node that the row goes to from a split.
+    #[inline]
+    pub fn child(&self, split: &Split) -> usize {
+        split.child(self.value(split))
     }
 }

@@ -1,4 +1,4 @@
-//! One decision tree. Every test here sees values after [`Ensemble::prepare`](crate::Ensemble::prepare).
+//! One decision tree. Every test here sees values after [`Column::prepare`](crate::Column::prepare).
 
 use std::ops::Range;
 
@@ -33,7 +33,7 @@ pub enum Test {
 /// An inner node.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Split {
-    /// The input column that it tests.
+    /// The position of the input that its column is derived from.
     pub feature: usize,
     /// What sends a value left.
     pub test: Test,

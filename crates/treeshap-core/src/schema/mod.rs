@@ -14,8 +14,12 @@ use std::sync::Arc;
 
 pub use cells::{Cell, CellError, CellReader, DecimalMark, number_label};
 pub use columns::{ColumnError, find_columns};
-pub(crate) use rules::Column;
-pub use rules::{CodeRounding, InputRules, Precision};
+pub use rules::{CodeRounding, Column, InputRules, Precision};
+
+/// One of the features that a user gives a model, by its position among them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+pub struct Input(pub usize);
 
 /// The features of a model.
 #[derive(Debug, Clone, PartialEq)]

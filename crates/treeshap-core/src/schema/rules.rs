@@ -1,6 +1,6 @@
 //! The one place where an input number becomes what the splits see, for rows and background alike.
 
-use super::{Categories, Feature, Missing, Schema, number_label};
+use super::{Categories, Feature, Input, Missing, Schema, number_label};
 
 /// The prepared value of a category that no split's set holds.
 const NO_CATEGORY: f64 = -1.0;
@@ -44,26 +44,42 @@ pub enum CodeRounding {
     TowardZero,
 }
 
-/// A feature that some tree splits on.
+/// What splits test: a number derived from an [`Input`], by rules of its own.
+///
+/// Everything outside the model goes from a column to its input and never back, so an input may
+/// have several columns or none.
 #[derive(Debug)]
-pub(crate) struct Column {
-    pub feature: usize,
-    pub categorical: bool,
+pub struct Column {
+    input: Input,
+    categorical: bool,
+    rules: InputRules,
     description: Feature,
 }
 
 impl Column {
-    pub fn new(schema: &Schema, feature: usize, categorical: bool) -> Self {
-        Self { feature, categorical, description: schema.feature(feature).clone() }
+    pub(crate) fn new(schema: &Schema, input: Input, categorical: bool) -> Self {
+        let description = schema.feature(input.0).clone();
+        Self { input, categorical, rules: schema.rules, description }
     }
 
-    pub fn refuses_missing(&self) -> bool {
+    /// What it is derived from.
+    pub fn input(&self) -> Input {
+        self.input
+    }
+
+    /// Whether splits test it against sets of categories.
+    pub fn is_categorical(&self) -> bool {
+        self.categorical
+    }
+
+    pub(crate) fn refuses_missing(&self) -> bool {
         self.description.missing == Missing::Refused
     }
 
-    /// Each rule is its own loop so that it vectorises.
+    /// Turns the input's values into the column's. Each rule is its own loop so that it vectorises.
     #[inline(always)]
-    pub fn prepare(&self, rules: &InputRules, values: &mut [f64]) {
+    pub fn prepare(&self, values: &mut [f64]) {
+        let rules = &self.rules;
         match &self.description.categories {
             Some(Categories::Numbers(numbers)) => {
                 return map(values, |x| position(numbers, x).map_or(f64::NAN, |code| code as f64));

@@ -105,7 +105,7 @@ impl ShapInteractions {
             .kernel()
             .pairs
             .iter()
-            .map(|pair| pair.map(|leader| self.0.player(columns[leader as usize].feature)))
+            .map(|pair| pair.map(|leader| self.0.player(&columns[leader as usize]).0))
             .collect()
     }
 

@@ -13,7 +13,7 @@ use super::quadrature::gauss::Rule;
 use super::quadrature::{self, PairNumbers, Program, one_row};
 use super::regime::{Costs, Regime};
 use super::weights::Weights;
-use crate::engine::{Input, Kernel, LANES, References, SimdLevel, Sums, WeightedBlock};
+use crate::engine::{Kernel, LANES, Portion, References, SimdLevel, Sums, WeightedBlock};
 use crate::{Ensemble, Index, Result};
 
 /// The most that is kept of the background's patterns, beyond the size of the background itself.
@@ -192,7 +192,7 @@ impl ShapKernel {
 
     fn quadrature_job<'a>(
         &'a self,
-        input: &'a Input<'_>,
+        input: &'a Portion<'_>,
         at: usize,
         weight: f64,
     ) -> quadrature::Job<'a> {
@@ -204,7 +204,7 @@ impl ShapKernel {
 
     fn add_in_lanes<'a>(
         &'a self,
-        input: &'a Input<'_>,
+        input: &'a Portion<'_>,
         at: usize,
         sums: &mut Sums,
         scratch: &mut quadrature::Scratch,
@@ -251,7 +251,7 @@ impl ShapKernel {
 
     fn add_pairs(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut pairs::Scratch,
@@ -316,7 +316,7 @@ impl Kernel for ShapKernel {
 
     fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,

@@ -17,21 +17,9 @@ use self::scaled::{Enumerated, Rescaled, Scaled};
 use crate::engine::{Base, Runner, Transform, WeightedBlock};
 use crate::groups::leading_columns;
 use crate::{
-    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Method, Result, Scale,
-    SimdLevel,
+    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Index, Method, Result,
+    Scale, SimdLevel,
 };
-
-/// How a feature's effects on the coalitions of the others are averaged.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
-#[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
-pub enum Index {
-    /// Every order of learning the features counts equally. The values add up to the prediction.
-    #[default]
-    Shapley,
-    /// Every coalition counts equally. The values need not add up to the prediction.
-    Banzhaf,
-}
 
 /// What [`TreeShap`] explains, and among whom it is shared.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@
 //! those from the reference. One walk gathers the coefficients, and subset sums evaluate it at every
 //! coalition.
 
-use crate::engine::{Input, LANES, References, Sums, Tile, Transform, WeightedBlock};
+use crate::engine::{LANES, Portion, References, Sums, Tile, Transform, WeightedBlock};
 use crate::shap::weights::Weights;
 use crate::{Ensemble, Error, Index, Result};
 
@@ -50,6 +50,7 @@ impl Enumerated {
         if leaders.len() > MAX_ENUMERATED {
             return Err(Error::TooManyToEnumerate {
                 players: leaders.len(),
+                limit: MAX_ENUMERATED,
                 unit: transform.unit(),
             });
         }
@@ -70,7 +71,7 @@ impl Enumerated {
 
     pub(super) fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {

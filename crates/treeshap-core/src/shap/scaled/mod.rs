@@ -11,7 +11,7 @@ pub use self::enumerated::MAX_ENUMERATED;
 pub(super) use self::rescaled::Rescaled;
 use super::kernel::{self, ShapKernel};
 use crate::Result;
-use crate::engine::{Input, Kernel, LANES, Sums};
+use crate::engine::{Kernel, LANES, Portion, Sums};
 
 /// The kernel for any scale.
 #[allow(clippy::large_enum_variant, reason = "there is one for each explainer")]
@@ -45,7 +45,7 @@ impl Kernel for Scaled {
 
     fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,

@@ -9,7 +9,7 @@
 use ndarray::Array2;
 
 use crate::engine::{
-    Block, Input, Kernel, LANES, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
+    Block, Kernel, LANES, Portion, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
 };
 use crate::model::log_sum_exp;
 use crate::shap::kernel::{self, ShapKernel};
@@ -54,7 +54,7 @@ impl Rescaled {
 
     pub(super) fn add(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -73,7 +73,7 @@ impl Rescaled {
             }
             raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
             let pairs =
-                Input { references: input.references.or(Some(repeated)), ..input.reborrow() };
+                Portion { references: input.references.or(Some(repeated)), ..input.reborrow() };
             self.paired.add(&pairs, 0..self.model.trees().len(), raw, paired)?;
             for row in 0..input.rows.n_rows() {
                 let shared = self.table.iter().map(|table| table.predictions.row(reference));
@@ -97,7 +97,7 @@ impl Rescaled {
     /// `from` and `to` are the raw outputs of the reference and the row, and are overwritten.
     fn add_row(
         &self,
-        input: &Input<'_>,
+        input: &Portion<'_>,
         row: usize,
         [from, to]: &mut [Vec<f64>; 2],
         value: impl Fn(usize, usize) -> f64,

@@ -1,9 +1,6 @@
 //! All of a model's trees in one compact array, for following rows without branching on the data.
 
-use fearless_simd::prelude::*;
-
-use super::Tile;
-use crate::{CategorySet, Ensemble, Node, Side, Test};
+use super::{CategorySet, Ensemble, Node, Side, Test};
 
 /// The trees, each in breadth-first order, so that a right child follows its left sibling.
 #[derive(Debug, Default)]
@@ -25,16 +22,16 @@ pub struct FlatNode {
     pub threshold: f64,
     /// The left child; a leaf is its own.
     pub left: u32,
-    /// The flags below, under the column.
+    /// The column's number, shifted left past the flag bits.
     bits: u32,
 }
 
-const SPLIT: u32 = 1;
+pub(crate) const SPLIT: u32 = 1;
 const LEFT_IS_LEAF: u32 = 2;
 const RIGHT_IS_LEAF: u32 = 4;
-const MISSING_LEFT: u32 = 8;
+pub(crate) const MISSING_LEFT: u32 = 8;
 const CATEGORICAL: u32 = 16;
-const FLAG_BITS: u32 = 6;
+pub(crate) const FLAG_BITS: u32 = 6;
 const _: () = assert!(crate::MAX_FEATURES <= 1 << (32 - FLAG_BITS));
 
 impl FlatNode {
@@ -67,9 +64,15 @@ impl FlatNode {
         self.bits & CATEGORICAL != 0
     }
 
-    /// The word that [`NodeLanes`] keeps beside the threshold.
+    /// Whether a missing value goes left.
     #[inline(always)]
-    pub(super) fn link(&self) -> u64 {
+    pub fn sends_missing_left(&self) -> bool {
+        self.bits & MISSING_LEFT != 0
+    }
+
+    /// All but the threshold, in one word for a vector's lane.
+    #[inline(always)]
+    pub(crate) fn link(&self) -> u64 {
         u64::from(self.bits) << 32 | u64::from(self.left)
     }
 
@@ -89,9 +92,7 @@ impl Forest {
     pub(crate) fn new(model: &Ensemble) -> Self {
         let mut forest = Self::default();
         forest.nodes.reserve_exact(model.trees().iter().map(|tree| tree.nodes().len()).sum());
-        // A search for each split would dominate the time on a model of ordinary width.
-        let columns: Vec<_> =
-            (0..model.n_features().min(4096)).map(|feature| model.column_of(feature)).collect();
+        let columns = model.column_finder();
         let mut order = Vec::new();
         for tree in model.trees() {
             let root = forest.nodes.len();
@@ -106,10 +107,6 @@ impl Forest {
                         bits: 0,
                     },
                     Node::Split(split) => {
-                        let column = columns
-                            .get(split.feature)
-                            .copied()
-                            .unwrap_or_else(|| model.column_of(split.feature));
                         let [left, right] = split
                             .children
                             .map(|child| matches!(tree.nodes()[child], Node::Leaf(_)));
@@ -117,10 +114,7 @@ impl Forest {
                         let flags = (u32::from(left) * LEFT_IS_LEAF)
                             | (u32::from(right) * RIGHT_IS_LEAF)
                             | (u32::from(split.missing == Side::Left) * MISSING_LEFT);
-                        let bits = (column.expect("it is split on") as u32) << FLAG_BITS
-                            | SPLIT
-                            | kind
-                            | flags;
+                        let bits = (columns(split) as u32) << FLAG_BITS | SPLIT | kind | flags;
                         order.extend(split.children);
                         FlatNode { threshold, left: (root + order.len() - 2) as u32, bits }
                     }
@@ -163,75 +157,19 @@ impl Forest {
         }
     }
 
+    /// The codes that a categorical split sends left.
+    #[inline(always)]
+    pub fn set(&self, node: &FlatNode) -> &CategorySet {
+        &self.sets[node.threshold as usize]
+    }
+
     /// Whether a prepared value goes right at a split.
     #[inline(always)]
     pub fn goes_right(&self, node: &FlatNode, value: f64) -> bool {
         let passes = match node.is_categorical() {
-            true => self.sets[node.threshold as usize].contains(value),
+            true => self.set(node).contains(value),
             false => value <= node.threshold,
         };
-        !(passes | (value.is_nan() & (node.bits & MISSING_LEFT != 0)))
-    }
-
-    /// The rows of a tile that go left at a split, as bits. Bits past the last row mean nothing.
-    #[inline(always)]
-    pub fn left_rows<S: Simd>(&self, simd: S, node: &FlatNode, tile: Tile<'_>) -> u64 {
-        let values = &tile.values[node.column()];
-        let passing = if node.is_categorical() {
-            self.sets[node.threshold as usize].members(simd, values, tile.n_rows)
-        } else {
-            values.passing(
-                simd,
-                #[inline(always)]
-                |x| x.simd_le(node.threshold),
-            )
-        };
-        let missing_go_left = 0_u64.wrapping_sub(u64::from(node.bits & MISSING_LEFT != 0));
-        passing | (tile.missing[node.column()] & missing_go_left)
-    }
-}
-
-/// A vector of [`FlatNode`]s.
-pub struct NodeLanes<S: Simd> {
-    /// As in [`FlatNode::threshold`].
-    pub thresholds: S::f64s,
-    links: S::u64s,
-}
-
-impl<S: Simd> NodeLanes<S> {
-    #[inline(always)]
-    pub(super) fn new(thresholds: S::f64s, links: S::u64s) -> Self {
-        Self { thresholds, links }
-    }
-
-    #[inline(always)]
-    fn lacks(&self, flag: u32) -> S::mask64s {
-        (self.links & (u64::from(flag) << 32)).simd_eq(0)
-    }
-
-    /// The lanes that hold a leaf.
-    #[inline(always)]
-    pub fn leaves(&self) -> S::mask64s {
-        self.lacks(SPLIT)
-    }
-
-    /// The columns.
-    #[inline(always)]
-    pub fn columns(&self) -> S::u64s {
-        self.links >> (32 + FLAG_BITS)
-    }
-
-    /// The lanes in which a prepared number goes right.
-    #[inline(always)]
-    pub fn go_right(&self, values: S::f64s) -> S::mask64s {
-        values.simd_gt(self.thresholds) | (values.is_nan() & self.lacks(MISSING_LEFT))
-    }
-
-    /// `places` with their low 32 bits moved to the child on the side of `right`, and to the other.
-    #[inline(always)]
-    pub fn children(&self, places: S::u64s, right: S::mask64s) -> [S::u64s; 2] {
-        const NODE: u64 = u32::MAX as u64;
-        let left = (places & !NODE) | (self.links & NODE);
-        [right.select(left + 1, left), right.select(left, left + 1)]
+        !(passes | (value.is_nan() & node.sends_missing_left()))
     }
 }
