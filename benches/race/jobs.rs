@@ -1,21 +1,39 @@
 //! Our side of the race, through Rust: `cargo bench --bench jobs -- FOLDER JOB...`.
 //!
-//! `race.py` fills the folder. Each job prints one line of JSON with its times in microseconds.
+//! `workloads.py` fills the folder. Each job prints one line of JSON with its times in microseconds
+//! a row, or with why it was refused. If `-` stands for the jobs, they are read from the input.
 
+use std::error::Error;
 use std::hint::black_box;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use treeshap_core::ndarray::{Array2, ArrayView2, Axis, s};
-use treeshap_core::*;
-use treeshap_ig::TreeIg;
+use serde_json::json;
+use treeshap_core::ndarray::{Array1, Array2, ArrayView2, s};
+use treeshap_core::{
+    Background, Batch, Ensemble, Explainer, Explanation, Result, Scale, ShapInteractions,
+    ShapOptions, SimdLevel, TreeShap,
+};
+use treeshap_ig::{IgOptions, TreeIg};
 
-/// A job is written `method:background rows:rows`, with `:cold` to count construction.
+/// A job is written `method:background rows:rows`. After that, `:cold` counts construction, and
+/// `:0.1s` says for how long to repeat the call.
 struct Job<'a> {
     method: &'a str,
     n_background: usize,
     n_rows: usize,
     cold: bool,
+    window: Duration,
+}
+
+/// An explainer, as a function that explains a batch and discards the result.
+type Call<'a> = Box<dyn FnMut(Batch<'_>) -> Result<()> + 'a>;
+
+struct Workload {
+    file: PathBuf,
+    model: Ensemble,
+    rows: Array2<f64>,
+    background: Array2<f64>,
 }
 
 impl<'a> Job<'a> {
@@ -23,103 +41,151 @@ impl<'a> Job<'a> {
         let parts: Vec<&str> = text.split(':').collect();
         let count =
             |at: usize| parts.get(at).map_or(0, |count| count.parse().expect("a number of rows"));
+        let seconds = parts.last().and_then(|part| part.strip_suffix('s')?.parse().ok());
         Self {
             method: parts[0],
             n_background: count(1),
-            n_rows: count(2),
-            cold: parts.get(3) == Some(&"cold"),
+            n_rows: count(2).max(1),
+            cold: parts.contains(&"cold"),
+            window: Duration::from_secs_f64(seconds.unwrap_or(0.5)),
         }
     }
 
-    fn explainer(
+    fn construct<'w>(
         &self,
-        model: &Ensemble,
+        workload: &'w Workload,
         table: ArrayView2<'_, f64>,
-    ) -> Result<Box<dyn Explainer>> {
-        Ok(match self.method {
-            "path" => Box::new(TreeShap::path_dependent(model)?),
-            "interventional" => {
-                Box::new(TreeShap::interventional(model, &Background::new(table)?)?)
+    ) -> Result<Call<'w>> {
+        let model = &workload.model;
+        let background = match self.method {
+            "paired" => Some(Background::paired()),
+            _ if self.n_background == 0 => None,
+            _ => Some(Background::new(table)?),
+        };
+        let shap = |options| TreeShap::with_options(model, background.as_ref(), &options).map(call);
+        let ig = |scale| {
+            let options = IgOptions { scale, ..IgOptions::default() };
+            TreeIg::with_options(model, &Background::new(table)?, &options).map(call)
+        };
+        let on = |scale| ShapOptions { scale, ..ShapOptions::default() };
+        match self.method {
+            "path" | "interventional" | "paired" => shap(on(Scale::Raw)),
+            "probability" => shap(on(Scale::Response)),
+            "loss" => shap(on(Scale::Loss)),
+            "rescaled" => shap(ShapOptions { rescale: true, ..on(Scale::Response) }),
+            "ig" => ig(Scale::Raw),
+            "ig-probability" => ig(Scale::Response),
+            "ig-loss" => ig(Scale::Loss),
+            "interactions" => {
+                let explainer = ShapInteractions::new(model, background.as_ref(), None)?;
+                Ok(Box::new(move |batch| explainer.explain(batch).map(discard)))
             }
-            "paired" => Box::new(TreeShap::interventional(model, &Background::paired())?),
-            "ig" => Box::new(TreeIg::new(model, &Background::new(table)?)?),
+            "predict" => Ok(Box::new(|batch| model.predict_raw(batch.rows).map(discard))),
+            "load" => Ok(Box::new(|_| {
+                discard(treeshap_io::load(&workload.file).expect("it has loaded before"));
+                Ok(())
+            })),
             other => panic!("there is no method {other}"),
+        }
+    }
+
+    /// The sorted seconds of calls that fill the window: at least three, unless they are slow.
+    fn time(&self, workload: &Workload) -> Result<Vec<f64>> {
+        let table = workload.background(self.n_background);
+        let labels = Array1::from_shape_fn(self.n_rows, |row| (row % 2) as f64);
+        let mut warm = if self.cold { None } else { Some(self.construct(workload, table.view())?) };
+        let mut times = Vec::new();
+        let started = Instant::now();
+        while started.elapsed() < self.window * if times.len() < 3 { 4 } else { 1 } {
+            // A service never sees the same row twice, so neither may the branch predictor.
+            let rows = workload.nth_rows(times.len(), self.n_rows);
+            let batch = match self.method {
+                "paired" => Batch::paired(rows, workload.nth_rows(times.len() + 1, self.n_rows)),
+                "loss" | "ig-loss" => Batch::from(rows).with_labels(labels.view()),
+                _ => Batch::from(rows),
+            };
+            let start = Instant::now();
+            match &mut warm {
+                Some(explain) => explain(batch)?,
+                None => self.construct(workload, table.view())?(batch)?,
+            }
+            times.push(start.elapsed().as_secs_f64());
+        }
+        times.sort_by(f64::total_cmp);
+        Ok(times)
+    }
+}
+
+fn discard<T>(result: T) {
+    black_box(result);
+}
+
+fn call<'a>(explainer: impl Explainer + 'a) -> Call<'a> {
+    let mut explanation = Explanation::default();
+    Box::new(move |batch| explainer.explain_into(batch, &mut explanation))
+}
+
+impl Workload {
+    fn read(folder: &Path) -> Result<Self, Box<dyn Error>> {
+        let files = ["model.json", "model.txt"].map(|name| folder.join(name));
+        let file = files.into_iter().find(|file| file.exists()).ok_or("no model")?;
+        let model = treeshap_io::load(&file)?;
+        let rows = read_rows(&folder.join("rows.f64"), model.n_features())?;
+        let background = read_rows(&folder.join("background.f64"), model.n_features())?;
+        Ok(Self { file, model, rows, background })
+    }
+
+    /// Beyond the stored background, each column is drawn afresh from the rows.
+    fn background(&self, n_rows: usize) -> Array2<f64> {
+        let n_stored = self.rows.nrows();
+        Array2::from_shape_fn((n_rows, self.rows.ncols()), |(row, feature)| {
+            let redrawn =
+                || self.rows[[(row + row / n_stored * 7919 * feature) % n_stored, feature]];
+            self.background.get((row, feature)).copied().unwrap_or_else(redrawn)
         })
     }
+
+    fn nth_rows(&self, nth: usize, n_rows: usize) -> ArrayView2<'_, f64> {
+        let first = nth * n_rows % (self.rows.nrows() - n_rows + 1);
+        self.rows.slice(s![first..first + n_rows, ..])
+    }
+
+    fn report(&self, name: &str) {
+        let mut job = Job::parse(name);
+        job.n_rows = job.n_rows.min(self.rows.nrows());
+        let line = match job.time(self) {
+            Ok(times) => {
+                let [median, p99] = [50, 99].map(|percent| {
+                    let seconds = times[(times.len() - 1) * percent / 100];
+                    (1e9 * seconds / job.n_rows as f64).round() / 1e3
+                });
+                let level = SimdLevel::default().to_string();
+                json!({"job": name, "median": median, "p99": p99, "simd": level})
+            }
+            Err(error) => json!({"job": name, "refused": error.to_string()}),
+        };
+        println!("{line}");
+    }
 }
 
-fn read_rows(path: &Path, width: usize) -> Array2<f64> {
-    let bytes = std::fs::read(path).expect("race.py writes the rows");
+fn read_rows(path: &Path, width: usize) -> Result<Array2<f64>, Box<dyn Error>> {
+    let bytes = std::fs::read(path)?;
     let numbers: Vec<f64> =
         bytes.as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes)).collect();
-    Array2::from_shape_vec((numbers.len() / width, width), numbers).expect("whole rows")
+    Ok(Array2::from_shape_vec((numbers.len() / width, width), numbers)?)
 }
 
-/// Sorted times of calls that fill half a second: at least three, unless they are slow.
-fn time(mut call: impl FnMut(usize)) -> Vec<f64> {
-    let (started, mut times) = (Instant::now(), Vec::new());
-    while started.elapsed() < Duration::from_millis(if times.len() < 3 { 2000 } else { 500 }) {
-        let start = Instant::now();
-        call(times.len());
-        times.push(start.elapsed().as_secs_f64() * 1e6);
-    }
-    times.sort_by(f64::total_cmp);
-    times
-}
-
-fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
+fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> =
         std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
     let Some((folder, jobs)) = arguments.split_first() else { return Ok(()) };
-    let folder = Path::new(folder);
-    let file = ["model.json", "model.txt"]
-        .map(|name| folder.join(name))
-        .into_iter()
-        .find(|file| file.exists())
-        .ok_or("no model")?;
-    let model = treeshap_io::load(&file)?;
-    let [rows, background] = ["rows.f64", "background.f64"]
-        .map(|name| read_rows(&folder.join(name), model.n_features()));
-
-    for name in jobs {
-        let job = Job::parse(name);
-        // Beyond the stored background, each column is drawn afresh from the rows.
-        let table =
-            Array2::from_shape_fn((job.n_background, model.n_features()), |(row, feature)| {
-                let redrawn =
-                    || rows[[(row + row / rows.nrows() * 7919 * feature) % rows.nrows(), feature]];
-                background.get((row, feature)).copied().unwrap_or_else(redrawn)
-            });
-        let n_rows = job.n_rows.min(rows.nrows());
-        // A service never sees the same row twice, so neither may the branch predictor.
-        let part = |call: usize| {
-            rows.slice(s![call * n_rows % (rows.nrows() - n_rows + 1).., ..])
-                .split_at(Axis(0), n_rows)
-                .0
-        };
-        let batch = |call| match job.method {
-            "paired" => Batch::paired(part(call), part(call + 1)),
-            _ => part(call).into(),
-        };
-        let times = match job.method {
-            "load" => time(|_| drop(black_box(treeshap_io::load(&file).unwrap()))),
-            "predict" => time(|call| drop(black_box(model.predict_raw(part(call)).unwrap()))),
-            "interactions" => {
-                let explainer = ShapInteractions::new(&model, None, None)?;
-                time(|call| drop(black_box(explainer.explain(part(call)).unwrap())))
-            }
-            _ if job.cold => time(|call| {
-                drop(black_box(job.explainer(&model, table.view()).unwrap().explain(batch(call))))
-            }),
-            _ => {
-                let (explainer, mut out) =
-                    (job.explainer(&model, table.view())?, Explanation::default());
-                time(|call| explainer.explain_into(batch(call), &mut out).unwrap())
-            }
-        };
-        let [median, p99] =
-            [50, 99].map(|percent| times[(times.len() - 1) * percent / 100] / n_rows.max(1) as f64);
-        println!(r#"{{"job": "{name}", "median": {median:.3}, "p99": {p99:.3}}}"#);
+    let workload = Workload::read(Path::new(folder))?;
+    if jobs == ["-"] {
+        for job in std::io::stdin().lines() {
+            workload.report(&job?);
+        }
+    } else {
+        jobs.iter().for_each(|job| workload.report(job));
     }
     Ok(())
 }

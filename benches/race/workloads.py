@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,13 @@ from sklearn import datasets, ensemble
 from treeshap_rs.sklearn_export import export
 
 ROOT = Path(__file__).resolve().parents[2]
+#: Where fitted models, their rows and the peers' times are kept.
+HOME = Path(os.environ.get("RACE_HOME", ROOT / "target/race"))
 TRAINING_ROWS = 40_000
 NEW_ROWS = 100_000
+BACKGROUND_ROWS = 200_000
+#: Ends the name of a workload's twin, which is fitted to whether the target is above its median.
+BINARY = "-binary"
 
 
 @dataclass
@@ -28,21 +33,35 @@ class Workload:
     model: Any
     rows: Any
     background: Any
+    #: Holds the model's file, and both tables as little-endian f64.
+    folder: Path
+
+    @property
+    def model_file(self) -> Path:
+        return self.folder / ("model.txt" if self.library == "lightgbm" else "model.json")
 
     @property
     def library(self) -> str:
         return str(type(self.model).__module__.split(".")[0])
 
 
-def published(name: str) -> tuple[Any, Any]:
-    """A model of the published TreeIG benchmark, and the 6,000 rows whose first 4,000 trained it."""
+def is_binary(y: Any) -> bool:
+    return bool(y.dtype == bool)
+
+
+def published_table() -> tuple[Any, Any]:
+    """The training rows of the published TreeIG benchmark."""
     x, y = datasets.make_regression(6000, 20, n_informative=15, noise=0.1, random_state=0)
-    trees: dict[str, Any] = {"n_estimators": 200, "random_state": 0}
-    if name == "gb3":
-        model = ensemble.GradientBoostingRegressor(max_depth=3, learning_rate=0.05, **trees)
-    else:
-        model = ensemble.ExtraTreesRegressor(max_depth=12, n_jobs=1, **trees)
-    return model.fit(x[:4000], y[:4000]), x
+    return x[:4000], y[:4000]
+
+
+def published_boosting(x: Any, y: Any) -> Any:
+    kind = ensemble.GradientBoostingClassifier if is_binary(y) else ensemble.GradientBoostingRegressor
+    return kind(n_estimators=200, max_depth=3, learning_rate=0.05, random_state=0).fit(x, y)
+
+
+def published_forest(x: Any, y: Any) -> Any:
+    return ensemble.ExtraTreesRegressor(200, max_depth=12, n_jobs=1, random_state=0).fit(x, y)
 
 
 def table(rng: np.random.Generator, n: int, width: int = 50) -> tuple[Any, Any]:
@@ -55,23 +74,25 @@ def table(rng: np.random.Generator, n: int, width: int = 50) -> tuple[Any, Any]:
 
 
 def boost(x: Any, y: Any, rounds: int, depth: int, **params: Any) -> xgboost.Booster:
+    if is_binary(y):
+        params["objective"] = "binary:logistic"
     return xgboost.train({"max_depth": depth, "eta": 0.05} | params, xgboost.DMatrix(x, y), rounds)
 
 
 def leafwise(x: Any, y: Any, rounds: int, leaves: int, **data: Any) -> lightgbm.Booster:
-    params = {"num_leaves": leaves, "learning_rate": 0.05, "verbose": -1}
-    return lightgbm.train(params, lightgbm.Dataset(x, y, **data), rounds)
+    objective = "binary" if is_binary(y) else "regression"
+    params = {"objective": objective, "num_leaves": leaves, "learning_rate": 0.05, "verbose": -1}
+    return lightgbm.train(params, lightgbm.Dataset(x, y.astype(float), **data), rounds)
 
 
 def forest(x: Any, y: Any) -> Any:
-    model = ensemble.RandomForestRegressor(50, max_features=0.33, random_state=0, n_jobs=-1)
-    return model.fit(x[:10_000], y[:10_000]).set_params(n_jobs=1)
+    model = ensemble.RandomForestRegressor(50, max_features=0.33, random_state=0, n_jobs=1)
+    return model.fit(x[:10_000], y[:10_000])
 
 
 def oblivious(x: Any, y: Any) -> Any:
-    return catboost.CatBoostRegressor(500, depth=6, verbose=False, allow_writing_files=False).fit(
-        x, y
-    )
+    kind = catboost.CatBoostClassifier if is_binary(y) else catboost.CatBoostRegressor
+    return kind(500, depth=6, verbose=False, allow_writing_files=False).fit(x, y.astype(float))
 
 
 def ten_classes(x: Any, y: Any) -> Any:
@@ -101,14 +122,17 @@ def flags_table(rng: np.random.Generator, n: int) -> tuple[Any, Any]:
 Fit = Callable[[Any, Any], Any]
 Table = Callable[[np.random.Generator, int], tuple[Any, Any]]
 
+PUBLISHED: dict[str, Fit] = {"gb3": published_boosting, "et12": published_forest}
 RECIPES: dict[str, tuple[Table, Fit]] = {
     "xgb6": (table, lambda x, y: boost(x, y, 500, 6)),
     "xgb10": (table, lambda x, y: boost(x, y, 100, 10)),
+    "lgb31": (table, lambda x, y: leafwise(x, y, 300, 31)),
     "lgb255": (table, lambda x, y: leafwise(x, y, 200, 255)),
     "rf": (table, forest),
     "cat6": (table, oblivious),
     "classes10": (table, ten_classes),
     "vector5": (table, vector_leaves),
+    "lgb63": (table, lambda x, y: leafwise(x, y, 200, 63)),
     "messy": (
         messy_table,
         lambda x, y: leafwise(x, y, 200, 63, categorical_feature=[*range(0, 50, 2)]),
@@ -120,43 +144,60 @@ RECIPES: dict[str, tuple[Table, Fit]] = {
     "stumps": (table, lambda x, y: boost(x, y, 5000, 1)),
     "flags64": (flags_table, lambda x, y: leafwise(x, y, 100, 255)),
 }
-MAIN = ["gb3", "et12", "xgb6", "xgb10", "lgb255", "rf"]
-ALL = MAIN + [name for name in RECIPES if name not in MAIN]
+#: The workloads that the floors are set for, by the depth of their trees.
+DEPTHS = {
+    "shallow": ["gb3", "xgb6", "cat6"],
+    "default": ["lgb31"],
+    "deep": ["xgb10", "lgb255", "et12", "rf"],
+}
+MAIN = [name for names in DEPTHS.values() for name in names]
+OTHERS = [name for name in RECIPES if name not in MAIN]
+#: A forest's probability is its raw output, so only boosted models have a binary twin.
+BOOSTED = [name for name in MAIN if name not in ("et12", "rf")]
 
 
-def fit(name: str, seed: int) -> Workload:
+def fit(name: str, seed: int, folder: Path) -> Workload:
     rng = np.random.default_rng(seed)
-    if name in RECIPES:
-        make_table, make_model = RECIPES[name]
-        n_training, n_new = (8000, 2000) if name == "wide2000" else (TRAINING_ROWS, NEW_ROWS + 1000)
-        if make_table is table and name not in MAIN:
-            make_table = partial(table, width=int(rng.integers(30, 80)))
-        n_training = n_training if name in MAIN else int(n_training * rng.uniform(0.7, 1.3))
-        x, y = make_table(rng, n_training + n_new)
-        model, new = make_model(x[:n_training], y[:n_training]), x[n_training:]
+    recipe = name.removesuffix(BINARY)
+    n_training = 8000 if recipe == "wide2000" else TRAINING_ROWS
+    n_rows = 1000 if recipe == "wide2000" else NEW_ROWS
+    n_background = BACKGROUND_ROWS if name in MAIN else min(n_rows, 10_000)
+    if recipe in PUBLISHED:
+        make_model = PUBLISHED[recipe]
+        x, y = published_table()
+        new = rng.normal(size=(n_rows + n_background, x.shape[1]))
     else:
-        model, new = published(name)[0], rng.normal(size=(NEW_ROWS + 1000, 20))
+        make_table, make_model = RECIPES[recipe]
+        x, y = make_table(rng, n_training + n_rows + n_background)
+        x, new = np.split(x, [n_training])
+        y = y[:n_training]
+    model = make_model(x, y > np.median(y) if name.endswith(BINARY) else y)
     # Rows that f32 holds exactly leave peers no room to round differently.
     new = new.astype(np.float32).astype(np.float64)
-    return Workload(model, new[1000:], new[:1000])
+    return Workload(model, new[:n_rows], new[n_rows:], folder)
 
 
-def load(name: str, seed: int) -> tuple[Workload, Path]:
-    """The workload, and a folder with its model file and its rows as little-endian f64."""
-    folder = ROOT / "target/race" / f"{name}-{seed}"
-    stored = folder / "workload.pickle"
-    if stored.exists():
-        return pickle.loads(stored.read_bytes()), folder
-    workload = fit(name, seed)
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / "model.json"
+def save(workload: Workload) -> None:
+    workload.folder.mkdir(parents=True, exist_ok=True)
     if workload.library == "sklearn":
-        export(workload.model, path)
+        export(workload.model, workload.model_file)
     elif workload.library == "catboost":
-        workload.model.save_model(str(path), format="json")
+        workload.model.save_model(str(workload.model_file), format="json")
     else:
-        workload.model.save_model(folder / "model.txt" if workload.library == "lightgbm" else path)
-    workload.rows.astype("<f8").tofile(folder / "rows.f64")
-    workload.background.astype("<f8").tofile(folder / "background.f64")
-    stored.write_bytes(pickle.dumps(workload))
-    return workload, folder
+        workload.model.save_model(workload.model_file)
+    workload.rows.astype("<f8").tofile(workload.folder / "rows.f64")
+    workload.background.astype("<f8").tofile(workload.folder / "background.f64")
+    # This comes last, since it marks the folder as complete.
+    fitted = (workload.model, workload.rows.shape[1])
+    (workload.folder / "fitted.pickle").write_bytes(pickle.dumps(fitted))
+
+
+def load(name: str, seed: int = 0) -> Workload:
+    """Fits the workload unless it is on disk."""
+    folder = HOME / f"{name}-{seed}"
+    if not (folder / "fitted.pickle").exists():
+        save(fit(name, seed, folder))
+    model, width = pickle.loads((folder / "fitted.pickle").read_bytes())
+    rows = np.fromfile(folder / "rows.f64", "<f8").reshape(-1, width)
+    background = np.fromfile(folder / "background.f64", "<f8").reshape(-1, width)
+    return Workload(model, rows, background, folder)
