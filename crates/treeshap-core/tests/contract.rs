@@ -226,11 +226,11 @@ fn faulty_groups_are_named() {
 
 #[test]
 fn a_probability_is_refused_where_it_cannot_be_exact() {
-    let mut builder = EnsembleBuilder::from_model(&chain(17, 0.5));
+    let mut builder = EnsembleBuilder::from_model(&chain(25, 0.5));
     builder.task = Link::Sigmoid(1.0).into();
-    let (model, background) = (builder.build().unwrap(), Background::row(&[0.0; 17]));
+    let (model, background) = (builder.build().unwrap(), Background::row(&[0.0; 25]));
     let options = ShapOptions { scale: Scale::Response, ..ShapOptions::default() };
     let wide = TreeShap::with_options(&model, Some(&background), &options);
-    assert!(matches!(wide, Err(Error::TooManyToEnumerate { players: 17, .. })));
+    assert!(matches!(wide, Err(Error::TooManyToEnumerate { players: 25, .. })));
     assert!(matches!(TreeShap::with_options(&model, None, &options), Err(Error::Unsupported(_))));
 }
