@@ -224,6 +224,7 @@ impl Setup {
             groups,
             rescale: self.method == Method::Rescaled,
             index: self.method.index(),
+            ..ShapOptions::default()
         };
         Ok(Box::new(TreeShap::with_options(&self.model, background, &options)?))
     }

@@ -65,4 +65,7 @@ pub use schema::{
     Feature, Input, InputRules, Missing, Precision, Schema, Unseen, Width, find_columns,
     number_label,
 };
-pub use shap::{Interactions, MAX_ENUMERATED, ShapInteractions, ShapOptions, TreeShap};
+pub use shap::{
+    DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, PairSums,
+    ShapInteractions, ShapOptions, TreeShap,
+};

@@ -73,8 +73,13 @@ impl Case {
     }
 
     fn explainer(&self, index: Index, rescale: bool) -> TreeShap {
-        let options =
-            ShapOptions { scale: self.scale, rescale, groups: self.groups.clone(), index };
+        let options = ShapOptions {
+            scale: self.scale,
+            rescale,
+            groups: self.groups.clone(),
+            index,
+            ..ShapOptions::default()
+        };
         TreeShap::with_options(&self.model, self.background.as_ref(), &options).unwrap()
     }
 

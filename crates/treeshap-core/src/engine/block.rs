@@ -5,8 +5,9 @@ use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2, Axis};
 
+use super::predict::predict_watched;
 use super::{LANES, Lanes, References, SimdLevel};
-use crate::{Background, Ensemble, Error, Result, Rows};
+use crate::{Background, Ensemble, Error, Monitor, Result, Rows};
 
 /// Prepared rows, in tiles.
 #[derive(Debug, Clone, Default)]
@@ -165,11 +166,30 @@ impl WeightedBlock {
 
     /// Checks and prepares a background. Gives `None` if its references are paired.
     pub fn new(model: &Ensemble, background: &Background) -> Result<Option<Self>> {
+        Self::with_monitor(model, background, &Monitor::default())
+    }
+
+    /// The same, unless `monitor` stops it.
+    pub fn with_monitor(
+        model: &Ensemble,
+        background: &Background,
+        monitor: &Monitor,
+    ) -> Result<Option<Self>> {
         const WHAT: &str = "background rows";
+        const CHUNK_ROWS: usize = 16 * LANES;
         let Some((table, weights)) = background.table() else { return Ok(None) };
         Rows::from(table).check_width(WHAT, model.schema().width)?;
-        let mut rows = Block::default();
-        rows.fill(SimdLevel::default(), model, table.into(), (WHAT, 0))?;
-        Ok(Some(Self { rows, weights: weights.to_vec(), predictions: model.predict_raw(table)? }))
+        let mut rows = Block { n_columns: model.columns().len(), ..Block::default() };
+        rows.values.reserve_exact(table.nrows().div_ceil(LANES) * rows.n_columns);
+        let mut chunk = Block::default();
+        for part in table.axis_chunks_iter(Axis(0), CHUNK_ROWS) {
+            monitor.check()?;
+            chunk.fill(SimdLevel::default(), model, part.into(), (WHAT, rows.n_rows))?;
+            rows.n_rows += chunk.n_rows;
+            rows.values.extend_from_slice(&chunk.values);
+            rows.missing.extend_from_slice(&chunk.missing);
+        }
+        let predictions = predict_watched(model, table.into(), monitor)?;
+        Ok(Some(Self { rows, weights: weights.to_vec(), predictions }))
     }
 }

@@ -18,8 +18,8 @@ pub trait Kernel: Send + Sync {
     /// Roughly the cycles that one row takes, to decide how finely to share out work.
     fn cycles_per_row(&self) -> f64;
 
-    /// How many sums it needs beyond one for each column. They follow the features in the values.
-    fn extra_columns(&self) -> usize {
+    /// How many pairs of players it finds a value for. Their sums follow those of the columns.
+    fn n_pairs(&self) -> usize {
         0
     }
 

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::schedule::{Pool, Schedule};
 use super::{Block, FlatNode, Forest, LANES, Lanes, SimdLevel, Tile, try_zeros};
-use crate::{Ensemble, Result, Rows, Tree};
+use crate::{Ensemble, Monitor, Result, Rows, Tree};
 
 /// Enough rows to repay fetching a large tree from memory.
 const BLOCK_ROWS: usize = 512;
@@ -25,7 +25,7 @@ pub(crate) struct Scratch {
 impl Ensemble {
     /// The raw predictions (rows by outputs), which attributions add up to.
     pub fn predict_raw<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        predict(self, rows.into())
+        predict_watched(self, rows.into(), &Monitor::default())
     }
 
     /// The predictions (rows by outputs) after the model's [`Link`].
@@ -34,7 +34,11 @@ impl Ensemble {
     }
 }
 
-fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
+pub(super) fn predict_watched(
+    model: &Ensemble,
+    rows: Rows<'_>,
+    monitor: &Monitor,
+) -> Result<Array2<f64>> {
     rows.check_width("rows", model.schema().width)?;
     let mut predictions = try_zeros((rows.dim().0, model.n_outputs()))?;
     let cycles = model.trees().iter().map(|tree| 4.0 * tree.depth() as f64).sum();
@@ -45,6 +49,7 @@ fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
         predictions.view_mut(),
         &|out: ArrayViewMut2<'_, f64>, row| out.split_at(Axis(0), row),
         &|range, out| {
+            monitor.check()?;
             let (mut memory, place) = (pool.take(), ("rows", range.start));
             let (block, scratch) = &mut *memory;
             block.fill(level, model, rows.slice(range), place)?;

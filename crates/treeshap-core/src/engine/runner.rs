@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use ndarray::{Array, Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Axis, Dimension};
+use ndarray::{Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Ix2, Ix3};
 
 use super::predict::{self, predict_block};
+use super::results::{Results, WithPairs, reshape, write_pairs};
 use super::schedule::{Pool, Pooled, Schedule, join};
-use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform, try_zeros};
+use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform};
 use crate::{
     Batch, Column, Ensemble, Error, Explanation, Groups, Method, Player, Reference, Result, Scale,
     Width,
@@ -29,25 +30,6 @@ pub struct Runner<K: Kernel> {
     predictors: Pool<predict::Scratch>,
 }
 
-/// The part of an explanation that belongs to some rows.
-struct Results<'a> {
-    values: ArrayViewMut3<'a, f64>,
-    base_values: ArrayViewMut2<'a, f64>,
-    predictions: ArrayViewMut2<'a, f64>,
-}
-
-impl Results<'_> {
-    fn split(self, row: usize) -> (Self, Self) {
-        let values = self.values.split_at(Axis(0), row);
-        let base_values = self.base_values.split_at(Axis(0), row);
-        let predictions = self.predictions.split_at(Axis(0), row);
-        (
-            Self { values: values.0, base_values: base_values.0, predictions: predictions.0 },
-            Self { values: values.1, base_values: base_values.1, predictions: predictions.1 },
-        )
-    }
-}
-
 impl<K: Kernel> Runner<K> {
     /// Wraps a kernel that was compiled for `model`.
     pub fn new(
@@ -59,21 +41,19 @@ impl<K: Kernel> Runner<K> {
     ) -> Self {
         let fixed = base.reference != Reference::Paired && transform.scale() != Scale::Loss;
         let base_values = fixed.then(|| base.mean(&transform, f64::NAN));
-        let (level, blocks, sums, scratches, predictors) = Default::default();
-        let model = model.clone();
         Self {
-            level,
-            model,
+            level: SimdLevel::default(),
+            model: model.clone(),
             kernel,
             method,
             transform,
             base,
             base_values,
             groups: None,
-            blocks,
-            sums,
-            scratches,
-            predictors,
+            blocks: Pool::default(),
+            sums: Pool::default(),
+            scratches: Pool::default(),
+            predictors: Pool::default(),
         }
     }
 
@@ -117,31 +97,44 @@ impl<K: Kernel> Runner<K> {
     /// Explains a batch, as [`Explainer::explain_into`](crate::Explainer::explain_into) does.
     pub fn run(&self, batch: Batch<'_>, out: &mut Explanation) -> Result<()> {
         self.check(&batch)?;
-        let ((n_rows, width), n_outputs) = (batch.rows.dim(), self.transform.n_outputs());
-        reshape(
-            &mut out.values,
-            ndarray::Ix3(n_rows, self.n_players(width) + self.kernel.extra_columns(), n_outputs),
-        )?;
-        reshape(&mut out.base_values, ndarray::Ix2(n_rows, n_outputs))?;
-        reshape(&mut out.predictions, ndarray::Ix2(n_rows, n_outputs))?;
+        self.describe(&batch, out)?;
+        self.fill(batch, Results::new(out, None))
+    }
+
+    /// Explains a batch, and also gives the value of each of the kernel's pairs.
+    pub(crate) fn run_with_pairs(&self, batch: Batch<'_>, out: &mut WithPairs) -> Result<()> {
+        self.check(&batch)?;
+        self.describe(&batch, &mut out.explanation)?;
+        let shape = Ix3(batch.n_rows(), self.kernel.n_pairs(), self.transform.n_outputs());
+        reshape(&mut out.pairs, shape)?;
+        self.fill(batch, Results::new(&mut out.explanation, Some(&mut out.pairs)))
+    }
+
+    /// Gives `out` the shape for a batch, and everything but its numbers.
+    pub(crate) fn describe(&self, batch: &Batch<'_>, out: &mut Explanation) -> Result<()> {
+        let (n_rows, width) = batch.rows.dim();
+        let n_outputs = self.transform.n_outputs();
+        reshape(&mut out.values, Ix3(n_rows, self.n_players(width), n_outputs))?;
+        reshape(&mut out.base_values, Ix2(n_rows, n_outputs))?;
+        reshape(&mut out.predictions, Ix2(n_rows, n_outputs))?;
         out.feature_names = match &self.groups {
             Some(groups) => Some(groups.names().clone()),
             None => self.model.schema().names.clone().filter(|names| names.len() == width),
         };
         out.fingerprint = None;
-        (out.method, out.reference) = (self.method, self.base.reference);
-        (out.scale, out.unit) = (self.transform.scale(), self.transform.unit());
+        out.method = self.method;
+        out.reference = self.base.reference;
+        out.scale = self.transform.scale();
+        out.unit = self.transform.unit();
+        Ok(())
+    }
 
-        let numbers =
-            self.model.columns().len() * (1 + n_outputs) + self.kernel.extra_columns() * n_outputs;
+    fn fill(&self, batch: Batch<'_>, results: Results<'_>) -> Result<()> {
+        let n_columns = self.model.columns().len();
+        let numbers = n_columns + (n_columns + self.kernel.n_pairs()) * self.transform.n_outputs();
         let cycles = self.kernel.cycles_per_row();
-        let schedule = Schedule::new(n_rows, self.kernel.block_rows(), numbers, cycles);
+        let schedule = Schedule::new(batch.n_rows(), self.kernel.block_rows(), numbers, cycles);
         let groups = if self.transform.is_identity() { schedule.tree_groups } else { 1 };
-        let results = Results {
-            values: out.values.view_mut(),
-            base_values: out.base_values.view_mut(),
-            predictions: out.predictions.view_mut(),
-        };
         schedule.for_each_block(results, &Results::split, &|rows, results| {
             self.run_block(batch.slice(rows.clone()), rows.start, groups, results)
         })
@@ -207,15 +200,20 @@ impl<K: Kernel> Runner<K> {
         out: Results<'_>,
     ) -> Result<()> {
         self.with_input(batch, first, |input| {
-            let (sums, ()) = join(
+            let (sums, base_values) = join(
                 groups > 1,
                 || self.add_trees(input, 0..self.model.trees().len(), groups),
                 || {
                     self.predict(input.rows, input.labels, out.predictions);
-                    self.write_base_values(input, out.base_values);
+                    self.write_base_values(input, out.base_values)
                 },
             );
-            self.write_values(&*sums?, out.values);
+            let sums = sums?;
+            base_values?;
+            self.write_values(&sums, out.values);
+            if let Some(pairs) = out.pairs {
+                write_pairs(&sums, input.rows.n_columns(), pairs);
+            }
             input.monitor.inspect(|monitor| monitor.add_rows(input.rows.n_rows()));
             Ok(())
         })
@@ -233,7 +231,7 @@ impl<K: Kernel> Runner<K> {
             sums.reset(
                 input.rows.n_rows(),
                 self.transform.n_outputs(),
-                input.rows.n_columns() + self.kernel.extra_columns(),
+                input.rows.n_columns() + self.kernel.n_pairs(),
             );
             self.kernel.add(input, trees, &mut sums, &mut self.scratches.take())?;
             return Ok(sums);
@@ -267,30 +265,35 @@ impl<K: Kernel> Runner<K> {
         }
     }
 
-    fn write_base_values(&self, input: &Portion<'_>, mut out: ArrayViewMut2<'_, f64>) {
+    fn write_base_values(
+        &self,
+        input: &Portion<'_>,
+        mut out: ArrayViewMut2<'_, f64>,
+    ) -> Result<()> {
         if let Some(values) = &self.base_values {
             out.assign(&ndarray::aview1(values));
         } else if let Some(references) = input.references {
             self.predict(references, input.labels, out);
         } else {
             for (out, &label) in out.iter_mut().zip(input.labels.iter().flatten()) {
+                input.check_stopped()?;
                 *out = self.base.mean(&self.transform, label)[0];
             }
         }
+        Ok(())
     }
 
     fn write_values(&self, sums: &Sums, out: ArrayViewMut3<'_, f64>) {
         let (_, width, n_outputs) = out.dim();
         let out = out.into_slice().expect("results are in standard layout");
-        let extras = width - self.kernel.extra_columns()..width;
         let is_grouped = self.groups.is_some();
-        if is_grouped || self.model.columns().len() < extras.start {
+        if is_grouped || self.model.columns().len() < width {
             out.fill(0.0);
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
             let players = self.model.columns().iter().map(|column| self.player(column).0);
-            for (column, player) in players.chain(extras.clone()).enumerate() {
+            for (column, player) in players.enumerate() {
                 for output in 0..n_outputs {
                     let cells = out[player * n_outputs + output..]
                         .iter_mut()
@@ -303,11 +306,4 @@ impl<K: Kernel> Runner<K> {
             }
         }
     }
-}
-
-fn reshape<D: Dimension>(array: &mut Array<f64, D>, shape: D) -> Result<()> {
-    if array.raw_dim() != shape || !array.is_standard_layout() {
-        *array = try_zeros(shape)?;
-    }
-    Ok(())
 }

@@ -3,20 +3,35 @@
 
 use std::ops::Range;
 
-use ndarray::{Array3, Array4, ArrayView2, ArrayViewMut3, s};
+use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayViewMut3, Zip, s};
 use rayon::prelude::*;
 
 use super::kernel::ShapKernel;
 use super::{Index, compile, method};
-use crate::engine::{Runner, Transform, try_zeros};
+use crate::engine::{LANES, Runner, Transform, WithPairs, try_zeros};
 use crate::groups::leading_columns;
-use crate::{Background, Batch, Ensemble, Error, Explanation, Groups, Result, Scale, SimdLevel};
+use crate::{
+    Background, Batch, Ensemble, Error, Explanation, Groups, Monitor, Result, Scale, SimdLevel,
+};
 
 /// The most numbers that the kernel's results take at once, unless one tile needs more.
 const CHUNK_NUMBERS: usize = 1 << 22;
 
 /// Exact SHAP interaction values of a model's raw outputs.
-pub struct ShapInteractions(Runner<ShapKernel>);
+pub struct ShapInteractions {
+    runner: Runner<ShapKernel>,
+    /// The players of each pair that the kernel finds, the smaller first.
+    pairs: Vec<[usize; 2]>,
+}
+
+/// The choices for [`ShapInteractions`].
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct InteractionOptions {
+    /// Features that are known or unknown together.
+    pub groups: Option<Groups>,
+    /// As [`ShapOptions::table_bytes`](crate::ShapOptions::table_bytes).
+    pub table_bytes: Option<usize>,
+}
 
 /// Interaction values for a batch of rows.
 #[derive(Debug, Clone, PartialEq)]
@@ -28,134 +43,196 @@ pub struct Interactions {
     pub explanation: Explanation,
 }
 
+/// The magnitudes of the cells of [`Interactions::matrices`], summed over some rows.
+#[derive(Debug, Clone, PartialEq)]
+pub struct PairSums {
+    /// The sums on the diagonal: players by outputs.
+    pub own: Array2<f64>,
+    /// The pairs of players that share a path in some tree, the smaller first. All other cells are
+    /// zero. An explainer gives the same list in every call.
+    pub pairs: Vec<[usize; 2]>,
+    /// The sums in one of each pair's two cells: pairs by outputs.
+    pub shared: Array2<f64>,
+}
+
 impl ShapInteractions {
-    /// Interventional values with a background, and path-dependent ones without. Time grows with
-    /// the product of rows and background rows.
+    /// Interventional values with a background, and path-dependent ones without.
     pub fn new(
         model: &Ensemble,
         background: Option<&Background>,
         groups: Option<&Groups>,
     ) -> Result<Self> {
-        let (kernel, base) =
-            compile(model, background, Index::Shapley, &leading_columns(model, groups)?, true)?;
-        let (method, transform) =
-            (method(background, Index::Shapley), Transform::new(model, Scale::Raw)?);
-        Runner::new(model, kernel, method, transform, base).grouped(groups).map(Self)
+        Self::with_monitor(model, background, groups, &Monitor::default())
+    }
+
+    /// [`ShapInteractions::new`], which `monitor` can stop: a large background takes time.
+    pub fn with_monitor(
+        model: &Ensemble,
+        background: Option<&Background>,
+        groups: Option<&Groups>,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let options = InteractionOptions { groups: groups.cloned(), ..Default::default() };
+        Self::with_options(model, background, &options, monitor)
+    }
+
+    /// [`ShapInteractions::with_monitor`], with every choice.
+    pub fn with_options(
+        model: &Ensemble,
+        background: Option<&Background>,
+        options: &InteractionOptions,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let groups = options.groups.as_ref();
+        let players = leading_columns(model, groups)?;
+        let (kernel, base) = compile(model, background, Index::Shapley, &players, true, monitor)?;
+        let method = method(background, Index::Shapley);
+        let transform = Transform::new(model, Scale::Raw)?;
+        let runner = Runner::new(model, kernel, method, transform, base).grouped(groups)?;
+        let players_of = |columns: &[u32; 2]| {
+            let [a, b] = columns.map(|at| runner.player(&model.columns()[at as usize]).0);
+            [a.min(b), a.max(b)]
+        };
+        let pairs = runner.kernel().pairs.iter().map(players_of).collect();
+        Ok(Self { runner, pairs })
     }
 
     /// Runs on other vector instructions than the default.
     pub fn with_simd_level(mut self, level: SimdLevel) -> Self {
-        self.0.level = level;
+        self.runner.level = level;
         self
     }
 
     /// A matrix for each row. Fails, with the size, if they cannot be allocated.
     pub fn explain<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Interactions> {
         let batch = batch.into();
-        self.0.check(&batch)?;
-        let (n_rows, width) = (batch.n_rows(), self.0.n_players(batch.rows.dim().1));
-        let n_outputs = self.0.model().n_outputs();
-        let mut matrices = try_zeros((n_rows, width, width, n_outputs))?;
+        self.runner.check(&batch)?;
+        let (n_players, n_outputs) = self.shape(&batch);
+        let mut matrices = try_zeros((batch.n_rows(), n_players, n_players, n_outputs))?;
         let mut explanation = Explanation::default();
-        self.0.run(batch.slice(0..0), &mut explanation)?;
-        explanation.values = try_zeros((n_rows, width, n_outputs))?;
-        explanation.base_values = try_zeros((n_rows, n_outputs))?;
-        explanation.predictions = try_zeros((n_rows, n_outputs))?;
-        let pairs = self.pairs();
-        self.for_each_chunk(batch, |rows, part| {
-            explanation.values.slice_mut(s![rows.clone(), .., ..]).assign(&part.values.slice(s![
-                ..,
-                ..width,
-                ..
-            ]));
+        self.runner.describe(&batch, &mut explanation)?;
+        self.for_each_chunk(batch, |rows, found| {
+            let part = &found.explanation;
+            explanation.values.slice_mut(s![rows.clone(), .., ..]).assign(&part.values);
             explanation.base_values.slice_mut(s![rows.clone(), ..]).assign(&part.base_values);
             explanation.predictions.slice_mut(s![rows.clone(), ..]).assign(&part.predictions);
             let mut matrices = matrices.slice_mut(s![rows, .., .., ..]);
-            let rows: Vec<_> = matrices.outer_iter_mut().zip(part.values.outer_iter()).collect();
-            rows.into_par_iter().with_min_len(64).for_each(|(matrix, found)| {
-                spread(&pairs, found, matrix, |cell, value| *cell = value)
-            });
+            let fill = |(row, matrix)| {
+                batch.monitor.map_or(Ok(()), Monitor::check)?;
+                self.fill_matrix(found, row, matrix);
+                Ok(())
+            };
+            if matrices.dim().0 <= LANES {
+                return matrices.outer_iter_mut().enumerate().try_for_each(fill);
+            }
+            let matrices: Vec<_> = matrices.outer_iter_mut().enumerate().collect();
+            matrices.into_par_iter().with_min_len(LANES).try_for_each(fill)
         })?;
         Ok(Interactions { matrices, explanation })
     }
 
-    /// The mean over the rows of each cell's magnitude: features by features by outputs. Its memory
-    /// does not grow with the rows.
+    /// The sum over the rows of each cell's magnitude. Its memory grows neither with the rows nor
+    /// with the square of the players.
+    pub fn absolute_sums<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<PairSums> {
+        let batch = batch.into();
+        self.runner.check(&batch)?;
+        let (n_players, n_outputs) = self.shape(&batch);
+        let mut own = try_zeros((n_players, n_outputs))?;
+        let mut shared = try_zeros((self.pairs.len(), n_outputs))?;
+        self.for_each_chunk(batch, |_, found| {
+            for (row, wholes) in found.pairs.outer_iter().enumerate() {
+                Zip::from(&mut shared).and(wholes).for_each(|sum, whole| *sum += whole.abs() / 2.0);
+                let diagonal = self.diagonal(found, row);
+                own.iter_mut().zip(diagonal).for_each(|(sum, cell)| *sum += cell.abs());
+            }
+            Ok(())
+        })?;
+        Ok(PairSums { own, pairs: self.pairs.clone(), shared })
+    }
+
+    /// The mean over the rows of each cell's magnitude: features by features by outputs. For a wide
+    /// model, [`ShapInteractions::absolute_sums`] is much smaller.
     pub fn mean_absolute<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Array3<f64>> {
         let batch = batch.into();
-        self.0.check(&batch)?;
-        let (n_rows, width) = (batch.n_rows(), self.0.n_players(batch.rows.dim().1));
-        if n_rows == 0 {
+        self.runner.check(&batch)?;
+        if batch.n_rows() == 0 {
             return Err(Error::Unsupported("a mean needs at least one row".into()));
         }
-        let (mut sums, pairs) =
-            (try_zeros((width, width, self.0.model().n_outputs()))?, self.pairs());
-        self.for_each_chunk(batch, |_, part| {
-            part.values.outer_iter().for_each(|found| {
-                spread(&pairs, found, sums.view_mut(), |cell, value| *cell += value.abs())
-            });
-        })?;
-        Ok(sums / n_rows as f64)
+        let (n_players, n_outputs) = self.shape(&batch);
+        let mut means = try_zeros((n_players, n_players, n_outputs))?;
+        let sums = self.absolute_sums(batch)?;
+        let n_rows = batch.n_rows() as f64;
+        for ((player, output), sum) in sums.own.indexed_iter() {
+            means[[player, player, output]] = sum / n_rows;
+        }
+        for ((pair, output), sum) in sums.shared.indexed_iter() {
+            let [a, b] = sums.pairs[pair];
+            means[[a, b, output]] = sum / n_rows;
+            means[[b, a, output]] = sum / n_rows;
+        }
+        Ok(means)
     }
 
-    /// The players of each pair that the kernel finds.
-    fn pairs(&self) -> Vec<[usize; 2]> {
-        let columns = self.0.model().columns();
-        self.0
-            .kernel()
-            .pairs
-            .iter()
-            .map(|pair| pair.map(|leader| self.0.player(&columns[leader as usize]).0))
-            .collect()
+    /// The numbers of players and of outputs.
+    fn shape(&self, batch: &Batch<'_>) -> (usize, usize) {
+        (self.runner.n_players(batch.rows.dim().1), self.runner.model().n_outputs())
     }
 
-    /// Calls `take` with some rows' results, whose values hold the features and then the pairs.
+    /// Calls `take` with the results of some rows at a time.
     fn for_each_chunk(
         &self,
         batch: Batch<'_>,
-        mut take: impl FnMut(Range<usize>, &Explanation),
+        mut take: impl FnMut(Range<usize>, &WithPairs) -> Result<()>,
     ) -> Result<()> {
-        let numbers =
-            (batch.rows.dim().1 + self.0.kernel().pairs.len()) * self.0.model().n_outputs();
-        let (chunk_rows, mut part) =
-            ((CHUNK_NUMBERS / numbers.max(1) / 64).max(1) * 64, Explanation::default());
+        let (n_players, n_outputs) = self.shape(&batch);
+        let numbers = (n_players + self.pairs.len()) * n_outputs;
+        let most_rows = (CHUNK_NUMBERS / numbers.max(1) / LANES).max(1) * LANES;
+        // Equal chunks, so that the last one repays its tables too.
+        let n_chunks = batch.n_rows().div_ceil(most_rows).max(1);
+        let chunk_rows = batch.n_rows().div_ceil(n_chunks).max(1).next_multiple_of(LANES);
+        let mut found = WithPairs::default();
         for first in (0..batch.n_rows()).step_by(chunk_rows) {
             let rows = first..batch.n_rows().min(first + chunk_rows);
-            self.0
-                .run(batch.slice(rows.clone()), &mut part)
-                .map_err(|error| error.counted_from(first))?;
-            take(rows, &part);
+            let outcome = self.runner.run_with_pairs(batch.slice(rows.clone()), &mut found);
+            outcome.map_err(|error| error.counted_from(first))?;
+            take(rows, &found)?;
         }
         Ok(())
     }
-}
 
-/// Calls `put` with each cell of one row's matrix that is not always zero, and its value.
-fn spread(
-    pairs: &[[usize; 2]],
-    found: ArrayView2<'_, f64>,
-    mut matrix: ArrayViewMut3<'_, f64>,
-    put: impl Fn(&mut f64, f64),
-) {
-    let (width, _, n_outputs) = matrix.dim();
-    let (cells, found) =
-        matrix.as_slice_mut().zip(found.to_slice()).expect("results are in standard layout");
-    let (values, wholes) = found.split_at(width * n_outputs);
-    let mut rest = values.to_vec();
-    for (&[a, b], wholes) in pairs.iter().zip(wholes.chunks_exact(n_outputs)) {
-        for (a, b) in [(a, b), (b, a)] {
-            let (cells, rest) =
-                (&mut cells[(a * width + b) * n_outputs..], &mut rest[a * n_outputs..]);
-            for ((cell, rest), whole) in cells.iter_mut().zip(rest).zip(wholes) {
-                put(cell, whole / 2.0);
-                *rest -= whole / 2.0;
+    /// What is left of each player's value when its halves of the pairs are taken out: players by
+    /// outputs.
+    fn diagonal(&self, found: &WithPairs, row: usize) -> Vec<f64> {
+        let n_outputs = found.pairs.dim().2;
+        let mut rest = flat(found.explanation.values.slice(s![row, .., ..])).to_vec();
+        let wholes = flat(found.pairs.slice(s![row, .., ..])).chunks_exact(n_outputs);
+        for (&[a, b], wholes) in self.pairs.iter().zip(wholes) {
+            for (output, whole) in wholes.iter().enumerate() {
+                rest[a * n_outputs + output] -= whole / 2.0;
+                rest[b * n_outputs + output] -= whole / 2.0;
             }
         }
+        rest
     }
-    for (player, rest) in rest.chunks_exact(n_outputs).enumerate() {
-        cells[(player * width + player) * n_outputs..]
-            .iter_mut()
-            .zip(rest)
-            .for_each(|(cell, &rest)| put(cell, rest));
+
+    /// Writes each cell of one row's matrix that is not always zero.
+    fn fill_matrix(&self, found: &WithPairs, row: usize, matrix: ArrayViewMut3<'_, f64>) {
+        let (n_players, _, n_outputs) = matrix.dim();
+        let cells = matrix.into_slice().expect("results are in standard layout");
+        let start = |a: usize, b: usize| (a * n_players + b) * n_outputs;
+        let wholes = flat(found.pairs.slice(s![row, .., ..])).chunks_exact(n_outputs);
+        for (&[a, b], wholes) in self.pairs.iter().zip(wholes) {
+            for (output, whole) in wholes.iter().enumerate() {
+                cells[start(a, b) + output] = whole / 2.0;
+                cells[start(b, a) + output] = whole / 2.0;
+            }
+        }
+        for (player, rest) in self.diagonal(found, row).chunks_exact(n_outputs).enumerate() {
+            cells[start(player, player)..][..n_outputs].copy_from_slice(rest);
+        }
     }
+}
+
+fn flat(numbers: ArrayView2<'_, f64>) -> &[f64] {
+    numbers.to_slice().expect("results are in standard layout")
 }

@@ -310,7 +310,7 @@ impl Kernel for ShapKernel {
         self.cycles_per_row
     }
 
-    fn extra_columns(&self) -> usize {
+    fn n_pairs(&self) -> usize {
         self.pairs.len()
     }
 

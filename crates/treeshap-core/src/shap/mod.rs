@@ -10,15 +10,15 @@ mod regime;
 mod scaled;
 mod weights;
 
-pub use self::interactions::{Interactions, ShapInteractions};
+pub use self::interactions::{InteractionOptions, Interactions, PairSums, ShapInteractions};
 use self::kernel::{Game, ShapKernel};
 pub use self::scaled::MAX_ENUMERATED;
 use self::scaled::{Enumerated, Rescaled, Scaled};
 use crate::engine::{Base, Runner, Transform, WeightedBlock};
 use crate::groups::leading_columns;
 use crate::{
-    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Index, Method, Result,
-    Scale, SimdLevel,
+    Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Index, Method, Monitor,
+    Result, Scale, SimdLevel,
 };
 
 /// What [`TreeShap`] explains, and among whom it is shared.
@@ -33,7 +33,13 @@ pub struct ShapOptions {
     pub groups: Option<Groups>,
     /// Shapley or Banzhaf values.
     pub index: Index,
+    /// The most memory for tables that stay with the explainer, or [`DEFAULT_TABLE_BYTES`]. What
+    /// does not fit is worked out again in each call.
+    pub table_bytes: Option<usize>,
 }
+
+/// The memory that an explainer may keep in tables, unless [`ShapOptions::table_bytes`] says otherwise.
+pub const DEFAULT_TABLE_BYTES: usize = 128 << 20;
 
 /// Exact Shapley or Banzhaf values, at any depth.
 pub struct TreeShap(Runner<Scaled>);
@@ -57,6 +63,16 @@ impl TreeShap {
         background: Option<&Background>,
         options: &ShapOptions,
     ) -> Result<Self> {
+        Self::with_monitor(model, background, options, &Monitor::default())
+    }
+
+    /// [`TreeShap::with_options`], which `monitor` can stop: a large background takes time.
+    pub fn with_monitor(
+        model: &Ensemble,
+        background: Option<&Background>,
+        options: &ShapOptions,
+        monitor: &Monitor,
+    ) -> Result<Self> {
         let (&ShapOptions { scale, rescale, index, .. }, groups) =
             (options, options.groups.as_ref());
         let (transform, players) = (Transform::new(model, scale)?, leading_columns(model, groups)?);
@@ -64,7 +80,7 @@ impl TreeShap {
         let (kernel, base) = match background.filter(|_| !transform.is_identity()) {
             None => {
                 transform.check_without_background()?;
-                let (kernel, base) = compile(model, background, index, &players, false)?;
+                let (kernel, base) = compile(model, background, index, &players, false, monitor)?;
                 (Scaled::Raw(kernel), base)
             }
             Some(_) if rescale && index == Index::Banzhaf => {
@@ -73,7 +89,7 @@ impl TreeShap {
                 ));
             }
             Some(background) => {
-                let (table, base) = prepare(model, background)?;
+                let (table, base) = prepare(model, background, monitor)?;
                 if rescale {
                     method = Method::Rescaled;
                     let paired = ShapKernel::new(model, Game::Paired, index, &players, false);
@@ -98,8 +114,12 @@ impl TreeShap {
     }
 }
 
-fn prepare(model: &Ensemble, background: &Background) -> Result<(Option<WeightedBlock>, Base)> {
-    let table = WeightedBlock::new(model, background)?;
+fn prepare(
+    model: &Ensemble,
+    background: &Background,
+    monitor: &Monitor,
+) -> Result<(Option<WeightedBlock>, Base)> {
+    let table = WeightedBlock::with_monitor(model, background, monitor)?;
     let base = Base::from_background(background, table.as_ref());
     Ok((table, base))
 }
@@ -111,10 +131,11 @@ fn compile(
     index: Index,
     players: &[u32],
     interacts: bool,
+    monitor: &Monitor,
 ) -> Result<(ShapKernel, Base)> {
     let kernel = |game| ShapKernel::new(model, game, index, players, interacts);
     if let Some(background) = background {
-        let (table, base) = prepare(model, background)?;
+        let (table, base) = prepare(model, background, monitor)?;
         return Ok((kernel(table.map_or(Game::Paired, Game::Table)), base));
     }
     model.check_covers()?;
