@@ -67,5 +67,5 @@ pub use schema::{
 };
 pub use shap::{
     DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, PairSums,
-    ShapInteractions, ShapOptions, TreeShap,
+    ShapInteractions, ShapOptions, TreeShap, Walk,
 };

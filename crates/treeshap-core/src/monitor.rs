@@ -10,6 +10,13 @@ pub struct Monitor {
 }
 
 impl Monitor {
+    /// One that nobody stops.
+    pub(crate) fn idle() -> &'static Self {
+        static IDLE: Monitor =
+            Monitor { stopped: AtomicBool::new(false), rows_done: AtomicUsize::new(0) };
+        &IDLE
+    }
+
     /// Makes the call end soon with [`Error::Stopped`](crate::Error::Stopped).
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);

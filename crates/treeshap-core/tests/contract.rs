@@ -210,6 +210,94 @@ fn a_monitor_counts_rows_and_stops_a_call() {
 }
 
 #[test]
+fn a_monitor_stops_construction() {
+    let monitor = Monitor::default();
+    monitor.stop();
+    let model = worked_example();
+    let table = Background::new(Array2::<f64>::zeros((5000, 3)).view()).unwrap();
+    for background in [None, Some(&table)] {
+        let values = TreeShap::with_monitor(&model, background, &ShapOptions::default(), &monitor);
+        assert_eq!(values.err(), Some(Error::Stopped));
+        let pairs = ShapInteractions::with_monitor(&model, background, None, &monitor);
+        assert_eq!(pairs.err(), Some(Error::Stopped));
+    }
+}
+
+/// Left alone, this one row would take many minutes.
+#[test]
+fn a_monitor_stops_a_call_in_the_middle_of_one_row() {
+    let depth = 2000;
+    let table = Background::new(Array2::<f64>::zeros((2000, depth)).view()).unwrap();
+    let explainer = TreeShap::interventional(&chain(depth, 0.5), &table).unwrap();
+    let row = Array2::<f64>::ones((1, depth));
+    let monitor = Monitor::default();
+    std::thread::scope(|scope| {
+        let call = scope.spawn(|| explainer.explain(Batch::from(row.view()).watched_by(&monitor)));
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        monitor.stop();
+        assert_eq!(call.join().unwrap(), Err(Error::Stopped));
+    });
+}
+
+#[test]
+fn earlier_calls_change_no_bits() {
+    let mut rng = Rng::with_seed(4);
+    let shape = Shape { trees: 40, ..LARGE };
+    let rows = random_rows(&mut rng, shape, 700);
+    let table = random_rows(&mut rng, shape, 40);
+    // A model remembers the ranks of its thresholds, so each set of explainers gets its own.
+    let fresh = || explainers(&random_model(&mut Rng::with_seed(5), shape), &table);
+    let used = fresh();
+    for n_rows in [700, 1, 20, 700] {
+        let rows = rows.slice(s![..n_rows, ..]);
+        for (used, fresh) in used.iter().zip(fresh()) {
+            assert!(used.explain(rows) == fresh.explain(rows), "{n_rows} rows");
+        }
+    }
+}
+
+/// Large batches compare bytes in place of numbers, with several bytes for a column that has many
+/// thresholds. One row follows the splits themselves.
+#[test]
+fn a_large_batch_is_routed_as_each_of_its_rows() {
+    let mut rng = Rng::with_seed(6);
+    let mut values = vec![f64::NEG_INFINITY, f64::INFINITY, -0.0];
+    values.extend((-300..300).map(f64::from));
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(2)), vec![0.0]);
+    for &threshold in &values {
+        let mut tree = TreeBuilder::new(Outputs::One(0));
+        for (feature, threshold, children) in [(0, threshold, [1, 2]), (1, threshold % 9.0, [3, 4])]
+        {
+            let threshold = if threshold.is_nan() { 0.5 } else { threshold };
+            let missing = Side::left_if(rng.bool());
+            tree.split(Split { missing, ..Split::at_most(feature, threshold, children) }, None);
+        }
+        for _ in 0..3 {
+            tree.leaf([rng.f64()], Some(1.0));
+        }
+        builder.add_tree(&tree).unwrap();
+    }
+    let model = builder.build().unwrap();
+    values.extend([f64::NAN, 0.5, -253.5, 1e9]);
+    let rows = Array2::from_shape_fn((values.len(), 2), |(row, feature)| match feature {
+        0 => values[row],
+        _ => values[row] % 11.0,
+    });
+    let together = model.predict_raw(rows.view()).unwrap();
+    for row in 0..rows.nrows() {
+        let alone = model.predict_raw(rows.slice(s![row..=row, ..])).unwrap();
+        assert_eq!(together[[row, 0]], alone[[0, 0]], "{}", rows.row(row));
+    }
+    let mut explainer = TreeShap::path_dependent(&model).unwrap();
+    for level in SimdLevel::available() {
+        explainer = explainer.with_simd_level(level);
+        let explanation = explainer.explain(rows.view()).unwrap();
+        assert_eq!(explanation.predictions, together, "{level}");
+        assert!(explanation.additivity_error() < 1e-10, "{level}");
+    }
+}
+
+#[test]
 fn faulty_groups_are_named() {
     let model = worked_example();
     let fault = |groups: &[(&str, &[&str])]| {

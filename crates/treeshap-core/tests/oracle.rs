@@ -1,4 +1,4 @@
-//! Holds every kernel to brute force on seeded random models, at every SIMD level.
+//! Holds every walk to brute force on seeded random models, at every SIMD level.
 
 use treeshap_core::ndarray::{Array1, Array2, Axis};
 use treeshap_core::oracle::{Coalitions, Game};
@@ -25,6 +25,7 @@ struct Case {
     labels: Option<Array1<f64>>,
     groups: Option<Groups>,
     scale: Scale,
+    table_bytes: Option<usize>,
 }
 
 impl Case {
@@ -60,6 +61,7 @@ impl Case {
             labels,
             groups,
             scale,
+            table_bytes: [None, None, Some(0), Some(5000)][rng.usize(..4)],
         }
     }
 
@@ -72,14 +74,10 @@ impl Case {
         }
     }
 
-    fn explainer(&self, index: Index, rescale: bool) -> TreeShap {
-        let options = ShapOptions {
-            scale: self.scale,
-            rescale,
-            groups: self.groups.clone(),
-            index,
-            ..ShapOptions::default()
-        };
+    fn explainer(&self, mut options: ShapOptions) -> TreeShap {
+        options.scale = self.scale;
+        options.groups.clone_from(&self.groups);
+        options.table_bytes = self.table_bytes;
         TreeShap::with_options(&self.model, self.background.as_ref(), &options).unwrap()
     }
 
@@ -104,53 +102,69 @@ impl Case {
             .collect()
     }
 
+    /// The walks that can take this case without making the test slow; `None` lets the costs choose.
+    fn walks(&self) -> Vec<Option<Walk>> {
+        let table = self.background.as_ref().map(Background::table);
+        let forced = match table {
+            _ if self.scale != Scale::Raw => vec![],
+            None => vec![Walk::Lanes, Walk::OneRow, Walk::Pieces],
+            Some(None) => vec![Walk::Lanes, Walk::Pairs],
+            Some(Some((table, _))) if self.rows.nrows() * table.nrows() > 1200 => {
+                vec![Walk::Patterns, Walk::Pieces]
+            }
+            Some(Some(_)) => vec![Walk::Lanes, Walk::Pairs, Walk::Patterns, Walk::Pieces],
+        };
+        forced.into_iter().map(Some).chain([None]).collect()
+    }
+
     fn check(&self) {
         let wanted = self.oracle();
-        // Interactions take time for each pair of a row and a reference.
-        let n_references = self
-            .background
-            .as_ref()
-            .and_then(Background::table)
-            .map_or(1, |(rows, _)| rows.nrows());
-        let interacts = self.scale == Scale::Raw && self.rows.nrows() * n_references < 1200;
+        for walk in self.walks() {
+            for index in [Index::Shapley, Index::Banzhaf] {
+                self.check_values(walk, index, &wanted);
+            }
+            if self.scale == Scale::Raw && !matches!(walk, Some(Walk::OneRow | Walk::Pairs)) {
+                self.check_interactions(walk, &wanted);
+            }
+        }
+    }
+
+    fn check_values(&self, walk: Option<Walk>, index: Index, wanted: &[(usize, Coalitions)]) {
+        let mut explainer = self.explainer(ShapOptions { index, walk, ..Default::default() });
+        let values_of = |(_, game): &(usize, Coalitions)| match index {
+            Index::Shapley => game.shapley_values(),
+            Index::Banzhaf => game.banzhaf_values(),
+        };
+        let values: Vec<_> = wanted.iter().map(values_of).collect();
         for level in SimdLevel::available() {
-            let [shapley, banzhaf] = [Index::Shapley, Index::Banzhaf].map(|index| {
-                self.explainer(index, false).with_simd_level(level).explain(self.batch()).unwrap()
-            });
-            assert!(shapley.additivity_error() < 1e-12, "seed {}, {level}", self.seed);
-            let pairs = interacts.then(|| {
-                let explainer = ShapInteractions::new(
-                    &self.model,
-                    self.background.as_ref(),
-                    self.groups.as_ref(),
-                );
-                explainer.unwrap().with_simd_level(level).explain(self.batch()).unwrap()
-            });
-            for (row, wanted) in &wanted {
-                let what = format!("seed {}, {level}, row {row}", self.seed);
-                let (coalitions, all) = (wanted.values(), wanted.values().nrows() - 1);
-                assert_close(
-                    &shapley.values.index_axis(Axis(0), *row),
-                    &wanted.shapley_values(),
-                    1e-12,
-                    &what,
-                );
-                assert_close(
-                    &banzhaf.values.index_axis(Axis(0), *row),
-                    &wanted.banzhaf_values(),
-                    1e-12,
-                    &what,
-                );
-                assert_close(&shapley.base_values.row(*row), &coalitions.row(0), 1e-12, &what);
-                assert_close(&shapley.predictions.row(*row), &coalitions.row(all), 1e-12, &what);
-                if let Some(pairs) = &pairs {
-                    assert_close(
-                        &pairs.matrices.index_axis(Axis(0), *row),
-                        &wanted.interactions(),
-                        1e-12,
-                        &what,
-                    );
-                }
+            explainer = explainer.with_simd_level(level);
+            let got = explainer.explain(self.batch()).unwrap();
+            let what = format!("seed {}, {walk:?}, {index:?}, {level}", self.seed);
+            assert!(index == Index::Banzhaf || got.additivity_error() < 1e-12, "{what}");
+            for ((row, game), values) in wanted.iter().zip(&values) {
+                let worths = game.values();
+                let everyone = worths.nrows() - 1;
+                assert_close(&got.values.index_axis(Axis(0), *row), values, 1e-12, &what);
+                assert_close(&got.base_values.row(*row), &worths.row(0), 1e-12, &what);
+                assert_close(&got.predictions.row(*row), &worths.row(everyone), 1e-12, &what);
+            }
+        }
+    }
+
+    fn check_interactions(&self, walk: Option<Walk>, wanted: &[(usize, Coalitions)]) {
+        let groups = self.groups.clone();
+        let options = InteractionOptions { groups, table_bytes: self.table_bytes, walk };
+        let background = self.background.as_ref();
+        let mut explainer =
+            ShapInteractions::with_options(&self.model, background, &options, &Monitor::default())
+                .unwrap();
+        let matrices: Vec<_> = wanted.iter().map(|(_, game)| game.interactions()).collect();
+        for level in SimdLevel::available() {
+            explainer = explainer.with_simd_level(level);
+            let got = explainer.explain(self.batch()).unwrap().matrices;
+            let what = format!("seed {}, {walk:?}, interactions, {level}", self.seed);
+            for ((row, _), matrix) in wanted.iter().zip(&matrices) {
+                assert_close(&got.index_axis(Axis(0), *row), matrix, 1e-12, &what);
             }
         }
     }
@@ -162,7 +176,7 @@ fn deep(_: &mut Rng) -> Shape {
 }
 
 fn check_raw(against: Against) {
-    (0..252).for_each(|seed| Case::new(seed, Shape::small, against, Scale::Raw).check());
+    (0..168).for_each(|seed| Case::new(seed, Shape::small, against, Scale::Raw).check());
     (0..24).for_each(|seed| Case::new(seed, deep, against, Scale::Raw).check());
 }
 
@@ -178,6 +192,56 @@ fn path_dependent_values_equal_brute_force() {
 #[test]
 fn values_against_a_table_equal_brute_force() {
     check_raw(Against::Table);
+}
+
+/// Such a background is counted in several chunks, and only its histograms fit the middle budget.
+#[test]
+fn values_against_a_large_table_equal_brute_force() {
+    let shape = |_: &mut Rng| Shape {
+        features: 4,
+        categorical: 1,
+        outputs: 2,
+        trees: 3,
+        depth: 5,
+        growth: 0.9,
+    };
+    for (seed, table_bytes) in [(0, None), (2, Some(0)), (3, Some(12_000))] {
+        let mut case = Case::new(seed, shape, Against::Table, Scale::Raw);
+        let rng = &mut Rng::with_seed(seed);
+        let shape = shape(rng);
+        let weights: Vec<f64> = (0..2101).map(|_| rng.f64()).collect();
+        let table = random_rows(rng, shape, weights.len());
+        case.background = Some(Background::weighted(table.view(), &weights).unwrap());
+        case.table_bytes = table_bytes;
+        case.check();
+    }
+}
+
+/// Every split of a level is the same, so the whole tree is one piece.
+#[test]
+fn an_oblivious_tree_equals_brute_force() {
+    let shape = |_: &mut Rng| Shape {
+        features: 5,
+        categorical: 0,
+        outputs: 1,
+        trees: 1,
+        depth: 1,
+        growth: 1.0,
+    };
+    let rng = &mut Rng::with_seed(0);
+    let mut tree = TreeBuilder::new(Outputs::One(0));
+    for node in 0..127_usize {
+        let level = (node + 1).ilog2() as usize;
+        let children = [2 * node + 1, 2 * node + 2];
+        tree.split(Split::at_most(level % 5, level as f64 / 2.0 - 1.0, children), None);
+    }
+    for _ in 0..128 {
+        tree.leaf([rng.f64()], Some(rng.f64()));
+    }
+    for (seed, against) in [(0, Against::Table), (3, Against::Table), (6, Against::Covers)] {
+        let case = Case::new(seed, shape, against, Scale::Raw);
+        Case { model: single_tree(5, &tree), ..case }.check();
+    }
 }
 
 #[test]
@@ -202,8 +266,11 @@ fn probabilities_and_losses_equal_brute_force() {
 #[test]
 fn rescaled_values_add_up_to_the_result() {
     for case in scaled_cases() {
-        let [exact, rescaled] = [false, true]
-            .map(|rescale| case.explainer(Index::Shapley, rescale).explain(case.batch()).unwrap());
+        let [exact, rescaled] = [false, true].map(|rescale| {
+            case.explainer(ShapOptions { rescale, ..Default::default() })
+                .explain(case.batch())
+                .unwrap()
+        });
         assert_eq!(
             (rescaled.method, &rescaled.predictions),
             (Method::Rescaled, &exact.predictions)

@@ -3,10 +3,14 @@
 
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::{Array2, ArrayView2, Axis};
+use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
+use rayon::prelude::*;
 
-use super::predict::predict_watched;
-use super::{LANES, Lanes, References, SimdLevel};
+use super::ranks::{self, Bytes, Splitter};
+use super::{
+    Forest, LANES, Lanes, PredictScratch, References, SimdLevel, predict_block, try_zeros,
+};
+use crate::model::ranking::Ranking;
 use crate::{Background, Ensemble, Error, Monitor, Result, Rows};
 
 /// Prepared rows, in tiles.
@@ -16,6 +20,9 @@ pub struct Block {
     n_columns: usize,
     values: Vec<Lanes>,
     missing: Vec<u64>,
+    /// Tiles by bands, if the block is ranked.
+    ranks: Vec<Bytes>,
+    n_bands: usize,
 }
 
 /// Up to 64 prepared rows. Lanes past the last row hold leftovers.
@@ -67,6 +74,33 @@ impl Block {
         }
     }
 
+    /// What puts the model's splits to one tile.
+    #[inline(always)]
+    pub(crate) fn splitter<'a>(&'a self, forest: &'a Forest, tile: usize) -> Splitter<'a> {
+        Splitter::new(forest, self.tile(tile), &self.ranks[tile * self.n_bands..][..self.n_bands])
+    }
+
+    /// Ranks the rows, if there is a ranking.
+    pub(super) fn rank(&mut self, level: SimdLevel, ranking: Option<&Ranking>) {
+        let Some(ranking) = ranking else { return };
+        self.n_bands = ranking.n_bands;
+        self.ranks.resize(self.n_tiles() * self.n_bands, Bytes::ZERO);
+        let tiles = self.values.chunks(self.n_columns.max(1));
+        for (values, bytes) in tiles.zip(self.ranks.chunks_mut(self.n_bands.max(1))) {
+            dispatch!(level.token(), simd => ranks::rank(simd, ranking, values, bytes));
+        }
+    }
+
+    /// Adds the rows of `other`, which is ranked alike, after whole tiles.
+    fn append(&mut self, other: &Self) {
+        self.n_rows += other.n_rows;
+        self.n_columns = other.n_columns;
+        self.n_bands = other.n_bands;
+        self.values.extend_from_slice(&other.values);
+        self.missing.extend_from_slice(&other.missing);
+        self.ranks.extend_from_slice(&other.ranks[..other.n_tiles() * other.n_bands]);
+    }
+
     /// One prepared value.
     #[inline(always)]
     pub fn value(&self, row: usize, column: usize) -> f64 {
@@ -74,7 +108,9 @@ impl Block {
     }
 
     fn resize(&mut self, n_rows: usize, n_columns: usize) {
-        (self.n_rows, self.n_columns) = (n_rows, n_columns);
+        self.n_rows = n_rows;
+        self.n_columns = n_columns;
+        self.n_bands = 0;
         self.values.resize(self.n_tiles() * n_columns, Lanes::ZERO);
         self.missing.resize(self.n_tiles() * n_columns, 0);
     }
@@ -151,6 +187,8 @@ pub struct WeightedBlock {
     pub rows: Block,
     /// Their weights, which sum to 1.
     pub weights: Vec<f64>,
+    /// The weight of every row, if they are all the same.
+    pub common_weight: Option<f64>,
     /// Their raw predictions, rows by outputs.
     pub predictions: Array2<f64>,
 }
@@ -176,20 +214,40 @@ impl WeightedBlock {
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
         const WHAT: &str = "background rows";
-        const CHUNK_ROWS: usize = 16 * LANES;
+        const CHUNK_ROWS: usize = 8 * LANES;
+        const CHUNKS_AT_ONCE: usize = 32;
         let Some((table, weights)) = background.table() else { return Ok(None) };
         Rows::from(table).check_width(WHAT, model.schema().width)?;
-        let mut rows = Block { n_columns: model.columns().len(), ..Block::default() };
-        rows.values.reserve_exact(table.nrows().div_ceil(LANES) * rows.n_columns);
-        let mut chunk = Block::default();
-        for part in table.axis_chunks_iter(Axis(0), CHUNK_ROWS) {
-            monitor.check()?;
-            chunk.fill(SimdLevel::default(), model, part.into(), (WHAT, rows.n_rows))?;
-            rows.n_rows += chunk.n_rows;
-            rows.values.extend_from_slice(&chunk.values);
-            rows.missing.extend_from_slice(&chunk.missing);
+        let level = SimdLevel::default();
+        let n_rows = table.nrows();
+        let ranking = ranks::for_explaining(model, n_rows);
+        let mut predictions = try_zeros((n_rows, model.n_outputs()))?;
+        let mut rows = Block::default();
+        rows.values.reserve_exact(n_rows.div_ceil(LANES) * model.columns().len());
+
+        let mut blocks = vec![Block::default(); CHUNKS_AT_ONCE.min(n_rows.div_ceil(CHUNK_ROWS))];
+        let mut parts = predictions.axis_chunks_iter_mut(Axis(0), CHUNK_ROWS).enumerate();
+        while rows.n_rows < n_rows {
+            let prepare = |(block, (chunk, out)): (&mut Block, (usize, ArrayViewMut2<'_, f64>))| {
+                monitor.check()?;
+                let first = chunk * CHUNK_ROWS;
+                let part = Rows::from(table).slice(first..first + out.nrows());
+                block.fill(level, model, part, (WHAT, first))?;
+                block.rank(level, ranking);
+                predict_block(level, model, block, out, &mut PredictScratch::default());
+                Ok(())
+            };
+            let chunks: Vec<_> = blocks.iter_mut().zip(&mut parts).collect();
+            let outcomes: Vec<Result<()>> = match chunks.len() {
+                1 => chunks.into_iter().map(prepare).collect(),
+                _ => chunks.into_par_iter().map(prepare).collect(),
+            };
+            for (outcome, block) in outcomes.into_iter().zip(&blocks) {
+                outcome?;
+                rows.append(block);
+            }
         }
-        let predictions = predict_watched(model, table.into(), monitor)?;
-        Ok(Some(Self { rows, weights: weights.to_vec(), predictions }))
+        let common_weight = weights.iter().all(|&weight| weight == weights[0]).then(|| weights[0]);
+        Ok(Some(Self { rows, weights: weights.to_vec(), common_weight, predictions }))
     }
 }

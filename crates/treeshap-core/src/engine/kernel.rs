@@ -57,6 +57,11 @@ impl<'a> Portion<'a> {
         self.monitor.map_or(Ok(()), Monitor::check)
     }
 
+    /// The caller's monitor, or one that never stops.
+    pub(crate) fn monitor(&self) -> &'a Monitor {
+        self.monitor.unwrap_or(Monitor::idle())
+    }
+
     /// A row's label, or NaN if the loss is not explained.
     pub fn label(&self, row: usize) -> f64 {
         self.labels.map_or(f64::NAN, |labels| labels[row])

@@ -32,6 +32,15 @@ impl SimdLevel {
         levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? })).collect()
     }
 
+    /// How many `f64` one of its vectors holds.
+    pub(crate) fn vector_len(self) -> usize {
+        match self.name {
+            "avx512" => 8,
+            "avx2" => 4,
+            _ => 2,
+        }
+    }
+
     /// The token for `fearless_simd::dispatch!`.
     pub fn token(self) -> Level {
         self.level

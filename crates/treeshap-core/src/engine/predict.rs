@@ -3,13 +3,13 @@
 
 use std::ops::Range;
 
-use fearless_simd::{dispatch, prelude::*};
+use fearless_simd::{dispatch, prelude::*, u8x64};
 use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::schedule::{Pool, Schedule};
-use super::{Block, FlatNode, Forest, LANES, Lanes, SimdLevel, Tile, try_zeros};
-use crate::{Ensemble, Monitor, Result, Rows, Tree};
+use super::{Block, Bytes, FlatNode, Forest, LANES, Lanes, SimdLevel, Tile, ranks, try_zeros};
+use crate::{Ensemble, Result, Rows, Tree};
 
 /// Enough rows to repay fetching a large tree from memory.
 const BLOCK_ROWS: usize = 512;
@@ -20,12 +20,14 @@ const MOST_DENSE_NODES: usize = 255;
 pub(crate) struct Scratch {
     /// Tiles by outputs.
     totals: Vec<Lanes>,
+    /// For each node of a small tree, the leaf that each row would reach from it.
+    leaves: Vec<Bytes>,
 }
 
 impl Ensemble {
     /// The raw predictions (rows by outputs), which attributions add up to.
     pub fn predict_raw<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        predict_watched(self, rows.into(), &Monitor::default())
+        predict(self, rows.into())
     }
 
     /// The predictions (rows by outputs) after the model's [`Link`].
@@ -34,25 +36,22 @@ impl Ensemble {
     }
 }
 
-pub(super) fn predict_watched(
-    model: &Ensemble,
-    rows: Rows<'_>,
-    monitor: &Monitor,
-) -> Result<Array2<f64>> {
+fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
     rows.check_width("rows", model.schema().width)?;
     let mut predictions = try_zeros((rows.dim().0, model.n_outputs()))?;
     let cycles = model.trees().iter().map(|tree| 4.0 * tree.depth() as f64).sum();
     let schedule =
         Schedule::new(rows.dim().0, BLOCK_ROWS, model.columns().len() + model.n_outputs(), cycles);
     let (pool, level) = (Pool::<(Block, Scratch)>::default(), SimdLevel::default());
+    let ranking = ranks::for_predicting(model, rows.dim().0);
     schedule.for_each_block(
         predictions.view_mut(),
         &|out: ArrayViewMut2<'_, f64>, row| out.split_at(Axis(0), row),
         &|range, out| {
-            monitor.check()?;
             let (mut memory, place) = (pool.take(), ("rows", range.start));
             let (block, scratch) = &mut *memory;
             block.fill(level, model, rows.slice(range), place)?;
+            block.rank(level, ranking);
             predict_block(level, model, block, out, scratch);
             Ok(())
         },
@@ -71,40 +70,33 @@ pub(crate) fn predict_block(
     for _ in 0..block.n_tiles() {
         scratch.totals.extend(model.offsets().iter().map(|&offset| Lanes([offset; LANES])));
     }
-    dispatch!(level.token(), simd => add_trees(simd, model, block, &mut scratch.totals));
-    for ((row, output), total) in out.indexed_iter_mut() {
-        *total = scratch.totals[row / LANES * model.n_outputs() + output].0[row % LANES];
+    dispatch!(level.token(), simd => add_trees(simd, model, block, scratch));
+    for (output, mut out) in out.columns_mut().into_iter().enumerate() {
+        for (row, total) in out.iter_mut().enumerate() {
+            *total = scratch.totals[row / LANES * model.n_outputs() + output].0[row % LANES];
+        }
     }
 }
 
 #[simd]
-fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, totals: &mut [Lanes]) {
+fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, scratch: &mut Scratch) {
+    let Scratch { totals, leaves } = scratch;
     let (forest, n_rows) = (model.forest(), block.n_rows().min(LANES));
     let has_missing =
         (0..block.n_tiles()).any(|tile| block.tile(tile).missing.iter().any(|&rows| rows != 0));
     let plain = !forest.has_categories() && !has_missing;
     // With few rows, several trees at once give the processor enough steps to overlap.
     let together = LANES / n_rows;
-    let (mut nodes, mut reach) = ([0; LANES], [0; MOST_DENSE_NODES]);
+    let mut nodes = [0; LANES];
     for (trees, roots) in model.trees().chunks(together).zip(forest.roots.chunks(together)) {
         let depth = trees.iter().map(Tree::depth).max().unwrap_or(0);
         let size = trees[0].nodes().len();
-        let is_dense = together == 1
-            && size <= MOST_DENSE_NODES
-            && size * (1 + trees[0].outputs().len()) <= n_rows * depth;
+        if together == 1 && size <= MOST_DENSE_NODES && size <= n_rows * depth {
+            add_dense(simd, model, roots[0] as usize, &trees[0], block, leaves, totals);
+            continue;
+        }
         for (tile, totals) in totals.chunks_exact_mut(model.n_outputs()).enumerate() {
             let tile = block.tile(tile);
-            if is_dense {
-                add_dense(
-                    simd,
-                    forest,
-                    roots[0] as usize,
-                    &mut reach[..size],
-                    tile,
-                    &mut totals[trees[0].outputs()],
-                );
-                continue;
-            }
             let nodes = &mut nodes[..trees.len() * tile.n_rows];
             nodes
                 .chunks_exact_mut(tile.n_rows)
@@ -122,34 +114,71 @@ fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, totals: &mut [La
     }
 }
 
-/// Puts every split of a small tree to the whole tile, which beats following rows one by one.
+/// Puts every split of a small tree to whole tiles, which beats following rows one by one.
 #[inline(always)]
 fn add_dense<S: Simd>(
     simd: S,
-    forest: &Forest,
+    model: &Ensemble,
     root: usize,
-    reach: &mut [u64],
-    tile: Tile<'_>,
+    tree: &Tree,
+    block: &Block,
+    leaves: &mut Vec<Bytes>,
     totals: &mut [Lanes],
 ) {
-    let (nodes, width) = (&forest.nodes[root..][..reach.len()], totals.len());
-    reach[0] = u64::MAX;
-    for (at, node) in nodes.iter().enumerate().filter(|(_, node)| !node.is_leaf()) {
-        let (left, child) = (forest.left_rows(simd, node, tile), node.left as usize - root);
-        (reach[child], reach[child + 1]) = (reach[at] & left, reach[at] & !left);
-    }
-    for (nth, totals) in totals.iter_mut().enumerate() {
-        for first in (0..Lanes::vectors::<S>(LANES)).step_by(8) {
-            let mut values = [S::f64s::splat(simd, 0.0); 8];
-            for (node, &rows) in nodes.iter().zip(&*reach).filter(|(node, _)| node.is_leaf()) {
-                let leaf = S::f64s::splat(simd, forest.leaf(node, width)[nth]);
-                for (vector, value) in (first..).zip(&mut values) {
-                    *value = Lanes::mask(simd, rows, vector).select(leaf, *value);
+    let forest = model.forest();
+    let nodes = &forest.nodes[root..][..tree.nodes().len()];
+    let width = tree.outputs().len();
+    let tiles = totals.chunks_exact_mut(model.n_outputs()).enumerate();
+    if let [split, left, right] = nodes {
+        for (tile, totals) in tiles {
+            let going_left = block.splitter(forest, tile).left_rows(simd, split);
+            for (nth, totals) in totals[tree.outputs()].iter_mut().enumerate() {
+                let left = S::f64s::splat(simd, forest.leaf(left, width)[nth]);
+                let right = S::f64s::splat(simd, forest.leaf(right, width)[nth]);
+                for vector in 0..Lanes::vectors::<S>(LANES) {
+                    let values = Lanes::mask(simd, going_left, vector).select(left, right);
+                    totals.store::<S>(vector, totals.load(simd, vector) + values);
                 }
             }
-            for (vector, value) in (first..).zip(values) {
-                totals.store::<S>(vector, totals.load(simd, vector) + value);
+        }
+        return;
+    }
+
+    leaves.resize(MOST_DENSE_NODES + 1, Bytes::ZERO);
+    let leaves: &mut [_; MOST_DENSE_NODES + 1] = leaves.first_chunk_mut().expect("it was resized");
+    let mut splits = [0; MOST_DENSE_NODES + 1];
+    let mut n_splits = 0;
+    let mut values = [0.0; MOST_DENSE_NODES + 1];
+    for (at, node) in nodes.iter().enumerate() {
+        leaves[at].0 = [at as u8; LANES];
+        values[at] = node.threshold;
+        splits[n_splits] = at as u8;
+        n_splits += usize::from(!node.is_leaf());
+    }
+    for (tile, totals) in tiles {
+        let splitter = block.splitter(forest, tile);
+        for &at in splits[..n_splits].iter().rev() {
+            let split = &nodes[usize::from(at)];
+            let goes_right = splitter.right(simd, split);
+            let child = split.left as usize - root;
+            let left = u8x64::load_array_ref(simd, &leaves[child % 256].0);
+            let right = u8x64::load_array_ref(simd, &leaves[(child + 1) % 256].0);
+            goes_right.select(right, left).store_array(&mut leaves[usize::from(at)].0);
+        }
+        let reached = &leaves[0].0;
+        if let [totals] = &mut totals[tree.outputs()] {
+            for vector in 0..Lanes::vectors::<S>(LANES) {
+                let reached = &reached[vector * S::f64s::LEN..];
+                let found = S::f64s::from_fn(simd, |lane| values[usize::from(reached[lane])]);
+                totals.store::<S>(vector, totals.load(simd, vector) + found);
             }
+        } else {
+            add_leaves(
+                forest,
+                tree.outputs(),
+                &reached.map(|at| (root + usize::from(at)) as u32),
+                totals,
+            );
         }
     }
 }

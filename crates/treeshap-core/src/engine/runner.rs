@@ -7,7 +7,7 @@ use ndarray::{Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Ix2, Ix3};
 use super::predict::{self, predict_block};
 use super::results::{Results, WithPairs, reshape, write_pairs};
 use super::schedule::{Pool, Pooled, Schedule, join};
-use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform};
+use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform, ranks};
 use crate::{
     Batch, Column, Ensemble, Error, Explanation, Groups, Method, Player, Reference, Result, Scale,
     Width,
@@ -177,7 +177,8 @@ impl<K: Kernel> Runner<K> {
             let mut block = self.blocks.take();
             block.fill(self.level, &self.model, rows, (what, first_row)).map(|()| block)
         };
-        let rows = prepare("rows", batch.rows)?;
+        let mut rows = prepare("rows", batch.rows)?;
+        rows.rank(self.level, ranks::for_explaining(&self.model, first_row + batch.n_rows()));
         let references = batch.references.map(|rows| prepare("references", rows)).transpose()?;
         let (references, labels) = (references.as_deref(), batch.labels.map(|y| y.reborrow()));
         let input = Portion {

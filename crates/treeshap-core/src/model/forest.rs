@@ -1,5 +1,8 @@
 //! All of a model's trees in one compact array, for following rows without branching on the data.
 
+use once_cell::race::OnceBox;
+
+use super::ranking::Ranking;
 use super::{CategorySet, Ensemble, Node, Side, Test};
 
 /// The trees, each in breadth-first order, so that a right child follows its left sibling.
@@ -11,6 +14,8 @@ pub struct Forest {
     pub roots: Vec<u32>,
     sets: Vec<CategorySet>,
     vectors: Vec<f64>,
+    /// Made by the first call that gains by it. Threads that race each make their own.
+    pub(crate) ranking: OnceBox<Option<Ranking>>,
 }
 
 /// A node of a [`Forest`].
@@ -56,6 +61,13 @@ impl FlatNode {
     /// The same split, with one child counted as a leaf.
     pub(crate) fn with_leaf(self, side: u32) -> Self {
         Self { bits: self.bits | LEFT_IS_LEAF << side, ..self }
+    }
+
+    /// Whether two splits are known to send every value the same way.
+    #[inline(always)]
+    pub(crate) fn tests_like(&self, other: &Self) -> bool {
+        let differences = (self.bits ^ other.bits) & !(LEFT_IS_LEAF | RIGHT_IS_LEAF);
+        differences == 0 && self.threshold == other.threshold
     }
 
     /// Whether it tests a set of categories.

@@ -4,6 +4,7 @@ mod builder;
 mod category_set;
 pub(crate) mod forest;
 mod link;
+pub(crate) mod ranking;
 mod tree;
 
 use std::sync::{Arc, OnceLock};

@@ -6,8 +6,9 @@ use std::ops::Range;
 use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayViewMut3, Zip, s};
 use rayon::prelude::*;
 
-use super::kernel::ShapKernel;
-use super::{Index, compile, method};
+use super::kernel::{Settings, ShapKernel, Walk};
+use super::weights::Order;
+use super::{DEFAULT_TABLE_BYTES, Index, compile, method};
 use crate::engine::{LANES, Runner, Transform, WithPairs, try_zeros};
 use crate::groups::leading_columns;
 use crate::{
@@ -31,6 +32,9 @@ pub struct InteractionOptions {
     pub groups: Option<Groups>,
     /// As [`ShapOptions::table_bytes`](crate::ShapOptions::table_bytes).
     pub table_bytes: Option<usize>,
+    /// For tests: the walk that every tree takes if it can.
+    #[doc(hidden)]
+    pub walk: Option<Walk>,
 }
 
 /// Interaction values for a batch of rows.
@@ -84,8 +88,14 @@ impl ShapInteractions {
         monitor: &Monitor,
     ) -> Result<Self> {
         let groups = options.groups.as_ref();
-        let players = leading_columns(model, groups)?;
-        let (kernel, base) = compile(model, background, Index::Shapley, &players, true, monitor)?;
+        let settings = Settings {
+            index: Index::Shapley,
+            order: Order::Pairs,
+            players: leading_columns(model, groups)?,
+            table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
+            forced: options.walk,
+        };
+        let (kernel, base) = compile(model, background, settings, monitor)?;
         let method = method(background, Index::Shapley);
         let transform = Transform::new(model, Scale::Raw)?;
         let runner = Runner::new(model, kernel, method, transform, base).grouped(groups)?;
@@ -93,7 +103,7 @@ impl ShapInteractions {
             let [a, b] = columns.map(|at| runner.player(&model.columns()[at as usize]).0);
             [a.min(b), a.max(b)]
         };
-        let pairs = runner.kernel().pairs.iter().map(players_of).collect();
+        let pairs = runner.kernel().pairs().iter().map(players_of).collect();
         Ok(Self { runner, pairs })
     }
 

@@ -2,18 +2,24 @@
 
 mod interactions;
 mod kernel;
+mod pair_numbers;
 mod pairs;
 mod patterns;
+mod pieces;
 mod plan;
+mod planes;
 mod quadrature;
-mod regime;
+mod row;
 mod scaled;
+mod tally;
 mod weights;
 
 pub use self::interactions::{InteractionOptions, Interactions, PairSums, ShapInteractions};
-use self::kernel::{Game, ShapKernel};
+pub use self::kernel::Walk;
+use self::kernel::{Game, Settings, ShapKernel};
 pub use self::scaled::MAX_ENUMERATED;
 use self::scaled::{Enumerated, Rescaled, Scaled};
+use self::weights::Order;
 use crate::engine::{Base, Runner, Transform, WeightedBlock};
 use crate::groups::leading_columns;
 use crate::{
@@ -36,6 +42,9 @@ pub struct ShapOptions {
     /// The most memory for tables that stay with the explainer, or [`DEFAULT_TABLE_BYTES`]. What
     /// does not fit is worked out again in each call.
     pub table_bytes: Option<usize>,
+    /// For tests: the walk that every tree takes if it can.
+    #[doc(hidden)]
+    pub walk: Option<Walk>,
 }
 
 /// The memory that an explainer may keep in tables, unless [`ShapOptions::table_bytes`] says otherwise.
@@ -73,35 +82,38 @@ impl TreeShap {
         options: &ShapOptions,
         monitor: &Monitor,
     ) -> Result<Self> {
-        let (&ShapOptions { scale, rescale, index, .. }, groups) =
-            (options, options.groups.as_ref());
-        let (transform, players) = (Transform::new(model, scale)?, leading_columns(model, groups)?);
-        let mut method = method(background, index);
-        let (kernel, base) = match background.filter(|_| !transform.is_identity()) {
-            None => {
-                transform.check_without_background()?;
-                let (kernel, base) = compile(model, background, index, &players, false, monitor)?;
-                (Scaled::Raw(kernel), base)
-            }
-            Some(_) if rescale && index == Index::Banzhaf => {
-                return Err(Error::Unsupported(
-                    "Banzhaf values do not add up, so they cannot be rescaled".into(),
-                ));
-            }
-            Some(background) => {
-                let (table, base) = prepare(model, background, monitor)?;
-                if rescale {
-                    method = Method::Rescaled;
-                    let paired = ShapKernel::new(model, Game::Paired, index, &players, false);
-                    (Scaled::Rescaled(Rescaled::new(model, paired, table, transform)?), base)
-                } else {
-                    (
-                        Scaled::Enumerated(Enumerated::new(
-                            model, table, transform, index, &players,
-                        )?),
-                        base,
-                    )
+        let groups = options.groups.as_ref();
+        let transform = Transform::new(model, options.scale)?;
+        let settings = Settings {
+            index: options.index,
+            order: Order::Values,
+            players: leading_columns(model, groups)?,
+            table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
+            forced: options.walk,
+        };
+        let mut method = method(background, options.index);
+        let (kernel, base) = match background {
+            Some(background) if !transform.is_identity() => {
+                if options.rescale && options.index == Index::Banzhaf {
+                    return Err(Error::Unsupported(
+                        "Banzhaf values do not add up, so they cannot be rescaled".into(),
+                    ));
                 }
+                let (table, base) = prepare(model, background, monitor)?;
+                let kernel = if options.rescale {
+                    method = Method::Rescaled;
+                    let paired = ShapKernel::new(model, Game::Paired, settings, monitor)?;
+                    Scaled::Rescaled(Rescaled::new(model, paired, table, transform)?)
+                } else {
+                    let Settings { index, players, .. } = settings;
+                    Scaled::Enumerated(Enumerated::new(model, table, transform, index, &players)?)
+                };
+                (kernel, base)
+            }
+            _ => {
+                transform.check_without_background()?;
+                let (kernel, base) = compile(model, background, settings, monitor)?;
+                (Scaled::Raw(kernel), base)
             }
         };
         Runner::new(model, kernel, method, transform, base).grouped(groups).map(Self)
@@ -128,18 +140,16 @@ fn prepare(
 fn compile(
     model: &Ensemble,
     background: Option<&Background>,
-    index: Index,
-    players: &[u32],
-    interacts: bool,
+    settings: Settings,
     monitor: &Monitor,
 ) -> Result<(ShapKernel, Base)> {
-    let kernel = |game| ShapKernel::new(model, game, index, players, interacts);
     if let Some(background) = background {
         let (table, base) = prepare(model, background, monitor)?;
-        return Ok((kernel(table.map_or(Game::Paired, Game::Table)), base));
+        let game = table.map_or(Game::Paired, Game::Table);
+        return Ok((ShapKernel::new(model, game, settings, monitor)?, base));
     }
     model.check_covers()?;
-    let kernel = kernel(Game::Covers);
+    let kernel = ShapKernel::new(model, Game::Covers, settings, monitor)?;
     let base = Base::from_covers(kernel.mean_prediction());
     Ok((kernel, base))
 }

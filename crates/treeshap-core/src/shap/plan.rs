@@ -5,11 +5,16 @@
 //! A depth-first walk needs only the edges beside its current path, and numbers those the same way
 //! by depth instead of by fork: they are its *slots*.
 
+use std::ops::RangeInclusive;
+
 use crate::engine::{FlatNode, Forest};
 use crate::{Node, Tree};
 
 /// The edge or slot into the root, where no test has been failed yet.
 pub(super) const ROOT: usize = 0;
+
+/// The number of a leaf that [`TreePlan::with_paths`] has put in place of others.
+pub(super) const NO_LEAF: u32 = u32::MAX;
 
 /// The left edge of a fork, or the left slot of a depth; the right one is the next.
 #[inline(always)]
@@ -32,6 +37,9 @@ pub(super) struct Fork {
     pub edge: u32,
     /// The nearest edge above that tests the same player, or [`ROOT`].
     pub earlier: u32,
+    /// The slots of those two edges.
+    pub slot: u16,
+    pub earlier_slot: u16,
     pub depth: u16,
     /// How many distinct players the path had met before it first met this one.
     pub position: u16,
@@ -51,7 +59,7 @@ pub(super) struct TreePlan {
     pub forks: Vec<Fork>,
     /// For each output and fork, the values of the children that are leaves.
     leaves: Vec<[f64; 2]>,
-    /// For each leaf, the distinct players on its path.
+    /// For each leaf, the distinct players on its path, or 0 if it is left out.
     pub leaf_players: Vec<u16>,
     /// The largest of those.
     pub most_players: usize,
@@ -61,12 +69,13 @@ pub(super) struct TreePlan {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Tested {
     edge: u32,
+    slot: u16,
     position: u16,
     share: f64,
 }
 
 impl Tested {
-    pub const NEVER: Self = Self { edge: ROOT as u32, position: 0, share: 1.0 };
+    pub const NEVER: Self = Self { edge: ROOT as u32, slot: ROOT as u16, position: 0, share: 1.0 };
 }
 
 /// A fork on the current path.
@@ -93,16 +102,21 @@ impl TreePlan {
         let mut path: Vec<Open> = Vec::new();
         // The tree's own order is depth-first, so each node is the next child of the open fork.
         for node in tree.nodes() {
-            let (mut flat, mut edge, mut n_players) = (root, ROOT, 0);
+            let mut flat = root;
+            let mut edge = ROOT;
+            let mut slot = ROOT as u16;
+            let mut n_players = 0;
             if let Some(open) = path.last() {
-                (edge, n_players) = (left_of(open.fork) + open.side, open.n_players);
+                edge = left_of(open.fork) + open.side;
+                slot = (left_of(path.len() - 1) + open.side) as u16;
+                n_players = open.n_players;
                 let number = if let Node::Leaf(leaf) = node { *leaf } else { forks.len() };
                 let parent = &mut forks[open.fork];
                 parent.children[open.side] = number as u32;
                 flat = parent.split.child(open.side == 1);
                 let share = parent.prior * open.shares[open.side];
                 tested[parent.player as usize] =
-                    Tested { edge: edge as u32, position: parent.position, share };
+                    Tested { edge: edge as u32, slot, position: parent.position, share };
             }
             let Node::Split(split) = node else {
                 leaf_players.push(n_players);
@@ -127,6 +141,8 @@ impl TreePlan {
                 player,
                 edge: edge as u32,
                 earlier: before.edge,
+                slot,
+                earlier_slot: before.slot,
                 depth: path.len() as u16,
                 position: if is_new { n_players } else { before.position },
             });
@@ -163,18 +179,9 @@ impl TreePlan {
         (&self.forks[(edge as usize - 1) / 2], (edge as usize - 1) % 2)
     }
 
-    /// The slot of an edge.
-    #[inline(always)]
-    pub fn slot(&self, edge: u32) -> usize {
-        if edge as usize == ROOT {
-            return ROOT;
-        }
-        let (fork, side) = self.source(edge);
-        left_of(fork.depth.into()) + side
-    }
-
-    /// The mean of the leaves under the covers' shares, for the tree's `output`th output.
-    pub fn mean(&self, tree: &Tree, output: usize) -> f64 {
+    /// The mean of the leaves under the covers' shares, for the tree's `output`th output. The tree
+    /// has a split.
+    pub fn mean(&self, output: usize) -> f64 {
         let mut means = vec![0.0; self.forks.len()];
         for (at, (fork, leaves)) in self.forks.iter().zip(self.leaves(output)).enumerate().rev() {
             let [left, right] = [0, 1].map(|side| {
@@ -186,7 +193,7 @@ impl TreePlan {
             });
             means[at] = right + fork.share * (left - right);
         }
-        means.first().copied().unwrap_or(tree.leaf(0)[output])
+        means[0]
     }
 
     /// The forks that a row and a reference can be expected to reach. At least one of them takes an
@@ -202,56 +209,56 @@ impl TreePlan {
         self.forks.iter().map(|fork| reach[fork.edge as usize]).sum()
     }
 
-    /// The tree with only some forks and leaves; a leaf of zero stands for each of the others. It
-    /// serves the quadrature alone, which never asks for a leaf by number.
-    pub fn pruned(
-        &self,
-        keeps_fork: impl Fn(usize) -> bool,
-        keeps_leaf: impl Fn(usize) -> bool,
-        most_players: usize,
-    ) -> Self {
-        let kept: Vec<usize> = (0..self.forks.len()).filter(|&fork| keeps_fork(fork)).collect();
+    /// The tree with only the leaves whose paths have these numbers of players. A leaf of zero,
+    /// [`NO_LEAF`], stands for each subtree that has none.
+    pub fn with_paths(&self, n_players: RangeInclusive<usize>) -> Self {
+        let keep = |&count: &u16| if n_players.contains(&count.into()) { count } else { 0 };
+        let leaf_players: Vec<u16> = self.leaf_players.iter().map(keep).collect();
+        let mut kept_sides = vec![[false; 2]; self.forks.len()];
+        for (at, fork) in self.forks.iter().enumerate().rev() {
+            kept_sides[at] = [0, 1].map(|side| {
+                let child = fork.children[side as usize] as usize;
+                match fork.split.has_leaf(side) {
+                    true => leaf_players.get(child).is_some_and(|&count| count > 0),
+                    false => kept_sides[child] != [false; 2],
+                }
+            });
+        }
+        let kept: Vec<usize> =
+            (0..self.forks.len()).filter(|&at| kept_sides[at] != [false; 2]).collect();
         let mut numbers = vec![0; self.forks.len()];
-        (0..).zip(&kept).for_each(|(number, &fork)| numbers[fork] = number);
-        let renumber = |edge: u32| {
-            edge.checked_sub(1)
-                .map_or(ROOT as u32, |edge| 2 * numbers[edge as usize / 2] + 1 + edge % 2)
+        for (number, &at) in (0..).zip(&kept) {
+            numbers[at] = number;
+        }
+        let renumber = |edge: u32| match edge.checked_sub(1) {
+            Some(edge) => 2 * numbers[edge as usize / 2] + 1 + edge % 2,
+            None => ROOT as u32,
         };
-        let prune = |&at: &usize| {
-            let mut fork = Fork {
-                edge: renumber(self.forks[at].edge),
-                earlier: renumber(self.forks[at].earlier),
-                ..self.forks[at]
-            };
-            for (side, child) in (0..)
-                .zip(&mut fork.children)
-                .filter(|(side, _)| !self.forks[at].split.has_leaf(*side))
-            {
-                if keeps_fork(*child as usize) {
-                    *child = numbers[*child as usize]
-                } else {
-                    fork.split = fork.split.with_leaf(side)
+        let mut forks = Vec::with_capacity(kept.len());
+        for &at in &kept {
+            let mut fork = self.forks[at];
+            fork.edge = renumber(fork.edge);
+            fork.earlier = renumber(fork.earlier);
+            for (side, child) in (0..).zip(&mut fork.children) {
+                if !kept_sides[at][side as usize] {
+                    fork.split = fork.split.with_leaf(side);
+                    *child = NO_LEAF;
+                } else if !fork.split.has_leaf(side) {
+                    *child = numbers[*child as usize];
                 }
             }
-            fork
-        };
-        let values = |leaves: &[[f64; 2]], at: usize| {
-            let is_kept = |side: usize| {
-                self.forks[at].split.has_leaf(side as u32)
-                    && keeps_leaf(self.forks[at].children[side] as usize)
-            };
-            [0, 1].map(|side| if is_kept(side) { leaves[at][side] } else { 0.0 })
-        };
-        let leaves = self
-            .leaves
-            .chunks(self.forks.len())
-            .flat_map(|leaves| kept.iter().map(move |&at| values(leaves, at)));
-        Self {
-            forks: kept.iter().map(prune).collect(),
-            leaves: leaves.collect(),
-            leaf_players: Vec::new(),
-            most_players,
+            forks.push(fork);
         }
+        let mut leaves = Vec::with_capacity(self.leaves.len() / self.forks.len() * kept.len());
+        for of_output in self.leaves.chunks(self.forks.len()) {
+            for &at in &kept {
+                let value =
+                    |side: usize| if kept_sides[at][side] { of_output[at][side] } else { 0.0 };
+                leaves.push([value(0), value(1)]);
+            }
+        }
+        let most_players = leaf_players.iter().copied().max().unwrap_or(0).into();
+        Self { forks, leaves, leaf_players, most_players }
     }
 }
 

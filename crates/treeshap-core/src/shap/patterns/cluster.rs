@@ -16,9 +16,8 @@ pub(super) struct Cluster {
     players: Vec<u32>,
     /// The octets in each entry.
     planes: usize,
-    /// Each member's leaf, and where its table starts in `octets`. A whole subtree has no one leaf,
-    /// and its table holds the leaves' values already.
-    members: Vec<(Option<usize>, usize)>,
+    /// Each member's leaf, and where its table starts in `octets`.
+    members: Vec<(usize, usize)>,
     /// For each member and row, its entry in that table.
     entries: Vec<u32>,
     octets: Vec<Octet>,
@@ -43,11 +42,6 @@ pub(super) struct Table<'a> {
 }
 
 impl<'a> Table<'a> {
-    /// One outside any cluster, of one plane.
-    pub fn alone(octets: &'a mut Vec<Octet>, used: &'a mut usize) -> Self {
-        Self { planes: 1, octets, used }
-    }
-
     #[inline(always)]
     pub fn append(self, n_entries: usize) -> &'a mut [Octet] {
         let start = *self.used;
@@ -58,8 +52,11 @@ impl<'a> Table<'a> {
 }
 
 impl Cluster {
-    pub fn planes(&self) -> usize {
-        self.planes
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        self.players.clear();
+        self.members.clear();
+        self.octets_used = 0;
     }
 
     #[inline(always)]
@@ -71,7 +68,7 @@ impl Cluster {
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, leaf: Option<usize>, players: &[u32], n_rows: usize) -> Member<'_> {
+    pub fn admit(&mut self, leaf: usize, players: &[u32], n_rows: usize) -> Member<'_> {
         if self.members.is_empty() {
             self.planes = players.len().div_ceil(8);
         }
@@ -101,8 +98,7 @@ impl Cluster {
             let mut terms = [(0.0, &self.entries[..0], &self.octets[..0]); MOST_LEAVES];
             let mut n_terms = 0;
             for (&(leaf, start), entries) in self.members.iter().zip(self.entries.chunks(stride)) {
-                terms[n_terms] =
-                    (leaf.map_or(1.0, |leaf| tree.leaf(leaf)[nth]), entries, &self.octets[start..]);
+                terms[n_terms] = (tree.leaf(leaf)[nth], entries, &self.octets[start..]);
                 n_terms += usize::from(terms[n_terms].0 != 0.0);
             }
             for first in (0..if n_terms > 0 { n_rows } else { 0 }).step_by(8) {
@@ -125,9 +121,7 @@ impl Cluster {
                 }
             }
         }
-        self.players.clear();
-        self.members.clear();
-        self.octets_used = 0;
+        self.clear();
     }
 }
 

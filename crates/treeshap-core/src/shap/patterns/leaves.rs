@@ -1,11 +1,11 @@
 //! Visits a tree's leaves in order, keeping track of which rows fail which players on the way.
 
-use fearless_simd::prelude::*;
+use fearless_simd::{mask8x64, prelude::*, u8x64, u16x32, u32x16};
 
 use super::PATTERN_BITS;
 use crate::Tree;
 use crate::engine::{Block, Forest, LANES};
-use crate::shap::plan::{ROOT, TreePlan, left_of};
+use crate::shap::plan::{NO_LEAF, ROOT, TreePlan, left_of};
 
 #[derive(Debug, Default)]
 pub(super) struct Leaves {
@@ -35,18 +35,6 @@ impl Leaves {
         &self.players
     }
 
-    /// The forks above the current leaf, each with the side taken.
-    #[inline(always)]
-    pub fn path(&self) -> &[(u32, usize)] {
-        &self.path
-    }
-
-    /// For each tile, the rows that have failed a slot's player.
-    #[inline(always)]
-    pub fn failed(&self, slot: usize) -> &[u64] {
-        &self.failed[slot * self.n_tiles..][..self.n_tiles]
-    }
-
     /// Moves to the next leaf and gives its number.
     #[inline(always)]
     pub fn next<S: Simd>(
@@ -64,19 +52,24 @@ impl Leaves {
             if let Some(&(parent, side)) = self.path.last() {
                 let parent = &plan.forks[parent as usize];
                 number = parent.children[side];
+                if number == NO_LEAF {
+                    self.turn_right(plan)?;
+                    continue;
+                }
                 if parent.split.has_leaf(side as u32) {
                     return Some(number as usize);
                 }
             }
             let fork = &plan.forks[number as usize];
-            let (slot, earlier) = (left_of(self.path.len()), plan.slot(fork.earlier));
+            let slot = left_of(self.path.len());
+            let earlier = usize::from(fork.earlier_slot);
             let (above, below) = self.failed.split_at_mut(slot * self.n_tiles);
             let (left, right) = below.split_at_mut(self.n_tiles);
             let before = &above[earlier * self.n_tiles..][..self.n_tiles];
             for (tile, ((left, right), before)) in
                 left.iter_mut().zip(right).zip(before).enumerate()
             {
-                let going_left = forest.left_rows(simd, &fork.split, rows.tile(tile));
+                let going_left = rows.splitter(forest, tile).left_rows(simd, &fork.split);
                 (*left, *right) = (before | !going_left, before | going_left);
             }
             if earlier == ROOT {
@@ -104,9 +97,17 @@ impl Leaves {
                 self.players.pop();
                 self.slots.pop();
             } else {
-                self.slots[position] = plan.slot(fork.earlier);
+                self.slots[position] = fork.earlier_slot.into();
             }
         }
+    }
+
+    /// One row's pattern at the current leaf.
+    #[inline(always)]
+    pub fn pattern(&self, row: usize) -> u64 {
+        let failed =
+            |slot: usize| self.failed[slot * self.n_tiles + row / LANES] >> (row % LANES) & 1;
+        self.slots.iter().rev().fold(0, |pattern, &slot| pattern << 1 | failed(slot))
     }
 
     /// Writes each row's pattern at the current leaf. `patterns` has room for whole tiles.
@@ -129,28 +130,35 @@ impl Leaves {
 
 /// Gives each row a bit for each of `slots`, from `rows`, which is slots by tiles.
 #[inline(always)]
-pub(super) fn write_patterns<S: Simd>(
+fn write_patterns<S: Simd>(
     simd: S,
     rows: &[u64],
     n_tiles: usize,
     slots: &[usize],
     patterns: &mut [u32],
 ) {
-    // Four vectors at a time stay in registers at every width.
-    let (width, zero) = (S::u32s::LEN, S::u32s::splat(simd, 0));
-    for (part, patterns) in patterns.chunks_exact_mut(4 * width).enumerate() {
-        let (tile, first) = (part * 4 * width / LANES, part * 4 * width % LANES);
-        let (mut vectors, mut bit) = ([zero; 4], S::u32s::splat(simd, 1));
-        for slot in slots {
-            let failed = rows[slot * n_tiles + tile] >> first;
-            for (at, vector) in vectors.iter_mut().enumerate() {
-                let failed = S::mask32s::from_bitmask(simd, failed >> (at * width));
-                *vector = failed.select(*vector | bit, *vector);
+    let zeros = u8x64::splat(simd, 0);
+    for (tile, patterns) in patterns.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {
+        // Each byte of the patterns is built apart, for the whole tile at once.
+        let mut bytes = [zeros; 4];
+        for (nth, byte) in bytes.iter_mut().enumerate() {
+            let mut bit = u8x64::splat(simd, 1);
+            for slot in slots.iter().skip(8 * nth).take(8) {
+                let failed = mask8x64::from_bitmask(simd, rows[slot * n_tiles + tile]);
+                *byte |= failed.select(bit, zeros);
+                bit += bit;
             }
-            bit += bit;
         }
-        for (vector, patterns) in vectors.iter().zip(patterns.chunks_exact_mut(width)) {
-            vector.store_slice(patterns);
+        let lows = bytes[0].interleave(bytes[1]);
+        let highs = bytes[2].interleave(bytes[3]);
+        let halves = [(lows.0, highs.0), (lows.1, highs.1)];
+        for ((low, high), patterns) in halves.into_iter().zip(patterns.as_chunks_mut::<32>().0) {
+            let (first, second) = u16x32::from_bytes(low).interleave(u16x32::from_bytes(high));
+            u32x16::from_bytes(first.to_bytes()).store_slice(&mut patterns[..16]);
+            u32x16::from_bytes(second.to_bytes()).store_slice(&mut patterns[16..]);
+        }
+        if cfg!(target_endian = "big") {
+            *patterns = patterns.map(u32::swap_bytes);
         }
     }
 }

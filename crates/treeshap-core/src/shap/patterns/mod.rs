@@ -7,30 +7,32 @@
 //! theirs up ([`Cluster`]).
 
 mod cluster;
+mod direct;
 mod distinct;
 mod leaves;
-mod long;
 mod profile;
 mod scan;
-mod subtree;
 mod table;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use self::cluster::Cluster;
+use self::direct::Meeting;
 use self::distinct::Distinct;
 use self::leaves::Leaves;
 pub(super) use self::profile::Profile;
 use self::profile::Profiler;
-use self::subtree::Subtree;
+use super::pair_numbers::PairNumbers;
 use super::plan::TreePlan;
 use super::weights::Weights;
-use crate::Tree;
 use crate::engine::{Block, Forest, Sums, WeightedBlock};
+use crate::{Monitor, Result, Tree};
 
 /// A pattern is a `u32`.
 pub(super) const PATTERN_BITS: usize = 32;
+/// Fewer rows do not repay a table of their patterns.
+const FEWEST_ROWS: usize = 3;
 
 /// One tree to explain against a background.
 pub(super) struct Job<'a> {
@@ -42,6 +44,9 @@ pub(super) struct Job<'a> {
     /// The background's patterns, if they were small enough to keep.
     pub profile: Option<&'a Profile>,
     pub weights: &'a Weights,
+    /// Given if interactions are wanted too.
+    pub pairs: Option<&'a PairNumbers>,
+    pub monitor: &'a Monitor,
 }
 
 #[derive(Debug, Default)]
@@ -51,40 +56,43 @@ pub(super) struct Scratch {
     distinct: Distinct,
     tables: table::Scratch,
     cluster: Cluster,
-    halves: Vec<u32>,
-    subtree: subtree::Memory,
+    direct: direct::Scratch,
 }
 
 #[simd]
-pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mut Scratch) {
+pub(super) fn add<S: Simd>(
+    simd: S,
+    job: &Job<'_>,
+    sums: &mut Sums,
+    scratch: &mut Scratch,
+) -> Result<()> {
+    let Scratch { leaves, profiler, distinct, tables, cluster, direct } = scratch;
     let n_rows = job.rows.n_rows();
-    let merges = n_rows >= subtree::FEWEST_ROWS && job.tree.outputs().len() == 1;
-    scratch.leaves.start(job.tree, job.rows);
+    // A call that was stopped may have left members behind.
+    cluster.clear();
+    leaves.start(job.tree, job.rows);
     if job.profile.is_none() {
-        scratch.profiler.start(job.tree, job.background);
+        profiler.start(job.tree, job.background);
     }
-    while let Some(leaf) = scratch.leaves.next(simd, job.forest, job.plan, job.rows) {
-        if merges && let Some(subtree) = Subtree::starting_at(job.plan, &scratch.leaves) {
-            subtree.add(simd, job, leaf, sums, scratch);
-            continue;
-        }
-        let Scratch { leaves, profiler, distinct, tables, cluster, halves, .. } = scratch;
+    while let Some(leaf) = leaves.next(simd, job.forest, job.plan, job.rows) {
+        job.monitor.check()?;
         let background = profiler.at(simd, job, leaf);
-        if job.tree.leaf(leaf).iter().all(|&value| value == 0.0) {
+        let values = job.tree.leaf(leaf);
+        if values.iter().all(|&value| value == 0.0) {
             continue;
         }
-        if leaves.players().len() > PATTERN_BITS {
-            leaves.halves(simd, halves);
-            long::add(job, leaf, leaves.players(), halves, background, sums);
+        if n_rows < FEWEST_ROWS || job.pairs.is_some() || leaves.players().len() > PATTERN_BITS {
+            Meeting { job, values, leaves, background }.add(simd, sums, direct)?;
             continue;
         }
         if !cluster.has_room_for(leaves.players()) {
             cluster.flush(simd, job.tree, n_rows, sums);
         }
-        let member = cluster.admit(Some(leaf), leaves.players(), n_rows);
+        let member = cluster.admit(leaf, leaves.players(), n_rows);
         leaves.patterns(simd, member.entries);
         let patterns = distinct.number(&mut member.entries[..n_rows], leaves.players().len());
-        tables.fill(simd, job.weights, background, patterns, member.columns, member.table);
+        tables.fill(simd, job, background, patterns, member.columns, member.table)?;
     }
-    scratch.cluster.flush(simd, job.tree, n_rows, sums);
+    cluster.flush(simd, job.tree, n_rows, sums);
+    Ok(())
 }

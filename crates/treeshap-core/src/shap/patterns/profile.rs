@@ -6,9 +6,10 @@ use fearless_simd_macros::simd;
 use super::distinct::Distinct;
 use super::leaves::Leaves;
 use super::{Job, PATTERN_BITS};
-use crate::Tree;
 use crate::engine::{Forest, LANES, WeightedBlock};
 use crate::shap::plan::TreePlan;
+use crate::shap::tally::Tally;
+use crate::{Monitor, Result, Tree};
 
 /// The background at one leaf. Past [`PATTERN_BITS`] players its rows are not merged, and `patterns`
 /// are [`Leaves::halves`].
@@ -18,7 +19,7 @@ pub(super) struct LeafProfile<'a> {
     pub weights: &'a [f64],
 }
 
-/// The background at every leaf of a tree.
+/// The background at every leaf of a plan.
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Profile {
     /// Where each leaf's patterns and weights start, and then where the last end.
@@ -35,19 +36,25 @@ impl Profile {
         plan: &TreePlan,
         tree: &Tree,
         background: &WeightedBlock,
-    ) -> Self {
-        let (mut profile, mut profiler) =
-            (Self { ends: vec![[0; 2]], ..Self::default() }, Profiler::default());
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let mut profile = Self::default();
+        profile.ends.reserve_exact(plan.leaf_players.len() + 1);
+        profile.ends.push([0; 2]);
+        let mut profiler = Profiler::default();
         profiler.start(tree, background);
-        for _ in 0..tree.n_leaves() {
-            let leaf = profiler.next(simd, forest, plan, background);
-            profile.patterns.extend_from_slice(leaf.patterns);
-            profile.weights.extend_from_slice(leaf.weights);
+        for &n_players in &plan.leaf_players {
+            if n_players > 0 {
+                monitor.check()?;
+                let leaf = profiler.next(simd, forest, plan, background);
+                profile.patterns.extend_from_slice(leaf.patterns);
+                profile.weights.extend_from_slice(leaf.weights);
+            }
             profile.ends.push([profile.patterns.len(), profile.weights.len()]);
         }
         profile.patterns.shrink_to_fit();
         profile.weights.shrink_to_fit();
-        profile
+        Ok(profile)
     }
 
     /// The most bytes that a tree's profile can take.
@@ -73,11 +80,8 @@ pub(super) struct Profiler {
     entries: Vec<u32>,
     patterns: Vec<u32>,
     weights: Vec<f64>,
-    partial: Vec<f64>,
+    tally: Tally,
 }
-
-/// Weights are added in runs of this length, so that rounding stays small on millions of rows.
-const RUN: usize = 4096;
 
 impl Profiler {
     pub fn start(&mut self, tree: &Tree, background: &WeightedBlock) {
@@ -114,18 +118,7 @@ impl Profiler {
 
         self.weights.clear();
         self.weights.resize(patterns.len(), 0.0);
-        self.partial.resize(patterns.len(), 0.0);
-        let run = RUN.max(4 * patterns.len());
-        for (entries, weights) in entries.chunks(run).zip(background.weights.chunks(run)) {
-            entries
-                .iter()
-                .zip(weights)
-                .for_each(|(&entry, weight)| self.partial[entry as usize] += weight);
-            self.weights
-                .iter_mut()
-                .zip(&mut self.partial)
-                .for_each(|(sum, part)| *sum += std::mem::take(part));
-        }
+        self.tally.add(entries, background, 0, &mut self.weights);
 
         self.patterns.resize(patterns.len(), 0);
         let mut kept = 0;

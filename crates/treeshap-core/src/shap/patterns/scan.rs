@@ -9,6 +9,7 @@ use super::distinct::Patterns;
 use super::profile::LeafProfile;
 use crate::engine::Octet;
 use crate::shap::weights::Weights;
+use crate::{Monitor, Result};
 
 /// Positions are looked up in runs of this many.
 const RUN: usize = 4;
@@ -49,6 +50,7 @@ pub(super) struct Scan<'a> {
     pub background: LeafProfile<'a>,
     pub rows: Patterns<'a>,
     pub columns: &'a [u8],
+    pub monitor: &'a Monitor,
 }
 
 impl Scan<'_> {
@@ -58,7 +60,7 @@ impl Scan<'_> {
         simd: S,
         entries: &mut [Octet],
         scratch: &mut Scratch,
-    ) {
+    ) -> Result<()> {
         let Scratch { rows, queue, losses, word } = scratch;
         let (entries, n_rows) = (entries.as_chunks_mut::<PLANES>().0, self.rows.len());
         rows.clear();
@@ -74,6 +76,7 @@ impl Scan<'_> {
         for (patterns, weights) in
             self.background.patterns.chunks(64).zip(self.background.weights.chunks(64))
         {
+            self.monitor.check()?;
             self.describe::<S, PLANES>(simd, patterns, weights, word);
             let mut len = 0;
             for (entry, &row) in rows.iter().enumerate() {
@@ -110,6 +113,7 @@ impl Scan<'_> {
                     .store_array(&mut octet.0);
             }
         }
+        Ok(())
     }
 
     #[inline(always)]

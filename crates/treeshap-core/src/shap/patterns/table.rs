@@ -5,13 +5,16 @@
 //! each of the `n` loses `p! (n - 1)! / (p + n)!`. There are two ways to sum that over the
 //! background, and each leaf takes the cheaper.
 
-use fearless_simd::{mask64x8, prelude::*};
+use fearless_simd::prelude::*;
 
+use super::Job;
 use super::cluster::Table;
 use super::distinct::Patterns;
 use super::profile::LeafProfile;
 use super::scan::{self, Scan};
+use crate::Result;
 use crate::engine::Octet;
+use crate::shap::planes::subset_sums;
 use crate::shap::weights::Weights;
 
 /// Subset sums need two arrays of 2^players numbers.
@@ -30,12 +33,13 @@ impl Scratch {
     pub fn fill<S: Simd>(
         &mut self,
         simd: S,
-        weights: &Weights,
+        job: &Job<'_>,
         background: LeafProfile<'_>,
         rows: Patterns<'_>,
         columns: &[u8],
         table: Table<'_>,
-    ) {
+    ) -> Result<()> {
+        let Job { weights, monitor, .. } = job;
         let n_players = columns.len();
         let planes = table.planes;
         let entries = table.append(rows.len());
@@ -49,8 +53,9 @@ impl Scratch {
         if n_players <= MOST_SUMMED_PLAYERS && summing() < scanning {
             self.sum_subsets(simd, weights, background, n_players);
             self.read_sums(rows, columns, entries, planes);
+            Ok(())
         } else {
-            let scan = Scan { weights, background, rows, columns };
+            let scan = Scan { weights, background, rows, columns, monitor };
             match planes {
                 1 => scan.fill::<S, 1>(simd, entries, &mut self.scan),
                 2 => scan.fill::<S, 2>(simd, entries, &mut self.scan),
@@ -111,28 +116,5 @@ impl Scratch {
                 *Octet::cell_mut(entry, column.into()) = with - without;
             }
         }
-    }
-}
-
-/// Replaces the number at each set by the sum of those at its subsets.
-#[inline(always)]
-fn subset_sums<S: Simd>(simd: S, sets: &mut [Octet]) {
-    let has = |lanes: u64| mask64x8::from_bitmask(simd, lanes);
-    for octet in sets.iter_mut() {
-        let mut sums = octet.load(simd);
-        sums = has(0b1010_1010).select(sums + sums.rotate_elements_right::<1>(), sums);
-        sums = has(0b1100_1100).select(sums + sums.rotate_elements_right::<2>(), sums);
-        sums = has(0b1111_0000).select(sums + sums.rotate_elements_right::<4>(), sums);
-        sums.store_array(&mut octet.0);
-    }
-    let mut half = 1;
-    while half < sets.len() {
-        for pair in sets.chunks_exact_mut(2 * half) {
-            let (lacking, having) = pair.split_at_mut(half);
-            for (lacking, having) in lacking.iter().zip(having) {
-                (having.load(simd) + lacking.load(simd)).store_array(&mut having.0);
-            }
-        }
-        half *= 2;
     }
 }

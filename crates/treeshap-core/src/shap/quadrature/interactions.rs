@@ -4,8 +4,6 @@
 //! that player's own `t`, relative to the whole, is `(1 - z) / a` if the row has passed its tests
 //! and `-1 / (1 - t)` if not, and integrating with that factor gives the pair's interaction.
 
-use std::collections::HashMap;
-
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -14,27 +12,8 @@ use super::steps::{Slots, Walk};
 use crate::engine::Lanes;
 use crate::shap::plan::{ROOT, TreePlan};
 
-/// Gives a column of the sums, after the players' own, to each pair that shares a path.
-#[derive(Debug)]
-pub(in crate::shap) struct PairNumbers {
-    n_players: usize,
-    columns: HashMap<[u32; 2], u32>,
-    pub pairs: Vec<[u32; 2]>,
-}
-
-impl PairNumbers {
-    pub fn new(n_players: usize) -> Self {
-        Self { n_players, columns: HashMap::new(), pairs: Vec::new() }
-    }
-
-    fn column(&mut self, a: u32, b: u32) -> u32 {
-        let pair = [a.min(b), a.max(b)];
-        *self.columns.entry(pair).or_insert_with(|| {
-            self.pairs.push(pair);
-            (self.n_players + self.pairs.len() - 1) as u32
-        })
-    }
-}
+/// Gives the column of the sums for a pair of players.
+pub(in crate::shap) type NumberPair<'a> = &'a mut dyn FnMut(u32, u32) -> u32;
 
 /// For each fork and each other player above it: that player's latest edge, and the pair's column.
 #[derive(Debug, Default)]
@@ -44,7 +23,7 @@ pub(super) struct Partners {
 }
 
 impl Partners {
-    pub fn new(plan: &TreePlan, pairs: &mut PairNumbers) -> Self {
+    pub fn new(plan: &TreePlan, number: NumberPair<'_>) -> Self {
         let mut partners = Self { starts: vec![0], entries: Vec::new() };
         // The latest fork to have met each position, so that only its nearest edge counts.
         let mut met_by = vec![usize::MAX; plan.most_players];
@@ -54,7 +33,7 @@ impl Partners {
             while edge as usize != ROOT {
                 let (above, _) = plan.source(edge);
                 if std::mem::replace(&mut met_by[usize::from(above.position)], at) != at {
-                    partners.entries.push((edge, pairs.column(fork.player, above.player)));
+                    partners.entries.push((edge, number(fork.player, above.player)));
                 }
                 edge = above.edge;
             }

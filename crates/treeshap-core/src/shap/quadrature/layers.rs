@@ -27,7 +27,7 @@ pub(in crate::shap) fn layers(plan: TreePlan) -> Vec<TreePlan> {
     for (at, fork) in plan.forks.iter().enumerate().rev() {
         let below =
             |side: usize| match (fork.split.has_leaf(side as u32), fork.children[side] as usize) {
-                (true, leaf) => 1 << plan.leaf_players[leaf].div_ceil(2),
+                (true, leaf) => plan.leaf_players.get(leaf).map_or(0, |n| 1 << n.div_ceil(2)),
                 (false, child) => classes[child],
             };
         classes[at] = below(0) | below(1);
@@ -53,13 +53,6 @@ pub(in crate::shap) fn layers(plan: TreePlan) -> Vec<TreePlan> {
     }
     let ends =
         std::iter::successors(Some(n_points), |&to| Some(best[to].1).filter(|&from| from > 0));
-    let layer = |to: usize| {
-        let (from, players) = (best[to].1, &plan.leaf_players);
-        plan.pruned(
-            |fork| classes[fork] & mask(from, to) != 0,
-            |leaf| (from + 1..=to).contains(&usize::from(players[leaf].div_ceil(2))),
-            most.min(2 * to),
-        )
-    };
+    let layer = |to: usize| plan.with_paths(2 * best[to].1 + 1..=2 * to);
     ends.map(layer).filter(|layer| !layer.forks.is_empty()).collect()
 }

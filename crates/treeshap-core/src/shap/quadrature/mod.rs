@@ -23,19 +23,21 @@ pub(super) mod one_row;
 mod program;
 mod steps;
 
+use std::ops::Range;
+
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use self::gauss::{PASS_POINTS, Pass, Rule};
-pub(super) use self::interactions::PairNumbers;
+pub(super) use self::interactions::NumberPair;
 pub(super) use self::layers::layers;
 pub(super) use self::program::Program;
 use self::steps::{Pulls, Walk};
 use super::plan::{ROOT, TreePlan, left_of};
-use crate::Tree;
 use crate::engine::{Block, Forest, Lanes, References, Sums};
+use crate::{Monitor, Result, Tree};
 
-/// One tree to integrate over a block.
+/// One tree to integrate over some tiles of a block.
 pub(super) struct Job<'a> {
     pub forest: &'a Forest,
     pub tree: &'a Tree,
@@ -43,8 +45,10 @@ pub(super) struct Job<'a> {
     pub program: &'a Program,
     pub rule: &'a Rule,
     pub rows: &'a Block,
+    pub tiles: Range<usize>,
     /// Scales everything that is added.
     pub weight: f64,
+    pub monitor: &'a Monitor,
 }
 
 #[derive(Debug, Default)]
@@ -87,7 +91,7 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
     references: &dyn Fn(usize) -> References<'a>,
     sums: &mut Sums,
     scratch: &mut Scratch,
-) {
+) -> Result<()> {
     let Scratch { alive, pulls, curves, slots } = scratch;
     let forks = &job.plan.forks[..];
     alive.resize(alive.len().max(left_of(forks.len())), [0; 2]);
@@ -96,11 +100,12 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
         slots.len().max(left_of(job.tree.depth()) * job.rule.short_passes[0].len),
         Lanes::ZERO,
     );
-    for tile in 0..job.rows.n_tiles() {
+    for tile in job.tiles.clone() {
         let (rows, references) = (job.rows.tile(tile), PAIRED.then(|| references(tile)));
+        let splitter = job.rows.splitter(job.forest, tile);
         alive[ROOT] = [u64::MAX; 2];
         for (at, (fork, pulls)) in forks.iter().zip(&mut *pulls).enumerate() {
-            let rows_left = job.forest.left_rows(simd, &fork.split, rows);
+            let rows_left = splitter.left_rows(simd, &fork.split);
             let [passed, references_passed] = alive[fork.earlier as usize];
             let (left, right) = (passed & rows_left, passed & !rows_left);
             let Some(references) = references else {
@@ -121,7 +126,8 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
         }
 
         for pass in &job.rule.short_passes {
-            if tile == 0 || job.rule.short_passes.len() > 1 {
+            job.monitor.check()?;
+            if tile == job.tiles.start || job.rule.short_passes.len() > 1 {
                 curves.clear();
                 for &prior in
                     &job.program.priors[..if PAIRED { 1 } else { job.program.priors.len() }]
@@ -144,4 +150,5 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
             }
         }
     }
+    Ok(())
 }

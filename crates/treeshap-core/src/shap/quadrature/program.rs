@@ -1,6 +1,6 @@
 //! A tree's depth-first walk, written out once so that running it decides nothing.
 
-use super::interactions::{PairNumbers, Partners};
+use super::interactions::{NumberPair, Partners};
 use crate::shap::plan::{Fork, ROOT, TreePlan};
 
 /// How a fork reads a child on the way up.
@@ -42,7 +42,7 @@ pub(in crate::shap) struct Program {
 
 impl Program {
     /// With `pairs`, the walk also finds interactions.
-    pub fn new(plan: &TreePlan, pairs: Option<&mut PairNumbers>) -> Self {
+    pub fn new(plan: &TreePlan, pairs: Option<NumberPair<'_>>) -> Self {
         let interacts = pairs.is_some();
         let partners = pairs.map(|pairs| Partners::new(plan, pairs)).unwrap_or_default();
         let mut program = Self { priors: vec![1.0], partners, ..Self::default() };
@@ -64,7 +64,7 @@ impl Program {
                 }
                 false => Child::Walked,
             });
-            let step = |action| Step { fork: at, slot: plan.slot(fork.edge) as u16, action };
+            let step = |action| Step { fork: at, slot: fork.slot, action };
             program.steps.extend(children.contains(&Child::Walked).then(|| step(Action::Descend)));
             waiting.push((fork.depth, step(Action::Ascend(children[0], children[1]))));
             waiting.extend(interacts.then(|| (fork.depth, step(Action::Interact))));

@@ -1,0 +1,256 @@
+//! Which walk a tree takes. The choice depends on sizes alone, never on what earlier calls left
+//! behind. The costs are rough cycles, from profiles; only their order matters.
+
+use std::ops::Range;
+
+use super::{CutTree, Game, Kept, Part, ShapKernel};
+use crate::Tree;
+use crate::engine::LANES;
+use crate::shap::plan::TreePlan;
+use crate::shap::quadrature::one_row;
+use crate::shap::weights::Order;
+use crate::shap::{pairs, patterns, weights};
+
+/// Patterns keep a bit for each row and level, which is too much for a very deep tree.
+const DEEPEST_FOR_PATTERNS: usize = 256;
+
+/// A way to go through a tree. Tests force each in turn, on the trees that can take it.
+#[doc(hidden)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Walk {
+    /// Quadrature with rows in the lanes, once for each reference.
+    Lanes,
+    /// Quadrature with points in the lanes, under the covers.
+    OneRow,
+    /// Only the nodes that a row and a reference reach.
+    Pairs,
+    /// Each leaf merges the background rows that fail the same players.
+    Patterns,
+    /// A table for each small subtree.
+    Pieces,
+}
+
+/// Which of a tree's lists a part is in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Scope {
+    Whole,
+    Rest,
+}
+
+/// A part of a tree and its walk, or all the tree's pieces.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Task {
+    pub tree: usize,
+    pub walk: Walk,
+    scope: Scope,
+    part: usize,
+}
+
+/// What a block's costs depend on.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Sizes {
+    n_rows: usize,
+    /// For each row; 0 under the covers.
+    n_references: usize,
+    /// The numbers in one of the machine's vectors.
+    pub vector_len: usize,
+}
+
+impl Sizes {
+    /// With the widest vectors, which is what construction plans for.
+    pub fn of(game: &Game, n_rows: usize) -> Self {
+        let n_references = match game {
+            Game::Covers => 0,
+            Game::Paired => 1,
+            Game::Table(table) => table.weights.len(),
+        };
+        Self { n_rows, n_references, vector_len: 8 }
+    }
+}
+
+impl ShapKernel {
+    /// Replaces `tasks` by the cheapest for some trees.
+    pub(super) fn choose(&self, trees: Range<usize>, sizes: Sizes, tasks: &mut Vec<Task>) {
+        tasks.clear();
+        for tree in trees {
+            let mut scope = Scope::Whole;
+            if sizes.n_rows >= self.trees[tree].cut_from_rows
+                && self.prefers_pieces(tree, self.cut_tree(tree).cycles(sizes), sizes)
+            {
+                tasks.push(Task { tree, walk: Walk::Pieces, scope, part: 0 });
+                scope = Scope::Rest;
+            }
+            for (at, part) in self.parts(tree, scope).iter().enumerate() {
+                let (walk, _) = part.costs.cheapest(sizes, self.settings.forced);
+                tasks.push(Task { tree, walk, scope, part: at });
+            }
+        }
+    }
+
+    /// `cycles` are for the tree's pieces and its rest.
+    pub(super) fn prefers_pieces(&self, tree: usize, cycles: f64, sizes: Sizes) -> bool {
+        self.settings.forced == Some(Walk::Pieces)
+            || cycles < total_cycles(&self.trees[tree].whole, sizes)
+    }
+
+    /// The part of a task whose walk is not [`Walk::Pieces`].
+    #[inline(always)]
+    pub(super) fn part(&self, task: &Task) -> &Part {
+        &self.parts(task.tree, task.scope)[task.part]
+    }
+
+    #[inline(always)]
+    fn parts(&self, tree: usize, scope: Scope) -> &[Part] {
+        match scope {
+            Scope::Whole => &self.trees[tree].whole,
+            Scope::Rest => &self.cut_tree(tree).rest,
+        }
+    }
+}
+
+fn total_cycles(parts: &[Part], sizes: Sizes) -> f64 {
+    parts.iter().map(|part| part.costs.cheapest(sizes, None).1).sum()
+}
+
+impl CutTree {
+    /// For the pieces and the rest.
+    pub fn cycles(&self, sizes: Sizes) -> f64 {
+        let work = &self.work;
+        let counting = sizes.n_references * (work.steps / 4 + 2 * work.pieces);
+        let preparing = match self.kept {
+            Kept::Tables { .. } => 0,
+            Kept::Histograms(_) => work.filling,
+            Kept::Nothing => work.filling + counting,
+        };
+        preparing as f64 + self.cycles_with_tables(sizes)
+    }
+
+    /// The same, once the tables are filled.
+    pub fn cycles_with_tables(&self, sizes: Sizes) -> f64 {
+        let keys = 10 * self.work.steps * sizes.n_rows.div_ceil(LANES);
+        let lookups = self.work.lookups * (20 + 3 * sizes.n_rows);
+        (keys + lookups) as f64 + total_cycles(&self.rest, sizes)
+    }
+}
+
+/// What a part of a tree costs in each walk that can take it.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Costs {
+    order: Order,
+    n_forks: f64,
+    n_points: f64,
+    width: f64,
+    takes_one_row: bool,
+    /// The forks that a pair can be expected to reach.
+    pair_visits: Option<f64>,
+    patterns: Option<PatternCosts>,
+    /// Whether the background's patterns are at hand.
+    pub is_profiled: bool,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct PatternCosts {
+    n_leaves: f64,
+    /// The cycles to look a row up in the leaves' tables.
+    per_row: f64,
+    /// The leaves at which each row meets each background row.
+    n_direct: f64,
+}
+
+impl PatternCosts {
+    fn new(plan: &TreePlan, order: Order) -> Self {
+        let mut costs = Self::default();
+        for &n_players in plan.leaf_players.iter().filter(|&&n_players| n_players > 0) {
+            costs.n_leaves += 1.0;
+            if order == Order::Pairs {
+                costs.per_row += 60.0;
+                costs.n_direct += 0.2;
+            } else {
+                costs.per_row += 4.0 + 4.0 * f64::from(n_players.saturating_sub(6));
+                costs.n_direct += f64::from(usize::from(n_players) > patterns::PATTERN_BITS);
+            }
+        }
+        costs
+    }
+}
+
+impl Costs {
+    pub fn new(
+        game: &Game,
+        order: Order,
+        tree: &Tree,
+        plan: &TreePlan,
+        scope: Scope,
+        n_points: usize,
+    ) -> Self {
+        let has_weights = plan.most_players <= weights::MOST_PLAYERS;
+        let is_covers = matches!(game, Game::Covers);
+        let takes_pairs = !is_covers
+            && has_weights
+            && order == Order::Values
+            && scope == Scope::Whole
+            && tree.n_leaves() <= pairs::MOST_LEAVES;
+        let takes_patterns =
+            matches!(game, Game::Table(_)) && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
+        // The pair walk tests categories one visit at a time.
+        let has_categories = || plan.forks.iter().any(|fork| fork.split.is_categorical());
+        let visits = || plan.pair_visits() * if has_categories() { 2.0 } else { 1.0 };
+        Self {
+            order,
+            n_forks: plan.forks.len() as f64,
+            n_points: n_points as f64,
+            width: tree.outputs().len() as f64,
+            takes_one_row: is_covers
+                && order == Order::Values
+                && tree.depth() <= one_row::MOST_DEPTH,
+            pair_visits: takes_pairs.then(visits),
+            patterns: takes_patterns.then(|| PatternCosts::new(plan, order)),
+            is_profiled: false,
+        }
+    }
+
+    /// The cheapest walk for a block, or `forced` if the part can take it, and its cycles.
+    pub fn cheapest(&self, sizes: Sizes, forced: Option<Walk>) -> (Walk, f64) {
+        let mut best = (Walk::Lanes, f64::INFINITY);
+        for walk in [Walk::Lanes, Walk::OneRow, Walk::Pairs, Walk::Patterns] {
+            match self.cycles(walk, sizes) {
+                Some(cycles) if forced == Some(walk) => return (walk, cycles),
+                Some(cycles) if cycles < best.1 => best = (walk, cycles),
+                _ => {}
+            }
+        }
+        best
+    }
+
+    #[inline(always)]
+    fn cycles(&self, walk: Walk, sizes: Sizes) -> Option<f64> {
+        let rows = sizes.n_rows as f64;
+        let references = sizes.n_references as f64;
+        match walk {
+            Walk::Lanes => {
+                let vectors = sizes.n_rows.div_ceil(sizes.vector_len) as f64;
+                let mut per_fork = 40.0 * sizes.n_rows.div_ceil(LANES) as f64
+                    + vectors * (3.0 + 3.0 * self.n_points);
+                if self.order == Order::Pairs {
+                    per_fork *= 5.0;
+                }
+                Some(self.n_forks * self.width * references.max(1.0) * per_fork)
+            }
+            Walk::OneRow => self.takes_one_row.then(|| {
+                let passes = (self.n_points / 8.0).ceil();
+                rows * self.n_forks * passes * (8.0 + 5.0 * self.width)
+            }),
+            Walk::Pairs => self.pair_visits.map(|visits| {
+                let narrowness = if sizes.vector_len < 8 { 1.5 } else { 1.0 };
+                rows * references * visits * (15.0 * narrowness + 5.0 * self.width)
+            }),
+            Walk::Patterns => self.patterns.map(|costs| {
+                let profiling = if self.is_profiled { 0.0 } else { 12.0 * references };
+                let looking_up = costs.per_row * (0.75 + 0.25 * self.width);
+                costs.n_leaves * (500.0 + profiling)
+                    + rows * (looking_up + 20.0 * costs.n_direct * references)
+            }),
+            Walk::Pieces => None,
+        }
+    }
+}

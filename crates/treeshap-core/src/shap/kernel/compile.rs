@@ -1,0 +1,228 @@
+//! Compiles a model's trees into the plans that the walks read.
+
+use once_cell::race::OnceBox;
+
+use super::choose::{Costs, Scope, Sizes};
+use super::keep::FEW_ROWS;
+use super::{CompiledTree, CutTree, Game, Kept, Part, Settings, ShapKernel, Walk};
+use crate::engine::LANES;
+use crate::shap::pair_numbers::PairNumbers;
+use crate::shap::pieces::{self, KEY_BITS, RowLookups, Tables, Work};
+use crate::shap::plan::{ROOT, Tested, TreePlan};
+use crate::shap::quadrature::{self, NumberPair, Program};
+use crate::shap::weights::{Order, Weights};
+use crate::{Ensemble, Index, Monitor, Result, Tree};
+
+/// Enough rows to repay filling tables.
+pub(super) const TABLE_BLOCK_ROWS: usize = 4096;
+/// Enough rows to repay fetching a tree and learning its branches.
+const PLAIN_BLOCK_ROWS: usize = 256;
+/// Fewer rows never repay tables unless they replace a walk for each of many background rows.
+const FEWEST_ROWS_TO_CUT: usize = 320;
+/// With more columns, the sums of a block that would repay tables fall out of the cache.
+const MOST_COLUMNS_TO_CUT: usize = 400;
+/// Against this many background rows, a shallow tree's tables serve any number of rows.
+const MANY_BACKGROUND_ROWS: usize = 8;
+
+impl ShapKernel {
+    pub fn new(
+        model: &Ensemble,
+        game: Game,
+        settings: Settings,
+        monitor: &Monitor,
+    ) -> Result<Self> {
+        let forest = model.forest();
+        let n_columns = model.columns().len();
+        let mut tested = vec![Tested::NEVER; n_columns];
+        let mut pairs = (settings.order == Order::Pairs).then(|| PairNumbers::new(n_columns));
+        let mut positions = Vec::new();
+        if !matches!(game, Game::Covers) {
+            positions.resize(forest.nodes.len(), 0);
+        }
+        let mut trees = Vec::with_capacity(model.trees().len());
+        let mut most_players = 0;
+        for (tree, &root) in model.trees().iter().zip(&forest.roots) {
+            monitor.check()?;
+            let plan = TreePlan::new(forest, root, tree, &settings.players, &mut tested);
+            most_players = most_players.max(plan.most_players);
+            if !positions.is_empty() {
+                note_positions(&plan, root, &mut positions);
+            }
+            let cut_from_rows = cut_from_rows(&game, &settings, tree, &plan);
+            let mut number = pairs.as_mut().map(|pairs| |a, b| pairs.insert(a, b));
+            let number = number.as_mut().map(|number| number as NumberPair<'_>);
+            let whole = parts(&game, &settings, tree, plan, Scope::Whole, number);
+            trees.push(CompiledTree {
+                whole,
+                cut_from_rows,
+                cut: OnceBox::new(),
+                profiled: None,
+                profile: OnceBox::new(),
+            });
+        }
+        let mut kernel = Self {
+            model: model.clone(),
+            game,
+            trees,
+            rules: (0..=most_players).map(|_| OnceBox::new()).collect(),
+            weights: Weights::new(settings.index, most_players),
+            settings,
+            positions,
+            pairs,
+            tables: Tables::default(),
+            row_lookups: RowLookups::default(),
+            row_tasks: Vec::new(),
+            block_rows: 0,
+            cycles_per_row: 0.0,
+        };
+        kernel.keep_background(monitor)?;
+        kernel.plan_one_row();
+        kernel.plan_blocks();
+        Ok(kernel)
+    }
+
+    /// A tree's pieces, and the rest of it.
+    pub(super) fn cut(&self, at: usize) -> CutTree {
+        let tree = &self.model.trees()[at];
+        let unlayered;
+        let plan = if let [part] = &self.trees[at].whole[..] {
+            &part.plan
+        } else {
+            let forest = self.model.forest();
+            let players = &self.settings.players;
+            let mut tested = vec![Tested::NEVER; players.len()];
+            unlayered = TreePlan::new(forest, forest.roots[at], tree, players, &mut tested);
+            &unlayered
+        };
+        let sheets = pieces::cut(plan, tree.outputs(), self.pairs.as_ref());
+        let mut number = self.pairs.as_ref().map(|pairs| |a, b| pairs.column(a, b));
+        let number = number.as_mut().map(|number| number as NumberPair<'_>);
+        let long_paths = plan.with_paths(KEY_BITS + 1..=plan.most_players);
+        let mut rest = parts(&self.game, &self.settings, tree, long_paths, Scope::Rest, number);
+        for part in &mut rest {
+            part.costs.is_profiled = self.trees[at].profiled.is_some();
+        }
+        CutTree { work: Work::of(&sheets), sheets, kept: Kept::Nothing, rest }
+    }
+
+    fn plan_one_row(&mut self) {
+        let mut tasks = Vec::with_capacity(self.trees.len());
+        self.choose(0..self.trees.len(), Sizes::of(&self.game, 1), &mut tasks);
+        let n_columns = self.model.columns().len() + self.pairs().len();
+        let mut lookups = RowLookups::default();
+        tasks.retain(|task| {
+            if task.walk != Walk::Pieces {
+                return true;
+            }
+            let cut = self.cut_tree(task.tree);
+            let Kept::Tables { mut first_entry } = cut.kept else { return true };
+            for sheet in &cut.sheets {
+                lookups.push(sheet, first_entry, n_columns);
+                first_entry += sheet.n_entries;
+            }
+            false
+        });
+        self.row_lookups = lookups;
+        self.row_tasks = tasks;
+    }
+
+    fn plan_blocks(&mut self) {
+        let sizes = Sizes::of(&self.game, TABLE_BLOCK_ROWS);
+        let n_cut = self.trees.iter().filter(|tree| tree.cut_from_rows <= TABLE_BLOCK_ROWS).count();
+        self.block_rows =
+            if 2 * n_cut >= self.trees.len() { TABLE_BLOCK_ROWS } else { self.strip_rows() };
+        for tree in &self.trees {
+            let mut cycles = 0.0;
+            for part in &tree.whole {
+                let (walk, part_cycles) = part.costs.cheapest(sizes, self.settings.forced);
+                cycles += part_cycles;
+                if walk == Walk::Patterns {
+                    self.block_rows = self.block_rows.max(pattern_block_rows(&self.game, part));
+                }
+            }
+            if let Some(cut) = tree.cut.get() {
+                cycles = cut.cycles(sizes).min(cycles);
+            }
+            self.cycles_per_row += cycles / TABLE_BLOCK_ROWS as f64;
+        }
+    }
+
+    /// The rows whose sums stay in the cache while trees go by in the lanes.
+    pub(super) fn strip_rows(&self) -> usize {
+        match self.settings.order {
+            Order::Values => PLAIN_BLOCK_ROWS,
+            Order::Pairs => LANES,
+        }
+    }
+}
+
+/// With long paths and a large background a leaf's table costs more, and takes more rows to repay
+/// it than the cache holds.
+fn pattern_block_rows(game: &Game, part: &Part) -> usize {
+    match game {
+        Game::Table(table) if part.plan.most_players > KEY_BITS => {
+            (32 * table.weights.len()).clamp(TABLE_BLOCK_ROWS, 8 * TABLE_BLOCK_ROWS)
+        }
+        _ => TABLE_BLOCK_ROWS,
+    }
+}
+
+fn cut_from_rows(game: &Game, settings: &Settings, tree: &Tree, plan: &TreePlan) -> usize {
+    const NEVER: usize = usize::MAX;
+    if plan.forks.is_empty() || tree.depth() > pieces::MOST_DEPTH {
+        return NEVER;
+    }
+    let n_short = plan.leaf_players.iter().filter(|&&n| usize::from(n) <= KEY_BITS).count();
+    // What is left of a tree with many long paths costs nearly as much in the lanes as all of it.
+    let is_shallow = 3 * n_short >= 2 * tree.n_leaves();
+    let is_small = is_shallow && tree.n_leaves() <= 256 || tree.n_leaves() <= 64;
+    match (game, settings.forced) {
+        (Game::Paired, _) => NEVER,
+        (_, Some(Walk::Pieces)) => 1,
+        (_, Some(_)) => NEVER,
+        (Game::Table(table), _) if table.weights.len() > FEW_ROWS => 1,
+        (Game::Table(table), _) if table.weights.len() >= MANY_BACKGROUND_ROWS && is_small => 1,
+        (Game::Table(table), _) if table.weights.len() > 1 => FEWEST_ROWS_TO_CUT,
+        _ if settings.players.len() > MOST_COLUMNS_TO_CUT => NEVER,
+        _ if is_shallow && tree.n_leaves() >= 4 => FEWEST_ROWS_TO_CUT,
+        _ => NEVER,
+    }
+}
+
+/// Parts whose values add up to those of `plan`. With `number`, they also find interactions.
+fn parts(
+    game: &Game,
+    settings: &Settings,
+    tree: &Tree,
+    plan: TreePlan,
+    scope: Scope,
+    number: Option<NumberPair<'_>>,
+) -> Vec<Part> {
+    let part = |plan: TreePlan, number: Option<NumberPair<'_>>| {
+        let n_points = match settings.index {
+            Index::Shapley => plan.most_players.div_ceil(2),
+            Index::Banzhaf => 1,
+        };
+        let costs = Costs::new(game, settings.order, tree, &plan, scope, n_points);
+        Part { program: Program::new(&plan, number), costs, plan, n_points }
+    };
+    match (game, settings.index, settings.order) {
+        _ if plan.forks.is_empty() => Vec::new(),
+        (Game::Covers, Index::Shapley, Order::Values) => {
+            quadrature::layers(plan).into_iter().map(|layer| part(layer, None)).collect()
+        }
+        _ => vec![part(plan, number)],
+    }
+}
+
+/// Writes each fork's position at its node of the forest.
+fn note_positions(plan: &TreePlan, root: u32, positions: &mut [u8]) {
+    for fork in &plan.forks {
+        let mut node = root;
+        if fork.edge as usize != ROOT {
+            let (parent, side) = plan.source(fork.edge);
+            node = parent.split.child(side == 1);
+        }
+        positions[node as usize] = (fork.position % 64) as u8;
+    }
+}

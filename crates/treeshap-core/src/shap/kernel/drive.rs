@@ -1,0 +1,312 @@
+//! Runs a block's tasks, each through its walk.
+
+use std::ops::Range;
+
+use fearless_simd::dispatch;
+
+use super::choose::{Scope, Sizes, Task};
+use super::{Game, Kept, ShapKernel, Walk};
+use crate::Result;
+use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
+use crate::shap::pieces::{self, Filler, Keys, RowMemory, Tables, Unknowns, count_keys};
+use crate::shap::quadrature::{self, one_row};
+use crate::shap::row::Row;
+use crate::shap::{pairs, patterns};
+
+/// Fewer rows use too little of a kept table to repay reading all of it.
+const FEWEST_ROWS_TO_FETCH: usize = 48;
+
+#[derive(Default)]
+pub(in crate::shap) struct Scratch {
+    tasks: Vec<Task>,
+    row: Row,
+    quadrature: quadrature::Scratch,
+    one_row: one_row::Scratch,
+    pairs: pairs::Scratch,
+    patterns: patterns::Scratch,
+    pieces: PieceScratch,
+    lookups: RowMemory,
+}
+
+#[derive(Default)]
+struct PieceScratch {
+    keys: Keys,
+    histogram: Vec<f64>,
+    filler: Filler,
+    table: Tables,
+}
+
+impl ShapKernel {
+    pub(super) fn drive(
+        &self,
+        input: &Portion<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let n_rows = input.rows.n_rows();
+        let mut tasks = &self.row_tasks;
+        if n_rows > 1 || trees.len() < self.trees.len() {
+            let mut sizes = Sizes::of(&self.game, n_rows);
+            sizes.vector_len = input.level.vector_len();
+            self.choose(trees, sizes, &mut scratch.tasks);
+            tasks = &scratch.tasks;
+        } else if !self.row_lookups.is_empty() {
+            scratch.row.set(input.rows, 0);
+            let forest = self.model.forest();
+            let tables = self.tables.entries();
+            dispatch!(input.level.token(), simd => self.row_lookups.add(simd, forest, tables, &scratch.row, sums, &mut scratch.lookups));
+        }
+
+        for run in tasks.chunk_by(|a, b| a.walk == b.walk) {
+            match (run[0].walk, &self.game) {
+                (Walk::Pieces, _) => self.add_pieces(input, run, sums, &mut scratch.pieces)?,
+                (Walk::Pairs, _) => self.add_pairs(input, run, sums, &mut scratch.pairs)?,
+                (Walk::Patterns, Game::Table(background)) => {
+                    self.add_patterns(input, run, background, sums, &mut scratch.patterns)?;
+                }
+                // The quadratures go through all their trees for a few rows at a time.
+                _ => {}
+            }
+        }
+        self.add_in_lanes(input, tasks, sums, &mut scratch.quadrature)?;
+        self.add_by_row(input, tasks, sums, &mut scratch.row, &mut scratch.one_row)
+    }
+
+    fn add_pieces(
+        &self,
+        input: &Portion<'_>,
+        tasks: &[Task],
+        sums: &mut Sums,
+        scratch: &mut PieceScratch,
+    ) -> Result<()> {
+        let PieceScratch { keys, histogram, filler, table } = scratch;
+        let level = input.level.token();
+        let forest = self.model.forest();
+        for task in tasks {
+            let cut = self.cut_tree(task.tree);
+            let tree = &self.model.trees()[task.tree];
+            let mut entries_before = 0;
+            let mut keys_before = 0;
+            for sheet in &cut.sheets {
+                input.check_stopped()?;
+                let entries = if let Kept::Tables { first_entry } = cut.kept {
+                    let kept = &self.tables.entries()[first_entry + entries_before..];
+                    if input.rows.n_rows() >= FEWEST_ROWS_TO_FETCH {
+                        pieces::fetch(sheet, kept);
+                    }
+                    kept
+                } else {
+                    let unknowns = match (&cut.kept, &self.game) {
+                        (Kept::Histograms(kept), _) => Unknowns::Histogram(&kept[keys_before..]),
+                        (_, Game::Table(background)) => {
+                            dispatch!(level, simd => count_keys(simd, forest, background, &[sheet], input.monitor(), keys, histogram))?;
+                            Unknowns::Histogram(histogram)
+                        }
+                        _ => Unknowns::Covers,
+                    };
+                    table.reserve(sheet.n_entries)?;
+                    dispatch!(level, simd => filler.fill(simd, sheet, tree, unknowns, &self.weights, table.entries_mut()));
+                    table.entries()
+                };
+                dispatch!(level, simd => pieces::add(simd, forest, sheet, entries, input.rows, keys, sums));
+                entries_before += sheet.n_entries;
+                keys_before += sheet.n_keys;
+            }
+        }
+        Ok(())
+    }
+
+    fn add_patterns(
+        &self,
+        input: &Portion<'_>,
+        tasks: &[Task],
+        background: &WeightedBlock,
+        sums: &mut Sums,
+        scratch: &mut patterns::Scratch,
+    ) -> Result<()> {
+        for task in tasks {
+            let part = self.part(task);
+            let compiled = &self.trees[task.tree];
+            let mut profile = None;
+            if part.costs.is_profiled {
+                let is_whole = compiled.profiled == Some(Scope::Whole);
+                let profiled = if is_whole { &compiled.whole[0] } else { part };
+                profile = Some(self.profile(task.tree, profiled, background, input.monitor())?);
+            }
+            let job = patterns::Job {
+                forest: self.model.forest(),
+                plan: &part.plan,
+                tree: &self.model.trees()[task.tree],
+                rows: input.rows,
+                background,
+                profile,
+                weights: &self.weights,
+                pairs: self.pairs.as_ref(),
+                monitor: input.monitor(),
+            };
+            dispatch!(input.level.token(), simd => patterns::add(simd, &job, sums, scratch))?;
+        }
+        Ok(())
+    }
+
+    fn add_in_lanes<'a>(
+        &'a self,
+        input: &'a Portion<'_>,
+        tasks: &[Task],
+        sums: &mut Sums,
+        scratch: &mut quadrature::Scratch,
+    ) -> Result<()> {
+        let level = input.level.token();
+        let n_tiles = input.rows.n_tiles();
+        let strip_tiles = self.strip_rows() / LANES;
+        let own = |tile| References::paired(input.references.unwrap_or(input.rows).tile(tile));
+        for first in (0..n_tiles).step_by(strip_tiles) {
+            for task in tasks.iter().filter(|task| task.walk == Walk::Lanes) {
+                let part = self.part(task);
+                let mut job = quadrature::Job {
+                    forest: self.model.forest(),
+                    tree: &self.model.trees()[task.tree],
+                    plan: &part.plan,
+                    program: &part.program,
+                    rule: self.rule(part),
+                    rows: input.rows,
+                    tiles: first..n_tiles.min(first + strip_tiles),
+                    weight: 1.0,
+                    monitor: input.monitor(),
+                };
+                match &self.game {
+                    Game::Covers => {
+                        dispatch!(level, simd => quadrature::add::<_, false>(simd, &job, &own, sums, scratch))?;
+                    }
+                    Game::Paired => {
+                        dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, &own, sums, scratch))?;
+                    }
+                    Game::Table(table) => {
+                        for (shared, weight) in table.references() {
+                            job.weight = weight;
+                            let shared: &dyn Fn(usize) -> References<'a> = &|_| shared;
+                            dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, shared, sums, scratch))?;
+                        }
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_by_row(
+        &self,
+        input: &Portion<'_>,
+        tasks: &[Task],
+        sums: &mut Sums,
+        row: &mut Row,
+        scratch: &mut one_row::Scratch,
+    ) -> Result<()> {
+        if !tasks.iter().any(|task| task.walk == Walk::OneRow) {
+            return Ok(());
+        }
+        for at in 0..input.rows.n_rows() {
+            row.set(input.rows, at);
+            scratch.start(self.model.n_outputs(), input.rows.n_columns());
+            for task in tasks.iter().filter(|task| task.walk == Walk::OneRow) {
+                input.check_stopped()?;
+                let part = self.part(task);
+                let job = one_row::Job {
+                    forest: self.model.forest(),
+                    plan: &part.plan,
+                    rule: self.rule(part),
+                    outputs: self.model.trees()[task.tree].outputs(),
+                    row,
+                };
+                dispatch!(input.level.token(), simd => one_row::add(simd, &job, scratch));
+            }
+            scratch.finish(at, sums);
+        }
+        Ok(())
+    }
+
+    fn add_pairs(
+        &self,
+        input: &Portion<'_>,
+        mut tasks: &[Task],
+        sums: &mut Sums,
+        scratch: &mut pairs::Scratch,
+    ) -> Result<()> {
+        while let Some(first) = tasks.first() {
+            let n_trees = self.pair_run(tasks, input.rows.n_rows());
+            for tile in 0..input.rows.n_tiles() {
+                self.add_pair_tile(input, first.tree..first.tree + n_trees, tile, sums, scratch)?;
+            }
+            tasks = &tasks[n_trees..];
+        }
+        Ok(())
+    }
+
+    /// How many of `tasks`, from the first, the pair walk should take at once to fill its lists.
+    fn pair_run(&self, tasks: &[Task], n_rows: usize) -> usize {
+        let n_references =
+            if let Game::Table(table) = &self.game { table.weights.len() } else { 1 };
+        let wanted = 2 * LANES / n_rows.max(n_references).min(LANES);
+        let trees = &self.model.trees()[tasks[0].tree..];
+        let mut n_leaves = 0;
+        for (nth, (task, tree)) in tasks.iter().zip(trees).enumerate() {
+            n_leaves += tree.n_leaves();
+            let is_alike = task.tree == tasks[0].tree + nth && tree.outputs() == trees[0].outputs();
+            if nth == wanted || !is_alike || n_leaves > pairs::MOST_LEAVES {
+                return nth;
+            }
+        }
+        tasks.len()
+    }
+
+    fn add_pair_tile(
+        &self,
+        input: &Portion<'_>,
+        trees: Range<usize>,
+        tile: usize,
+        sums: &mut Sums,
+        scratch: &mut pairs::Scratch,
+    ) -> Result<()> {
+        let forest = self.model.forest();
+        let mut walk = |rows, references, targets: &_| {
+            let job = pairs::Job {
+                forest,
+                roots: &forest.roots[trees.clone()],
+                outputs: self.model.trees()[trees.start].outputs(),
+                positions: &self.positions,
+                weights: &self.weights,
+                rows,
+                references,
+                targets,
+            };
+            dispatch!(input.level.token(), simd => pairs::add(simd, &job, sums, scratch));
+            input.check_stopped()
+        };
+        let rows = input.rows.tile(tile);
+        let first_row = tile * LANES;
+        let table = if let Game::Table(table) = &self.game { Some(table) } else { None };
+        match table {
+            // Swapping row and reference only changes the sign, so the larger side takes the lanes.
+            Some(table) if rows.n_rows < table.weights.len().min(LANES / 2) => {
+                for row in 0..rows.n_rows {
+                    for (others, weights) in table.weights.chunks(LANES).enumerate() {
+                        let target = |lane| (first_row + row, -weights.get(lane).unwrap_or(&0.0));
+                        let targets = std::array::from_fn(target);
+                        walk(table.rows.tile(others), References::shared(rows, row), &targets)?;
+                    }
+                }
+            }
+            _ => {
+                for (references, weight) in input.references_of(tile, table) {
+                    walk(
+                        rows,
+                        references,
+                        &std::array::from_fn(|lane| (first_row + lane, weight)),
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+}

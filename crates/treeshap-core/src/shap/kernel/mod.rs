@@ -1,0 +1,164 @@
+//! The kernel for raw outputs: a model compiled for one game, with a walk for each tree.
+//!
+//! [`compile`] makes the plans, [`keep`] works out what stays of a background, [`choose`] gives each
+//! tree the cheapest walk for a block, and [`drive`] runs the walks.
+
+mod choose;
+mod compile;
+mod drive;
+mod keep;
+
+use std::ops::Range;
+
+use once_cell::race::OnceBox;
+
+pub use self::choose::Walk;
+use self::choose::{Costs, Scope, Task};
+pub(super) use self::drive::Scratch;
+use super::pair_numbers::PairNumbers;
+use super::patterns::Profile;
+use super::pieces::{RowLookups, Sheet, Tables, Work};
+use super::plan::TreePlan;
+use super::quadrature::Program;
+use super::quadrature::gauss::Rule;
+use super::weights::{Order, Weights};
+use crate::engine::{Kernel, Portion, Sums, WeightedBlock};
+use crate::{Ensemble, Index, Result};
+
+/// What stands in for an unknown feature.
+pub(super) enum Game {
+    Covers,
+    Table(WeightedBlock),
+    Paired,
+}
+
+/// All that a kernel is compiled for, besides the model and the game.
+#[derive(Debug, Clone)]
+pub(super) struct Settings {
+    pub index: Index,
+    /// [`Order::Pairs`] finds the interactions as well as the values.
+    pub order: Order,
+    /// The leading column of each column's player.
+    pub players: Vec<u32>,
+    pub table_bytes: usize,
+    pub forced: Option<Walk>,
+}
+
+pub(super) struct ShapKernel {
+    model: Ensemble,
+    game: Game,
+    settings: Settings,
+    trees: Vec<CompiledTree>,
+    /// The rule for each number of points, made when first needed.
+    rules: Vec<OnceBox<Rule>>,
+    weights: Weights,
+    /// For the pair walk, the position of each of the forest's splits.
+    positions: Vec<u8>,
+    pairs: Option<PairNumbers>,
+    /// The tables of the trees that keep theirs.
+    tables: Tables,
+    /// What a call on one row does, decided once.
+    row_lookups: RowLookups,
+    row_tasks: Vec<Task>,
+    block_rows: usize,
+    cycles_per_row: f64,
+}
+
+/// A tree is walked either whole, or as its pieces and the rest.
+struct CompiledTree {
+    /// Nothing for a tree that is one leaf, and several parts for one that is cut into layers.
+    whole: Vec<Part>,
+    /// The fewest rows for which the tree is cut, to see whether its pieces are cheaper.
+    cut_from_rows: usize,
+    /// Made when first needed. Threads that race each make their own, so none ever waits.
+    cut: OnceBox<CutTree>,
+    /// Which leaves' view of the background is kept, if any.
+    profiled: Option<Scope>,
+    /// Made in the same way, unless the background is large or the tree keeps its tables.
+    profile: OnceBox<Profile>,
+}
+
+/// A tree with some of its leaves; the others count as zero.
+struct Part {
+    plan: TreePlan,
+    program: Program,
+    costs: Costs,
+    n_points: usize,
+}
+
+struct CutTree {
+    sheets: Vec<Sheet>,
+    work: Work,
+    kept: Kept,
+    /// The leaves that are in no piece.
+    rest: Vec<Part>,
+}
+
+/// What stays with the explainer for a tree's pieces. A block works out whatever is lacking, with
+/// the same bits.
+enum Kept {
+    Nothing,
+    /// The background's histogram for each sheet in turn.
+    Histograms(Vec<f64>),
+    /// The table of each sheet in turn, in the kernel's tables.
+    Tables {
+        first_entry: usize,
+    },
+}
+
+impl ShapKernel {
+    /// The players of each pair whose interaction is found.
+    pub fn pairs(&self) -> &[[u32; 2]] {
+        self.pairs.as_ref().map_or(&[], PairNumbers::pairs)
+    }
+
+    /// The mean raw prediction under the covers.
+    pub fn mean_prediction(&self) -> Vec<f64> {
+        let mut means = self.model.offsets().to_vec();
+        for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
+            for (nth, mean) in means[tree.outputs()].iter_mut().enumerate() {
+                if compiled.whole.is_empty() {
+                    *mean += tree.leaf(0)[nth];
+                }
+                for part in &compiled.whole {
+                    *mean += part.plan.mean(nth);
+                }
+            }
+        }
+        means
+    }
+
+    fn rule(&self, part: &Part) -> &Rule {
+        self.rules[part.n_points].get_or_init(|| Box::new(Rule::new(part.n_points)))
+    }
+
+    fn cut_tree(&self, tree: usize) -> &CutTree {
+        self.trees[tree].cut.get_or_init(|| Box::new(self.cut(tree)))
+    }
+}
+
+impl Kernel for ShapKernel {
+    type Scratch = Scratch;
+
+    fn block_rows(&self) -> usize {
+        self.block_rows
+    }
+
+    fn cycles_per_row(&self) -> f64 {
+        self.cycles_per_row
+    }
+
+    fn n_pairs(&self) -> usize {
+        self.pairs().len()
+    }
+
+    fn add(
+        &self,
+        input: &Portion<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.drive(input, trees, sums, scratch)
+    }
+}

@@ -1,0 +1,28 @@
+//! One row, laid out so that a split tests it with a single comparison.
+
+use crate::engine::{Block, FlatNode, Forest};
+
+/// Each column's value for the splits that send missing values right, and for those that send them
+/// left. They differ only for a missing value.
+#[derive(Debug, Default)]
+pub(super) struct Row(Vec<[f64; 2]>);
+
+impl Row {
+    pub fn set(&mut self, rows: &Block, row: usize) {
+        let sides = |value: f64| match value.is_nan() {
+            true => [value, f64::NEG_INFINITY],
+            false => [value; 2],
+        };
+        self.0.clear();
+        self.0.extend((0..rows.n_columns()).map(|column| sides(rows.value(row, column))));
+    }
+
+    #[inline(always)]
+    pub fn goes_left(&self, forest: &Forest, split: &FlatNode) -> bool {
+        let values = &self.0[split.column()];
+        if split.is_categorical() {
+            return !forest.goes_right(split, values[0]);
+        }
+        values[usize::from(split.sends_missing_left())] <= split.threshold
+    }
+}
