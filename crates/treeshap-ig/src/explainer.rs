@@ -8,7 +8,7 @@ use treeshap_core::{
     Scale, SimdLevel,
 };
 
-use crate::kernel::{IgKernel, Scratch};
+use crate::kernel::{IgKernel, Scratch, WalkKind};
 use crate::plan::Plan;
 use crate::trace::{Recorder, Trace};
 
@@ -43,12 +43,18 @@ impl TreeIg {
         options: &IgOptions,
     ) -> Result<Self> {
         let plan = Arc::new(Plan::new(model, &options.switching)?);
-        Self::from_plan(
-            plan,
-            baselines,
-            Transform::new(model, options.scale)?,
-            options.groups.as_ref(),
-        )
+        let transform = Transform::new(model, options.scale)?;
+        Self::from_plan(plan, baselines, transform, options.groups.as_ref(), None)
+    }
+
+    /// For tests: sends every tree that can take it through one walk, whatever that costs.
+    #[doc(hidden)]
+    pub fn with_walk(self, walk: WalkKind) -> Result<Self> {
+        let IgKernel { plan, transform, .. } = self.runner.kernel();
+        let groups = self.runner.groups();
+        let forced =
+            Self::from_plan(plan.clone(), &self.baselines, *transform, groups, Some(walk))?;
+        Ok(forced.with_simd_level(self.runner.level))
     }
 
     fn from_plan(
@@ -56,16 +62,13 @@ impl TreeIg {
         baselines: &Background,
         transform: Transform,
         groups: Option<&Groups>,
+        forced: Option<WalkKind>,
     ) -> Result<Self> {
-        let (model, table) = (plan.model.clone(), WeightedBlock::new(&plan.model, baselines)?);
+        let model = plan.model.clone();
+        let table = WeightedBlock::new(&model, baselines)?;
         let base = Base::from_background(baselines, table.as_ref());
-        let runner = Runner::new(
-            &model,
-            IgKernel::new(plan, table, transform),
-            Method::TreeIg,
-            transform,
-            base,
-        );
+        let kernel = IgKernel::new(plan, table, transform, forced);
+        let runner = Runner::new(&model, kernel, Method::TreeIg, transform, base);
         Ok(Self { runner: runner.grouped(groups)?, baselines: baselines.clone() })
     }
 
@@ -80,7 +83,8 @@ impl TreeIg {
         &self,
         batch: impl Into<Batch<'a>>,
     ) -> Result<Vec<Explanation>> {
-        let (batch, kernel) = (batch.into(), self.runner.kernel());
+        let batch = batch.into();
+        let kernel = self.runner.kernel();
         let Some((table, _)) = self.baselines.table() else {
             return Ok(vec![self.explain(batch)?]);
         };
@@ -93,6 +97,7 @@ impl TreeIg {
             &Background::paired(),
             kernel.transform,
             self.runner.groups(),
+            kernel.forced,
         )?;
         let explain = |baseline: treeshap_core::ndarray::ArrayView1<'_, f64>| {
             let repeated = baseline
@@ -112,13 +117,15 @@ impl TreeIg {
                 "a trace follows one path, but there are {rows} baselines; give one, or pair them with the rows"
             )));
         }
-        let (batch, kernel) = (batch.into(), self.runner.kernel());
+        let batch = batch.into();
+        let kernel = self.runner.kernel();
         let totals = self.explain(batch)?;
         let mut recorder = Recorder::new(
             self.model().columns().iter().map(|column| column.input().0).collect(),
             kernel.transform.n_outputs(),
         );
-        let (mut scratch, mut traces) = (Scratch::default(), Vec::with_capacity(batch.n_rows()));
+        let mut scratch = Scratch::default();
+        let mut traces = Vec::with_capacity(batch.n_rows());
         for first in (0..batch.n_rows()).step_by(LANES) {
             self.runner.with_input(
                 batch.slice(first..batch.n_rows().min(first + LANES)),
@@ -129,7 +136,7 @@ impl TreeIg {
                             let record = |column, crossing, output, amount| {
                                 recorder.record(column, crossing, output, amount)
                             };
-                            kernel.follow(input, (row, &paths), &mut scratch, record)?;
+                            kernel.follow(input, &paths, row, &mut scratch, record)?;
                             let [base, prediction] = [&totals.base_values, &totals.predictions]
                                 .map(|all| all.row(first + row).to_vec());
                             traces.push(Trace { base, prediction, events: recorder.take() });

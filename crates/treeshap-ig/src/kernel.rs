@@ -4,56 +4,78 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
-use treeshap_core::engine::{Kernel, LANES, Portion, Sums, Transform, WeightedBlock};
-use treeshap_core::{Error, Result};
+use treeshap_core::engine::{Kernel, LANES, Lanes, Portion, Sums, Tile, Transform, WeightedBlock};
+use treeshap_core::{Result, Tree};
 
-use crate::general::{MAX_ENUMERATED, Timeline, Visit, Walker};
-use crate::plan::{Deferred, Paths, Plan};
+use crate::costs::{Savings, expected_visits, saving};
+use crate::general::{Timeline, Visit, Walker};
+use crate::plan::{Deferred, Paths, Plan, Walk};
+use crate::sweep::{self, Sweep};
 use crate::trace::Crossing;
-use crate::{lanes, work_list};
+use crate::work_list::WorkList;
 
 /// Trees are taken in runs of about this many nodes, which stay in cache while all paths go by.
 const RUN_NODES: usize = 16_384;
-/// The most items that a work list starts with.
-const MOST_ITEMS: usize = 128;
+
+/// The ways to take paths through a tree, on the raw scale.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum WalkKind {
+    /// Each split is put to a whole tile of paths.
+    Sweep,
+    /// A list of the visits that paths really make.
+    WorkList,
+    /// One path at a time, by the definition.
+    General,
+}
 
 pub(crate) struct IgKernel {
     pub plan: Arc<Plan>,
     /// None if each row brings its own.
     pub baselines: Option<WeightedBlock>,
     pub transform: Transform,
-    /// For each tree, how many splits a path can be expected to meet.
-    visits: Vec<f64>,
+    pub forced: Option<WalkKind>,
     cycles_per_row: f64,
 }
 
 #[derive(Default)]
 pub(crate) struct Scratch {
-    lanes: lanes::Scratch,
-    work_list: work_list::Scratch,
-    deferred: Vec<Deferred>,
-    walker: Walker,
+    walks: Walks,
     timeline: Timeline,
+    /// One row in every lane, and the sums of its paths from a tile of baselines.
+    repeated_values: Vec<Lanes>,
+    repeated_missing: Vec<u64>,
+    repeated_sums: Vec<Lanes>,
+}
+
+#[derive(Default)]
+struct Walks {
+    sweep: Sweep,
+    work_list: WorkList,
+    general: Walker,
+    deferred: Vec<Deferred>,
+    /// For each tree of a run, the lanes that go to the work list.
+    listed: Vec<u64>,
+    savings: Savings,
+}
+
+/// Trees that are taken together.
+struct Run {
+    trees: Range<usize>,
+    kind: WalkKind,
 }
 
 impl IgKernel {
-    pub fn new(plan: Arc<Plan>, baselines: Option<WeightedBlock>, transform: Transform) -> Self {
-        // A path changes sides at about three splits in ten, so it takes each edge with 0.65.
-        let mut reach = Vec::new();
-        let mut expected_visits = |(tree, &root): (&treeshap_core::Tree, &u32)| {
-            reach.clear();
-            reach.push(1.0);
-            for at in (0..tree.nodes().len()).filter(|&at| !plan.node(root + at as u32).is_leaf()) {
-                reach.extend([0.65 * reach[at]; 2]);
-            }
-            (reach.iter().sum::<f64>() - 1.0) / 1.3
-        };
-        let visits: Vec<f64> =
-            plan.model.trees().iter().zip(&plan.forest().roots).map(&mut expected_visits).collect();
+    pub fn new(
+        plan: Arc<Plan>,
+        baselines: Option<WeightedBlock>,
+        transform: Transform,
+        forced: Option<WalkKind>,
+    ) -> Self {
+        let visits: f64 = plan.model.trees().iter().map(expected_visits).sum();
         let n_baselines = baselines.as_ref().map_or(1, |table| table.weights.len());
-        let per_visit = if transform.is_identity() { 8.0 } else { 100.0 };
-        let cycles_per_row = per_visit * visits.iter().sum::<f64>() * n_baselines as f64;
-        Self { plan, baselines, transform, visits, cycles_per_row }
+        let per_visit = if transform.is_identity() { 10.0 } else { 100.0 };
+        let cycles_per_row = per_visit * visits * n_baselines as f64;
+        Self { plan, baselines, transform, forced, cycles_per_row }
     }
 
     /// Calls `walk` with each tile's paths from each baseline, and that baseline's weight.
@@ -64,9 +86,15 @@ impl IgKernel {
     ) -> Result<()> {
         for tile in 0..input.rows.n_tiles() {
             let rows = input.rows.tile(tile);
-            for (baselines, weight) in input.references_of(tile, self.baselines.as_ref()) {
-                input.check_stopped()?;
-                walk(tile, Paths { rows, baselines }, weight)?;
+            if let Some(own) = input.references {
+                walk(tile, Paths { rows, starts: own.tile(tile), shared: None }, 1.0)?;
+            }
+            let Some(table) = &self.baselines else { continue };
+            for (baseline, &weight) in table.weights.iter().enumerate() {
+                if weight > 0.0 {
+                    let starts = table.rows.tile(baseline / LANES);
+                    walk(tile, Paths { rows, starts, shared: Some(baseline % LANES) }, weight)?;
+                }
             }
         }
         Ok(())
@@ -77,27 +105,24 @@ impl IgKernel {
     pub fn follow(
         &self,
         input: &Portion<'_>,
-        (row, paths): (usize, &Paths<'_>),
+        paths: &Paths<'_>,
+        row: usize,
         scratch: &mut Scratch,
         mut credit: impl FnMut(usize, Option<Crossing>, usize, f64),
     ) -> Result<()> {
-        let (plan, lane) = (&*self.plan, row % LANES);
+        input.check_stopped()?;
+        let plan = &*self.plan;
+        let lane = row % LANES;
         if self.transform.is_identity() {
             for (tree, &root) in plan.forest().roots.iter().enumerate() {
-                scratch.walker.walk(plan, paths, lane, root, |visit| {
+                scratch.walks.general.walk(plan, paths, lane, root, |visit| {
                     self.credit_leaf(tree, visit, &mut credit)
                 });
             }
             return Ok(());
         }
-        scratch.timeline.gather(&mut scratch.walker, plan, paths, lane);
-        let label = input.label(row);
-        let refuse = |players| Error::TooManyPlayers {
-            row: input.first_row + row,
-            players,
-            limit: MAX_ENUMERATED,
-        };
-        scratch.timeline.share_out(plan, &self.transform, label, credit).map_err(refuse)
+        scratch.timeline.gather(&mut scratch.walks.general, plan, paths, lane);
+        scratch.timeline.share_out(plan, &self.transform, input, row, credit)
     }
 
     fn credit_leaf(
@@ -115,58 +140,117 @@ impl IgKernel {
         });
     }
 
-    /// Whether the vector walk is the faster on this many rows. The costs are rough cycles.
-    fn suits_lanes(&self, tree: usize, n_rows: usize) -> bool {
-        let (visits, tree) = (self.visits[tree], &self.plan.model.trees()[tree]);
-        let entered = ((tree.n_leaves() - 1) as f64).min(visits * n_rows as f64);
-        entered * tree.outputs().len() as f64 * (40.0 + 1.3 * n_rows as f64)
-            < 14.0 * visits * n_rows as f64
-    }
-
-    /// How many of `trees`, from the first, to take together.
-    fn run_length(&self, trees: Range<usize>, n_rows: usize) -> usize {
-        let (all, first) = (self.plan.model.trees(), trees.start);
-        let kind = |tree: usize| (self.suits_lanes(tree, n_rows), all[tree].outputs().len());
-        let (first_kind, mut nodes) = (kind(first), 0);
-        let joins = |&tree: &usize| {
-            nodes += all[tree].nodes().len();
-            nodes * n_rows <= RUN_NODES * LANES && kind(tree) == first_kind
+    fn kind(&self, tree: &Tree, n_paths: usize) -> WalkKind {
+        let cheapest = if saving(&self.plan, tree, n_paths) > 0.0 {
+            WalkKind::Sweep
+        } else {
+            WalkKind::WorkList
         };
-        trees.take_while(joins).count().max(1)
+        match self.forced.unwrap_or(cheapest) {
+            WalkKind::Sweep if tree.n_leaves() - 1 > sweep::MOST_SPLITS => WalkKind::WorkList,
+            kind => kind,
+        }
     }
 
-    fn add_run(
+    /// The first of `trees` that can be taken together, by so many paths at a time.
+    fn first_run(&self, trees: Range<usize>, n_paths: usize) -> Run {
+        let all = self.plan.model.trees();
+        let first = trees.start;
+        let mut run = Run { trees: first..first, kind: self.kind(&all[first], n_paths) };
+        let mut n_nodes = 0;
+        for tree in trees {
+            let is_alike = self.kind(&all[tree], n_paths) == run.kind
+                && all[tree].outputs().len() == all[first].outputs().len();
+            if !is_alike || n_nodes * n_paths >= RUN_NODES * LANES {
+                break;
+            }
+            n_nodes += all[tree].nodes().len();
+            run.trees.end += 1;
+        }
+        run
+    }
+
+    /// Adds what a run attributes along some paths to `sums`, which are outputs by columns.
+    fn add_paths(
         &self,
         input: &Portion<'_>,
-        trees: Range<usize>,
-        in_lanes: bool,
+        run: &Run,
+        (paths, weight): (Paths<'_>, f64),
+        sums: &mut [Lanes],
+        walks: &mut Walks,
+    ) -> Result<()> {
+        input.check_stopped()?;
+        let Walks { sweep, work_list, general, deferred, listed, savings } = walks;
+        let plan = &*self.plan;
+        let walk = &Walk { plan, trees: run.trees.clone(), paths, weight };
+        let level = input.level.token();
+        deferred.clear();
+        listed.clear();
+        match run.kind {
+            WalkKind::Sweep => {
+                dispatch!(level, simd => sweep.add(simd, walk, savings, sums, listed))
+            }
+            WalkKind::WorkList => listed.resize(run.trees.len(), paths.rows.all_rows()),
+            WalkKind::General => {
+                for &node in &plan.forest().roots[run.trees.clone()] {
+                    deferred
+                        .extend((0..paths.rows.n_rows as u32).map(|lane| Deferred { node, lane }));
+                }
+            }
+        }
+        if listed.iter().any(|&lanes| lanes != 0) {
+            dispatch!(level, simd => work_list.add(simd, input, walk, listed, sums, deferred))?;
+        }
+        let n_columns = paths.rows.values.len();
+        for &Deferred { node, lane } in deferred.iter() {
+            input.check_stopped()?;
+            let tree = plan.tree_of(node);
+            let mut credit = |column, _, output, amount: f64| {
+                let column: usize = output * n_columns + column;
+                sums[column].0[lane as usize] += weight * amount;
+            };
+            general.walk(plan, &paths, lane as usize, node, |visit| {
+                self.credit_leaf(tree, visit, &mut credit)
+            });
+        }
+        Ok(())
+    }
+
+    /// For a few rows against many baselines, it is the baselines that fill the lanes.
+    fn add_row_by_row(
+        &self,
+        input: &Portion<'_>,
+        table: &WeightedBlock,
+        run: &Run,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let plan = &*self.plan;
-        self.for_each_tile(input, |tile, paths, weight| {
-            let together = if in_lanes { 1 } else { MOST_ITEMS / paths.rows.n_rows };
-            for first in trees.clone().step_by(together) {
-                let Scratch { lanes, work_list, deferred, walker, .. } = &mut *scratch;
-                if in_lanes {
-                    for (nth, output) in plan.model.trees()[first].outputs().enumerate() {
-                        let (walk, sums) = (&lanes::Walk { plan, tree: first, output: nth, paths, weight }, sums.columns_mut(tile, output));
-                        dispatch!(input.level.token(), simd => lanes::add(simd, walk, sums, deferred, lanes));
-                    }
-                } else {
-                    let trees = first..trees.end.min(first + together);
-                    let walk = &work_list::Walk { plan, trees, paths, tile, weight };
-dispatch!(input.level.token(), simd => work_list::add(simd, walk, sums, deferred, work_list));
-                }
-                for Deferred { node, lane } in deferred.drain(..) {
-                    let tree = plan.forest().roots.partition_point(|&root| root <= node) - 1;
-                    let row = tile * LANES + lane as usize;
-                    let mut credit = |column, _, output, amount: f64| sums.add(row, output, column, weight * amount);
-                    walker.walk(plan, &paths, lane as usize, node, |visit| self.credit_leaf(tree, visit, &mut credit));
+        let Scratch { walks, repeated_values, repeated_missing, repeated_sums, .. } = scratch;
+        let sums = sums.tile_mut(0);
+        repeated_sums.resize(sums.len(), Lanes::ZERO);
+        for row in 0..input.rows.n_rows() {
+            repeated_values.clear();
+            repeated_missing.clear();
+            for column in input.rows.tile(0).values {
+                repeated_values.push(Lanes([column.0[row]; LANES]));
+                repeated_missing.push(if column.0[row].is_nan() { u64::MAX } else { 0 });
+            }
+            for (tile, weights) in table.weights.chunks(LANES).enumerate() {
+                let rows = Tile {
+                    n_rows: weights.len(),
+                    values: repeated_values,
+                    missing: repeated_missing,
+                };
+                let paths = Paths { rows, starts: table.rows.tile(tile), shared: None };
+                repeated_sums.fill(Lanes::ZERO);
+                self.add_paths(input, run, (paths, 1.0), repeated_sums, walks)?;
+                for (sum, each) in sums.iter_mut().zip(&*repeated_sums) {
+                    let terms = each.0.iter().zip(weights).map(|(value, weight)| value * weight);
+                    sum.0[row] += terms.sum::<f64>();
                 }
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 }
 
@@ -194,15 +278,32 @@ impl Kernel for IgKernel {
                     let credit = |column, _, output, amount: f64| {
                         sums.add(row, output, column, weight * amount)
                     };
-                    self.follow(input, (row, &paths), scratch, credit)
+                    self.follow(input, &paths, row, scratch, credit)
                 })
             });
         }
         let n_rows = input.rows.n_rows().min(LANES);
+        let mut n_paths = n_rows;
+        let mut filling_lanes = None;
+        if let Some(table) = &self.baselines {
+            let n_baselines = table.weights.len().min(LANES);
+            if 2 * n_rows < n_baselines {
+                n_paths = n_baselines;
+                filling_lanes = Some(table);
+            }
+        }
+        scratch.walks.savings =
+            if self.forced.is_some() { Savings::ENDLESS } else { Savings::default() };
         while !trees.is_empty() {
-            let run = trees.start..trees.start + self.run_length(trees.clone(), n_rows);
-            trees.start = run.end;
-            self.add_run(input, run.clone(), self.suits_lanes(run.start, n_rows), sums, scratch)?;
+            let run = self.first_run(trees.clone(), n_paths);
+            trees.start = run.trees.end;
+            match filling_lanes {
+                Some(table) => self.add_row_by_row(input, table, &run, sums, scratch)?,
+                None => self.for_each_tile(input, |tile, paths, weight| {
+                    let sums = sums.tile_mut(tile);
+                    self.add_paths(input, &run, (paths, weight), sums, &mut scratch.walks)
+                })?,
+            }
         }
         Ok(())
     }

@@ -26,16 +26,21 @@
 //! # Ok::<(), Error>(())
 //! ```
 
+mod categories;
+mod costs;
 mod explainer;
 mod general;
 mod kernel;
-mod lanes;
 pub mod oracle;
 mod plan;
+mod sweep;
+mod switches;
 mod time;
 mod trace;
 mod work_list;
 
 pub use explainer::{IgOptions, TreeIg};
 pub use general::MAX_ENUMERATED;
+#[doc(hidden)]
+pub use kernel::WalkKind;
 pub use trace::{Crossing, Event, Trace};

@@ -1,7 +1,23 @@
 //! What every walk needs to know of the model, and of one path.
 
+use std::ops::Range;
+use std::sync::OnceLock;
+
 use treeshap_core::engine::{FlatNode, Forest, References, Tile};
-use treeshap_core::{Column, Ensemble, Error, Result};
+use treeshap_core::{Column, Ensemble, Error, Result, Tree};
+
+use crate::categories::SmallSets;
+
+/// A feature's *slot* is its position among the distinct features from the root down. Along one path
+/// it names the feature in a few bits, however wide the model is.
+pub(crate) const N_SLOTS: usize = 32;
+/// Features this far down a path share one slot.
+pub(crate) const LAST_SLOT: usize = 29;
+/// A node's *mark* is a byte with these flags above its slot.
+pub(crate) const MISSING_GOES_RIGHT: u8 = 64;
+pub(crate) const ALWAYS_SWITCHES: u8 = 128;
+/// The work list keeps a column in 24 bits.
+const MOST_COLUMNS: usize = 1 << 24;
 
 pub(crate) struct Plan {
     pub model: Ensemble,
@@ -9,31 +25,83 @@ pub(crate) struct Plan {
     pub parents: Vec<u32>,
     /// For each column, whether it switches whatever its values are.
     pub switching: Vec<bool>,
-    /// Whether the user named any of those.
-    pub has_declared: bool,
+    pub has_switching: bool,
+    pub sets: SmallSets,
+    marks: OnceLock<Vec<u8>>,
 }
 
 impl Plan {
     pub fn new(model: &Ensemble, declared: &[usize]) -> Result<Self> {
-        let (width, n_features) = (model.schema().width, model.n_features());
-        if let Some(&feature) =
-            declared.iter().find(|&&f| f >= n_features && !width.admits(f.saturating_add(1)))
-        {
-            return Err(Error::NoSuchFeature { feature, n_features });
+        let n_features = model.n_features();
+        for &feature in declared {
+            if feature >= n_features && !model.schema().width.admits(feature.saturating_add(1)) {
+                return Err(Error::NoSuchFeature { feature, n_features });
+            }
         }
-        let nodes = &Forest::of(model).nodes;
-        let mut parents: Vec<u32> = (0..nodes.len() as u32).collect();
-        for (parent, node) in (0..).zip(nodes).filter(|(_, node)| !node.is_leaf()) {
-            parents[node.left as usize..][..2].fill(parent);
+        if model.columns().len() > MOST_COLUMNS {
+            return Err(Error::Unsupported(format!(
+                "the model splits on {} features, and TreeIG takes at most {MOST_COLUMNS}",
+                model.columns().len()
+            )));
         }
+        let forest = Forest::of(model);
         let switches =
             |column: &Column| column.is_categorical() || declared.contains(&column.input().0);
+        let switching: Vec<bool> = model.columns().iter().map(switches).collect();
+        let mut parents: Vec<u32> = (0..forest.nodes.len() as u32).collect();
+        for (parent, node) in (0..).zip(&forest.nodes) {
+            if !node.is_leaf() {
+                parents[node.left as usize..][..2].fill(parent);
+            }
+        }
         Ok(Self {
             model: model.clone(),
             parents,
-            has_declared: !declared.is_empty(),
-            switching: model.columns().iter().map(switches).collect(),
+            has_switching: switching.contains(&true),
+            switching,
+            sets: SmallSets::new(forest),
+            marks: OnceLock::new(),
         })
+    }
+
+    /// The mark of each node. Only paths that meet a switch need them.
+    pub fn marks(&self) -> &[u8] {
+        self.marks.get_or_init(|| self.find_marks())
+    }
+
+    fn find_marks(&self) -> Vec<u8> {
+        let forest = self.forest();
+        let mut marks = vec![0; forest.nodes.len()];
+        // A column holds its latest slot only while `in_slot` agrees, so nothing need be undone.
+        let mut latest_slot = vec![0; self.switching.len()];
+        let mut in_slot = [0; N_SLOTS];
+        // A split, and how many slots are taken above it.
+        let depth = self.model.trees().iter().map(Tree::depth).max().unwrap_or(0);
+        let mut pending = vec![(0, 0); depth + 2];
+        for &root in &forest.roots {
+            pending[0] = (root, 0);
+            let mut n_pending = usize::from(!forest.nodes[root as usize].is_leaf());
+            while n_pending > 0 {
+                n_pending -= 1;
+                let (at, n_taken) = pending[n_pending];
+                let node = &forest.nodes[at as usize];
+                let column = node.column();
+                let latest = latest_slot[column];
+                let is_repeat = (latest < n_taken) & (in_slot[latest] == column);
+                let slot = if is_repeat { latest } else { n_taken };
+                latest_slot[column] = slot;
+                in_slot[slot] = column;
+                marks[at as usize] = slot as u8
+                    | (u8::from(!node.sends_missing_left()) * MISSING_GOES_RIGHT)
+                    | (u8::from(self.switching[column]) * ALWAYS_SWITCHES);
+                let n_taken = n_taken.max(slot + 1).min(LAST_SLOT);
+                for side in [1, 0] {
+                    pending[n_pending] = (node.left + side, n_taken);
+                    n_pending += usize::from(!node.has_leaf(side));
+                }
+            }
+        }
+        marks
     }
 
     #[inline(always)]
@@ -45,27 +113,71 @@ impl Plan {
     pub fn node(&self, node: u32) -> &FlatNode {
         &self.forest().nodes[node as usize]
     }
+
+    /// The tree that a node belongs to.
+    #[inline(always)]
+    pub fn tree_of(&self, node: u32) -> usize {
+        self.forest().roots.partition_point(|&root| root <= node) - 1
+    }
 }
 
 /// The paths from a tile's baselines to its rows.
 #[derive(Clone, Copy)]
 pub(crate) struct Paths<'a> {
     pub rows: Tile<'a>,
-    pub baselines: References<'a>,
+    /// The tile that the baselines are in.
+    pub starts: Tile<'a>,
+    /// The lane of `starts` that serves every row, unless each has its own.
+    pub shared: Option<usize>,
 }
 
-impl Paths<'_> {
+impl<'a> Paths<'a> {
+    #[inline(always)]
+    pub fn baselines(&self) -> References<'a> {
+        match self.shared {
+            Some(lane) => References::shared(self.starts, lane),
+            None => References::paired(self.starts),
+        }
+    }
+
     /// Where one path starts and ends in one column.
     #[inline(always)]
     pub fn ends(&self, lane: usize, column: usize) -> [f64; 2] {
-        [self.baselines.value(lane, column), self.rows.values[column].0[lane % 64]]
+        [self.baselines().value(lane, column), self.rows.values[column].0[lane % 64]]
     }
 }
 
-/// A subtree that a fast walk left to the general one, because a path meets a switch or a hard tie at
-/// its root. Leaves contribute independently, so the fast walk simply counts those below as zero.
+/// Some trees with leaves of one width, and the paths to take through them.
+pub(crate) struct Walk<'a> {
+    pub plan: &'a Plan,
+    pub trees: Range<usize>,
+    pub paths: Paths<'a>,
+    pub weight: f64,
+}
+
+impl Walk<'_> {
+    /// Whether any feature is declared as switching, is a category, or has a missing end.
+    pub fn meets_switches(&self) -> bool {
+        let starts = self.paths.shared.map_or(u64::MAX, |lane| 1 << lane);
+        let columns = self.paths.rows.missing.iter().zip(self.paths.starts.missing);
+        self.plan.has_switching || columns.fold(0, |any, (to, from)| any | to | from & starts) != 0
+    }
+}
+
+/// A subtree that a fast walk left to the general one, because a path meets something hard at its
+/// root. Leaves contribute independently, so the fast walk simply counts those below as zero.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Deferred {
     pub node: u32,
     pub lane: u32,
+}
+
+/// The positions of the bits that are set, lowest first.
+#[inline(always)]
+pub(crate) fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lane
+    })
 }

@@ -2,10 +2,11 @@
 
 use treeshap_core::ndarray::{Array1, Array2, Array3, Axis, s};
 use treeshap_core::*;
-use treeshap_ig::{IgOptions, TreeIg, oracle};
+use treeshap_ig::{IgOptions, TreeIg, WalkKind, oracle};
 use treeshap_testkit::*;
 
 const BATCH_SIZES: [usize; 7] = [1, 3, 8, 9, 64, 65, 150];
+const WALKS: [WalkKind; 3] = [WalkKind::Sweep, WalkKind::WorkList, WalkKind::General];
 
 struct Case {
     model: Ensemble,
@@ -14,7 +15,7 @@ struct Case {
     what: String,
 }
 
-/// Every third tree set is deep, which takes the other fast walk.
+/// Every third case has deep trees, and every fourth has only finite numbers.
 fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
     (0..count).map(move |seed| {
         let mut rng = Rng::with_seed(seed);
@@ -25,10 +26,17 @@ fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
         if matches!(link, Link::Identity | Link::Sigmoid(_)) && seed % 2 == 0 {
             shape.outputs = 1;
         }
+        let is_plain = seed % 4 == 1;
+        if is_plain {
+            shape.categorical = 0;
+        }
         let mut builder = random_builder(&mut rng, shape);
         builder.task = link.into();
         let n_rows = BATCH_SIZES[seed as usize % BATCH_SIZES.len()];
-        let [rows, baselines] = [(); 2].map(|()| random_rows(&mut rng, shape, n_rows));
+        let [rows, baselines] = [(); 2].map(|()| {
+            let rows = random_rows(&mut rng, shape, n_rows);
+            rows.mapv(|value| if is_plain && !value.is_finite() { 0.1 } else { value })
+        });
         Case { model: builder.build().unwrap(), rows, baselines, what: format!("seed {seed}") }
     })
 }
@@ -68,18 +76,52 @@ impl Case {
             )
         };
         let wanted: Vec<_> = rows.map(by_oracle).collect();
+        self.check_every_walk(|| self.explainer(options), batch, &wanted);
+    }
+
+    /// Holds some rows to their wanted values, in each walk and in the default choice among them.
+    fn check_every_walk(
+        &self,
+        explainer: impl Fn() -> TreeIg,
+        batch: Batch<'_>,
+        wanted: &[(usize, Array2<f64>)],
+    ) {
         for level in SimdLevel::available() {
-            let got = self.explainer(options).with_simd_level(level).explain(batch).unwrap();
-            assert!(got.additivity_error() < 1e-12, "{}, {level}", self.what);
-            for (row, wanted) in &wanted {
-                assert_close(
-                    &got.values.index_axis(Axis(0), *row),
-                    wanted,
-                    1e-12,
-                    &format!("{}, {level}, row {row}", self.what),
-                );
+            for walk in WALKS.map(Some).into_iter().chain([None]) {
+                let mut explainer = explainer().with_simd_level(level);
+                if let Some(walk) = walk {
+                    explainer = explainer.with_walk(walk).unwrap();
+                }
+                let got = explainer.explain(batch).unwrap();
+                let what = format!("{}, {level}, {walk:?}", self.what);
+                assert!(got.additivity_error() < 1e-12, "{what}");
+                for (row, wanted) in wanted {
+                    let got = got.values.index_axis(Axis(0), *row);
+                    assert_close(&got, wanted, 1e-12, &format!("{what}, row {row}"));
+                }
             }
         }
+    }
+
+    /// Holds the first `n_rows` to the oracle's mean over the first `n_baselines`.
+    fn check_against_table(&self, n_rows: usize, n_baselines: usize, options: &IgOptions) {
+        let rows = self.rows.slice(s![..n_rows.min(self.rows.nrows()), ..]);
+        let table = self.baselines.slice(s![..n_baselines.min(self.rows.nrows()), ..]);
+        let weights: Vec<f64> = (1..=table.nrows()).map(|row| (row % 3) as f64).collect();
+        let background = Background::weighted(table, &weights).unwrap();
+        let by_oracle = |row: usize| {
+            let mut mean = Array2::zeros((self.model.n_features(), self.model.n_outputs()));
+            for (baseline, &weight) in table.rows().into_iter().zip(background.table().unwrap().1) {
+                let [from, to] = [baseline.to_vec(), rows.row(row).to_vec()];
+                let values = oracle::attribute(&self.model, &from, &to, options, 0.0).unwrap();
+                mean.scaled_add(weight, &values);
+            }
+            (row, mean)
+        };
+        let some_rows = (0..rows.nrows()).rev().step_by(rows.nrows().div_ceil(8));
+        let wanted: Vec<_> = some_rows.map(by_oracle).collect();
+        let explainer = || TreeIg::with_options(&self.model, &background, options).unwrap();
+        self.check_every_walk(explainer, rows.into(), &wanted);
     }
 
     /// The same case with each tree written again by `rewrite`.
@@ -119,6 +161,100 @@ fn raw_values_equal_the_oracle() {
     for (seed, case) in cases(400, Link::Identity).enumerate() {
         let switching = if seed % 5 == 0 { vec![case.model.n_features() - 1] } else { vec![] };
         case.check_against_oracle(&IgOptions { switching, ..IgOptions::default() }, None);
+    }
+}
+
+#[test]
+fn shared_baselines_equal_the_oracle() {
+    for (seed, case) in cases(150, Link::Identity).enumerate() {
+        let switching = if seed % 5 == 0 { vec![case.model.n_features() - 1] } else { vec![] };
+        case.check_against_table(usize::MAX, 2, &IgOptions { switching, ..IgOptions::default() });
+    }
+}
+
+#[test]
+fn few_rows_against_many_baselines_equal_the_oracle() {
+    for case in cases(42, Link::Identity) {
+        case.check_against_table(2, 70, &IgOptions::default());
+    }
+}
+
+/// The sweep orders crossings in f32, which must never decide a near tie or lose an extreme span.
+#[test]
+fn near_ties_and_extreme_spans_equal_the_oracle() {
+    for (seed, mut case) in (0..).zip(cases(120, Link::Identity)) {
+        let mut rng = Rng::with_seed(seed);
+        for ends in [&mut case.rows, &mut case.baselines] {
+            ends.mapv_inplace(|value| match rng.u8(..16) {
+                0 => value * 1e-40,
+                1 => value * 1e40,
+                2 => value.signum() * 1.7e308,
+                _ => value + 0.5_f64.powi(rng.i32(17..30)) * f64::from(rng.i8(-2..=2)),
+            });
+        }
+        case.check_against_oracle(&IgOptions::default(), None);
+        case.check_against_table(usize::MAX, 1, &IgOptions::default());
+    }
+}
+
+/// Only the end of a chain is worth 1. Features that all tie, or all switch, share it equally.
+#[test]
+fn a_path_of_any_length_is_shared_equally() {
+    for depth in [29, 30, 31, 255, 256] {
+        for switching in [vec![], (0..depth).collect()] {
+            let case = Case {
+                model: chain(depth, 0.5),
+                rows: Array2::ones((3, depth)),
+                baselines: Array2::zeros((3, depth)),
+                what: format!("depth {depth}, {} switching", switching.len()),
+            };
+            let options = IgOptions { switching, ..IgOptions::default() };
+            let wanted = [(2, Array2::from_elem((depth, 1), 1.0 / depth as f64))];
+            case.check_every_walk(|| case.explainer(&options), case.batch(), &wanted);
+        }
+    }
+}
+
+/// In the largest tree that the sweep takes, every lane parts at nearly every split.
+#[test]
+fn a_full_tree_of_switches_is_interventional_shap() {
+    let shape =
+        Shape { features: 300, categorical: 0, outputs: 1, trees: 1, depth: 8, growth: 1.0 };
+    let case = Case {
+        model: random_model(&mut Rng::with_seed(0), shape),
+        rows: Array2::from_elem((64, 300), 3.0),
+        baselines: Array2::from_elem((64, 300), -3.0),
+        what: "a full tree".into(),
+    };
+    let shap = TreeShap::interventional(&case.model, &Background::paired()).unwrap();
+    let wanted = [(63, shap.explain(case.batch()).unwrap().values.index_axis_move(Axis(0), 63))];
+    let options = IgOptions { switching: (0..300).collect(), ..IgOptions::default() };
+    case.check_every_walk(|| case.explainer(&options), case.batch(), &wanted);
+}
+
+/// Left alone, each of these calls would take minutes.
+#[test]
+fn one_row_against_many_baselines_can_be_stopped() {
+    let mut rng = Rng::with_seed(2);
+    let shape =
+        Shape { features: 16, categorical: 0, outputs: 1, trees: 30, depth: 9, growth: 1.0 };
+    let mut builder = random_builder(&mut rng, shape);
+    builder.task = Link::Sigmoid(1.0).into();
+    let model = builder.build().unwrap();
+    let baselines = Background::new(Array2::from_elem((100_000, 16), -3.0).view()).unwrap();
+    let row = Array2::from_elem((1, 16), 3.0);
+    for scale in [Scale::Raw, Scale::Response] {
+        let options = IgOptions { scale, switching: (0..15).collect(), ..IgOptions::default() };
+        let explainer = TreeIg::with_options(&model, &baselines, &options).unwrap();
+        let monitor = Monitor::default();
+        let outcome = std::thread::scope(|scope| {
+            scope.spawn(|| {
+                std::thread::sleep(std::time::Duration::from_millis(30));
+                monitor.stop();
+            });
+            explainer.explain(Batch::from(row.view()).watched_by(&monitor))
+        });
+        assert_eq!(outcome, Err(Error::Stopped));
     }
 }
 

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use treeshap_core::engine::Transform;
+use treeshap_core::engine::{Portion, Transform};
+use treeshap_core::{Error, Result};
 
 use super::integral::{beta, chance, integral};
 use super::{Condition, Walker};
@@ -83,14 +84,16 @@ impl Timeline {
     }
 
     /// Calls `credit` with a column, its crossing, an output and an amount, for all that the
-    /// gathered path attributes. Fails with the number of players if they are too many.
+    /// gathered path attributes. The path is that of `row` in `input`.
     pub fn share_out(
         &mut self,
         plan: &Plan,
         transform: &Transform,
-        label: f64,
+        input: &Portion<'_>,
+        row: usize,
         mut credit: impl FnMut(usize, Option<Crossing>, usize, f64),
-    ) -> Result<(), usize> {
+    ) -> Result<()> {
+        let label = input.label(row);
         let n_raw = plan.model.n_outputs();
         self.players.clear();
         self.players.extend(
@@ -112,11 +115,21 @@ impl Timeline {
             if time > BEFORE_START {
                 self.credit_switches([last_time, time], n_raw, transform, &mut credit);
             }
-            self.enrol(now.clone(), time)?;
+            self.enrol(now.clone(), time);
+            if self.players.len() > MAX_ENUMERATED {
+                return Err(Error::TooManyPlayers {
+                    row: input.first_row + row,
+                    players: self.players.len(),
+                    limit: MAX_ENUMERATED,
+                });
+            }
             while self.raw.len() < n_raw << self.players.len() {
                 self.raw.extend_from_within(..);
             }
-            now.for_each(|change| self.apply(plan, change));
+            for change in now {
+                input.check_stopped()?;
+                self.apply(plan, change);
+            }
             self.results.clone_from(&self.raw);
             self.results
                 .chunks_exact_mut(n_raw)
@@ -135,7 +148,7 @@ impl Timeline {
     }
 
     /// Adds the features that cross at `time` to the players.
-    fn enrol(&mut self, changes: Range<usize>, time: f64) -> Result<(), usize> {
+    fn enrol(&mut self, changes: Range<usize>, time: f64) {
         for change in &self.changes[changes] {
             for condition in
                 &self.conditions[change.conditions.start as usize..change.conditions.end as usize]
@@ -146,7 +159,6 @@ impl Timeline {
                 }
             }
         }
-        if self.players.len() > MAX_ENUMERATED { Err(self.players.len()) } else { Ok(()) }
     }
 
     /// Adds a leaf in the states that enter it, and takes it away in those that leave it.
