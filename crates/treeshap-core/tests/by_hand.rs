@@ -48,16 +48,24 @@ fn deep_chains_are_exact_on_a_small_stack() {
 /// `1 / (p C(p + n, p))`, and each of the `n` loses `1 / (n C(p + n, p))`.
 #[test]
 fn a_chain_reached_only_by_a_mix_shares_by_binomials() {
-    for (p, n) in [(3, 2), (10, 14), (30, 2), (97, 3)] {
+    for (p, n) in [(3, 2), (10, 14), (30, 2), (58, 6), (97, 3)] {
         let ways: f64 = (1..=n).map(|k| (p + k) as f64 / k as f64).product();
         let row = Array2::from_shape_fn((1, p + n), |(_, j)| f64::from(j < p));
         let table = (1.0 - &row).broadcast((50, p + n)).unwrap().to_owned();
         let background = Background::new(table.view()).unwrap();
-        let explainer = TreeShap::interventional(&chain(p + n, 0.5), &background).unwrap();
+        let model = chain(p + n, 0.5);
         let wanted =
             row.mapv(|high| if high == 1.0 { 1.0 / p as f64 } else { -1.0 / n as f64 } / ways);
-        let got = explainer.explain(row.view()).unwrap().values.remove_axis(Axis(2));
-        assert_close(&got, &wanted, 1e-15, &format!("{p} and {n}"));
+        for walk in [Walk::Lanes, Walk::Pairs, Walk::Crowd, Walk::Patterns, Walk::Pieces] {
+            let options = ShapOptions { walk: Some(walk), ..ShapOptions::default() };
+            let mut explainer =
+                TreeShap::with_options(&model, Some(&background), &options).unwrap();
+            for level in SimdLevel::available() {
+                explainer = explainer.with_simd_level(level);
+                let got = explainer.explain(row.view()).unwrap().values.remove_axis(Axis(2));
+                assert_close(&got, &wanted, 1e-15, &format!("{p} and {n}, {walk:?}, {level}"));
+            }
+        }
     }
 }
 

@@ -110,9 +110,11 @@ impl Case {
             None => vec![Walk::Lanes, Walk::OneRow, Walk::Pieces],
             Some(None) => vec![Walk::Lanes, Walk::Pairs],
             Some(Some((table, _))) if self.rows.nrows() * table.nrows() > 1200 => {
-                vec![Walk::Patterns, Walk::Pieces]
+                vec![Walk::Crowd, Walk::Patterns, Walk::Pieces]
             }
-            Some(Some(_)) => vec![Walk::Lanes, Walk::Pairs, Walk::Patterns, Walk::Pieces],
+            Some(Some(_)) => {
+                vec![Walk::Lanes, Walk::Pairs, Walk::Crowd, Walk::Patterns, Walk::Pieces]
+            }
         };
         forced.into_iter().map(Some).chain([None]).collect()
     }
@@ -123,7 +125,9 @@ impl Case {
             for index in [Index::Shapley, Index::Banzhaf] {
                 self.check_values(walk, index, &wanted);
             }
-            if self.scale == Scale::Raw && !matches!(walk, Some(Walk::OneRow | Walk::Pairs)) {
+            if self.scale == Scale::Raw
+                && !matches!(walk, Some(Walk::OneRow | Walk::Pairs | Walk::Crowd))
+            {
                 self.check_interactions(walk, &wanted);
             }
         }
@@ -279,6 +283,44 @@ fn rescaled_values_add_up_to_the_result() {
     }
 }
 
+/// shap's definition: each background row's raw values, times the slope of the link between the two.
+#[test]
+fn rescaled_values_are_raw_values_times_slopes() {
+    let small: fn(&mut Rng) -> Shape = |rng| Shape { outputs: 1, ..Shape::small(rng) };
+    let long: fn(&mut Rng) -> Shape = |rng| Shape { outputs: 1, features: 10, ..deep(rng) };
+    for (seed, shape) in (0..28).map(|seed| (seed, small)).chain([(3, long), (9, long)]) {
+        let case = Case::new(seed, shape, Against::Table, Scale::Response);
+        let last = case.rows.nrows() - 1;
+        let (table, weights) = case.background.as_ref().unwrap().table().unwrap();
+        let probability = |raw: f64| 1.0 / (1.0 + (-0.7 * raw).exp());
+        let terms = table.rows().into_iter().zip(weights).map(|(reference, weight)| {
+            let reference = Background::row(&reference.to_vec());
+            let game = Game::new(&case.model, &case.rows.row(last).to_vec(), Some(&reference));
+            let game = game.unwrap().grouped(case.groups.as_ref()).unwrap().coalitions().unwrap();
+            let from = game.values()[[0, 0]];
+            let to = game.values()[[game.values().nrows() - 1, 0]];
+            let slope = match (to - from).abs() < 1e-9 {
+                true => 0.7 * probability(to) * (1.0 - probability(to)),
+                false => (probability(to) - probability(from)) / (to - from),
+            };
+            game.shapley_values() * (weight * slope)
+        });
+        let wanted = terms.reduce(|sum, term| sum + term).unwrap();
+        for walk in [Some(Walk::Patterns), Some(Walk::Pairs)] {
+            let mut explainer =
+                case.explainer(ShapOptions { rescale: true, walk, ..Default::default() });
+            for level in SimdLevel::available() {
+                explainer = explainer.with_simd_level(level);
+                let got = explainer.explain(case.batch()).unwrap();
+                let what = format!("seed {seed}, {walk:?}, {level}");
+                // Where the two ends meet, the slope is a difference quotient.
+                assert_close(&got.values.index_axis(Axis(0), last), &wanted, 1e-9, &what);
+                assert!(got.additivity_error() < 1e-12, "{what}");
+            }
+        }
+    }
+}
+
 #[test]
 fn the_mean_absolute_matrix_is_the_mean_of_the_matrices() {
     for seed in 0..24 {
@@ -312,8 +354,12 @@ fn a_table_gives_the_mean_of_its_rows_on_wide_trees() {
             let batch = Batch::paired(rows.view(), reference.broadcast((70, 90)).unwrap());
             mean += &(paired.explain(batch).unwrap().values / 80.0);
         }
-        let explainer = TreeShap::interventional(&model, &Background::new(table.view()).unwrap());
-        let got = explainer.unwrap().explain(rows.view()).unwrap();
-        assert_close(&got.values, &mean, 1e-12, &format!("seed {seed}"));
+        let background = Background::new(table.view()).unwrap();
+        for walk in [None, Some(Walk::Crowd), Some(Walk::Patterns), Some(Walk::Pieces)] {
+            let options = ShapOptions { walk, ..Default::default() };
+            let explainer = TreeShap::with_options(&model, Some(&background), &options).unwrap();
+            let got = explainer.explain(rows.view()).unwrap();
+            assert_close(&got.values, &mean, 1e-12, &format!("seed {seed}, {walk:?}"));
+        }
     }
 }

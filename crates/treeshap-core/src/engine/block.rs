@@ -1,6 +1,8 @@
 //! Rows as kernels read them: prepared, transposed into tiles of 64, and without the features that
 //! no tree uses. A *column* is a position among [`Ensemble::columns`].
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, prelude::*};
 use fearless_simd_macros::simd;
 use ndarray::{Array2, ArrayView2, ArrayViewMut2, Axis};
@@ -113,6 +115,15 @@ impl Block {
         self.n_bands = 0;
         self.values.resize(self.n_tiles() * n_columns, Lanes::ZERO);
         self.missing.resize(self.n_tiles() * n_columns, 0);
+    }
+
+    /// Replaces the contents by some tiles of `source`.
+    pub(crate) fn copy_tiles(&mut self, source: &Self, tiles: Range<usize>) {
+        self.resize(source.n_rows.min(tiles.end * LANES) - tiles.start * LANES, source.n_columns);
+        let first = tiles.start * self.n_columns;
+        let columns = first..first + self.values.len();
+        self.values.copy_from_slice(&source.values[columns.clone()]);
+        self.missing.copy_from_slice(&source.missing[columns]);
     }
 
     /// Replaces the contents by `n_rows` copies of one row of `source`.

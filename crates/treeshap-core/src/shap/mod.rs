@@ -1,5 +1,6 @@
 //! TreeSHAP: the explainers, and the walks that they choose among.
 
+mod crowd;
 mod interactions;
 mod kernel;
 mod pair_numbers;

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use super::{CutTree, Game, Kept, Part, ShapKernel};
 use crate::Tree;
-use crate::engine::LANES;
+use crate::engine::{LANES, Portion};
+use crate::shap::patterns::weighted;
 use crate::shap::plan::TreePlan;
 use crate::shap::quadrature::one_row;
 use crate::shap::weights::Order;
-use crate::shap::{pairs, patterns, weights};
+use crate::shap::{crowd, pairs, patterns, weights};
 
 /// Patterns keep a bit for each row and level, which is too much for a very deep tree.
 const DEEPEST_FOR_PATTERNS: usize = 256;
@@ -24,6 +25,8 @@ pub enum Walk {
     OneRow,
     /// Only the nodes that a row and a reference reach.
     Pairs,
+    /// One row at a time, with the background rows as bits.
+    Crowd,
     /// Each leaf merges the background rows that fail the same players.
     Patterns,
     /// A table for each small subtree.
@@ -93,6 +96,29 @@ impl ShapKernel {
             || cycles < total_cycles(&self.trees[tree].whole, sizes)
     }
 
+    /// Whether [`ShapKernel::add_weighted_pairs`] can take the model, and beats a paired walk for
+    /// each of `n_references`.
+    pub fn prefers_weighted_pairs(&self, input: &Portion<'_>, n_references: usize) -> bool {
+        let mut sizes = Sizes::of(&self.game, input.rows.n_rows());
+        sizes.vector_len = input.level.vector_len();
+        let rows = sizes.n_rows as f64;
+        let chunks = n_references.div_ceil(weighted::REFERENCES) as f64;
+        let mut paired = 0.0;
+        let mut together = 0.0;
+        for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
+            let Some(Part { plan, costs, .. }) = compiled.whole.first() else { continue };
+            if plan.most_players > patterns::PATTERN_BITS || tree.depth() > DEEPEST_FOR_PATTERNS {
+                return false;
+            }
+            paired += n_references as f64 * costs.cheapest(sizes, None).1;
+            let n_patterns = rows.min(costs.mean_players.exp2());
+            let planes = (costs.mean_players / 7.0).max(1.0) * costs.width;
+            let per_leaf = 200.0 + planes * (80.0 * n_patterns + 25.0 * rows);
+            together += chunks * tree.n_leaves() as f64 * per_leaf;
+        }
+        self.settings.forced.map_or(together < paired, |walk| walk == Walk::Patterns)
+    }
+
     /// The part of a task whose walk is not [`Walk::Pieces`].
     #[inline(always)]
     pub(super) fn part(&self, task: &Task) -> &Part {
@@ -141,8 +167,13 @@ pub(super) struct Costs {
     n_points: f64,
     width: f64,
     takes_one_row: bool,
-    /// The forks that a pair can be expected to reach.
-    pair_visits: Option<f64>,
+    takes_crowd: bool,
+    /// The cycles for each visit, if it takes the pair walk.
+    pair_visit: Option<f64>,
+    /// The forks that a row and a reference can be expected to reach.
+    visits: f64,
+    /// Over the leaves that the part has.
+    mean_players: f64,
     patterns: Option<PatternCosts>,
     /// Whether the background's patterns are at hand.
     pub is_profiled: bool,
@@ -185,16 +216,15 @@ impl Costs {
     ) -> Self {
         let has_weights = plan.most_players <= weights::MOST_PLAYERS;
         let is_covers = matches!(game, Game::Covers);
-        let takes_pairs = !is_covers
-            && has_weights
-            && order == Order::Values
-            && scope == Scope::Whole
-            && tree.n_leaves() <= pairs::MOST_LEAVES;
-        let takes_patterns =
-            matches!(game, Game::Table(_)) && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
+        let is_table = matches!(game, Game::Table(_));
+        let follows_pairs = !is_covers && has_weights && order == Order::Values;
+        let takes_pairs =
+            follows_pairs && scope == Scope::Whole && tree.n_leaves() <= pairs::MOST_LEAVES;
+        let takes_patterns = is_table && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
         // The pair walk tests categories one visit at a time.
         let has_categories = || plan.forks.iter().any(|fork| fork.split.is_categorical());
-        let visits = || plan.pair_visits() * if has_categories() { 2.0 } else { 1.0 };
+        let n_leaves = plan.leaf_players.iter().filter(|&&count| count > 0).count();
+        let n_players: usize = plan.leaf_players.iter().map(|&count| usize::from(count)).sum();
         Self {
             order,
             n_forks: plan.forks.len() as f64,
@@ -203,7 +233,10 @@ impl Costs {
             takes_one_row: is_covers
                 && order == Order::Values
                 && tree.depth() <= one_row::MOST_DEPTH,
-            pair_visits: takes_pairs.then(visits),
+            takes_crowd: follows_pairs && is_table && tree.depth() <= crowd::MOST_DEPTH,
+            pair_visit: takes_pairs.then(|| if has_categories() { 35.0 } else { 15.0 }),
+            visits: if follows_pairs { plan.pair_visits() } else { 0.0 },
+            mean_players: n_players as f64 / n_leaves as f64,
             patterns: takes_patterns.then(|| PatternCosts::new(plan, order)),
             is_profiled: false,
         }
@@ -212,7 +245,7 @@ impl Costs {
     /// The cheapest walk for a block, or `forced` if the part can take it, and its cycles.
     pub fn cheapest(&self, sizes: Sizes, forced: Option<Walk>) -> (Walk, f64) {
         let mut best = (Walk::Lanes, f64::INFINITY);
-        for walk in [Walk::Lanes, Walk::OneRow, Walk::Pairs, Walk::Patterns] {
+        for walk in [Walk::Lanes, Walk::OneRow, Walk::Pairs, Walk::Crowd, Walk::Patterns] {
             match self.cycles(walk, sizes) {
                 Some(cycles) if forced == Some(walk) => return (walk, cycles),
                 Some(cycles) if cycles < best.1 => best = (walk, cycles),
@@ -226,6 +259,7 @@ impl Costs {
     fn cycles(&self, walk: Walk, sizes: Sizes) -> Option<f64> {
         let rows = sizes.n_rows as f64;
         let references = sizes.n_references as f64;
+        let narrowness = if sizes.vector_len < 8 { 1.5 } else { 1.0 };
         match walk {
             Walk::Lanes => {
                 let vectors = sizes.n_rows.div_ceil(sizes.vector_len) as f64;
@@ -240,14 +274,29 @@ impl Costs {
                 let passes = (self.n_points / 8.0).ceil();
                 rows * self.n_forks * passes * (8.0 + 5.0 * self.width)
             }),
-            Walk::Pairs => self.pair_visits.map(|visits| {
-                let narrowness = if sizes.vector_len < 8 { 1.5 } else { 1.0 };
-                rows * references * visits * (15.0 * narrowness + 5.0 * self.width)
+            Walk::Pairs => self.pair_visit.map(|per_visit| {
+                rows * references * self.visits * (per_visit * narrowness + 5.0 * self.width)
+            }),
+            Walk::Crowd => self.takes_crowd.then(|| {
+                let crowd = references.min(crowd::CROWD as f64);
+                let share = (crowd / crowd::CROWD as f64).sqrt().sqrt();
+                let visited = (self.n_forks * share).min(crowd * self.visits);
+                // A large tree is fetched from further away.
+                let per_fork = (45.0 + self.n_forks / 60.0).min(130.0);
+                let per_visit = 1.0 + self.mean_players / 4.0;
+                let cycles = 100.0 + per_fork * visited + per_visit * crowd * self.visits;
+                let per_crowd = cycles * narrowness.sqrt();
+                rows * self.width * per_crowd * (references / crowd).ceil()
             }),
             Walk::Patterns => self.patterns.map(|costs| {
                 let profiling = if self.is_profiled { 0.0 } else { 12.0 * references };
                 let looking_up = costs.per_row * (0.75 + 0.25 * self.width);
-                costs.n_leaves * (500.0 + profiling)
+                let mut filling = 0.0;
+                if sizes.n_rows >= patterns::FEWEST_ROWS {
+                    let n_patterns = rows.min(self.mean_players.exp2());
+                    filling = (10.0 + 0.25 * n_patterns) * references.min(100.0);
+                }
+                costs.n_leaves * (500.0 + profiling + filling)
                     + rows * (looking_up + 20.0 * costs.n_direct * references)
             }),
             Walk::Pieces => None,

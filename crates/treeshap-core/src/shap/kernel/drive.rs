@@ -8,10 +8,11 @@ use super::choose::{Scope, Sizes, Task};
 use super::{Game, Kept, ShapKernel, Walk};
 use crate::Result;
 use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
+use crate::shap::patterns::weighted::{self, WeightedPairs};
 use crate::shap::pieces::{self, Filler, Keys, RowMemory, Tables, Unknowns, count_keys};
 use crate::shap::quadrature::{self, one_row};
 use crate::shap::row::Row;
-use crate::shap::{pairs, patterns};
+use crate::shap::{crowd, pairs, patterns};
 
 /// Fewer rows use too little of a kept table to repay reading all of it.
 const FEWEST_ROWS_TO_FETCH: usize = 48;
@@ -20,6 +21,7 @@ const FEWEST_ROWS_TO_FETCH: usize = 48;
 pub(in crate::shap) struct Scratch {
     tasks: Vec<Task>,
     row: Row,
+    totals: Vec<f64>,
     quadrature: quadrature::Scratch,
     one_row: one_row::Scratch,
     pairs: pairs::Scratch,
@@ -65,12 +67,48 @@ impl ShapKernel {
                 (Walk::Patterns, Game::Table(background)) => {
                     self.add_patterns(input, run, background, sums, &mut scratch.patterns)?;
                 }
+                (Walk::Crowd, Game::Table(background)) => {
+                    self.add_crowds(
+                        input,
+                        run,
+                        background,
+                        sums,
+                        &mut scratch.row,
+                        &mut scratch.totals,
+                    )?;
+                }
                 // The quadratures go through all their trees for a few rows at a time.
                 _ => {}
             }
         }
         self.add_in_lanes(input, tasks, sums, &mut scratch.quadrature)?;
         self.add_by_row(input, tasks, sums, &mut scratch.row, &mut scratch.one_row)
+    }
+
+    /// Adds the values of all trees against `pairs`. The kernel must be for paired references, and
+    /// [prefer](Self::prefers_weighted_pairs) this.
+    pub fn add_weighted_pairs(
+        &self,
+        input: &Portion<'_>,
+        pairs: WeightedPairs<'_>,
+        sums: &mut Sums,
+        scratch: &mut weighted::Scratch,
+    ) -> Result<()> {
+        for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
+            for part in &compiled.whole {
+                let job = weighted::Job {
+                    forest: self.model.forest(),
+                    plan: &part.plan,
+                    tree,
+                    rows: input.rows,
+                    pairs,
+                    weights: &self.weights,
+                    monitor: input.monitor(),
+                };
+                dispatch!(input.level.token(), simd => weighted::add(simd, &job, sums, scratch))?;
+            }
+        }
+        Ok(())
     }
 
     fn add_pieces(
@@ -146,6 +184,42 @@ impl ShapKernel {
                 monitor: input.monitor(),
             };
             dispatch!(input.level.token(), simd => patterns::add(simd, &job, sums, scratch))?;
+        }
+        Ok(())
+    }
+
+    fn add_crowds(
+        &self,
+        input: &Portion<'_>,
+        tasks: &[Task],
+        background: &WeightedBlock,
+        sums: &mut Sums,
+        row: &mut Row,
+        totals: &mut Vec<f64>,
+    ) -> Result<()> {
+        let n_columns = input.rows.n_columns();
+        for at in 0..input.rows.n_rows() {
+            row.set(input.rows, at);
+            totals.clear();
+            totals.resize(self.model.n_outputs() * n_columns, 0.0);
+            for task in tasks {
+                for (nth, output) in self.model.trees()[task.tree].outputs().enumerate() {
+                    let job = crowd::Job {
+                        forest: self.model.forest(),
+                        plan: &self.part(task).plan,
+                        output: nth,
+                        row,
+                        background,
+                        weights: &self.weights,
+                        monitor: input.monitor(),
+                    };
+                    let totals = &mut totals[output * n_columns..][..n_columns];
+                    dispatch!(input.level.token(), simd => crowd::add(simd, &job, totals))?;
+                }
+            }
+            for (sums, total) in sums.tile_mut(at / LANES).iter_mut().zip(&*totals) {
+                sums.0[at % LANES] += total;
+            }
         }
         Ok(())
     }

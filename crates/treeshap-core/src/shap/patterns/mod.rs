@@ -13,6 +13,7 @@ mod leaves;
 mod profile;
 mod scan;
 mod table;
+pub(super) mod weighted;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -32,7 +33,7 @@ use crate::{Monitor, Result, Tree};
 /// A pattern is a `u32`.
 pub(super) const PATTERN_BITS: usize = 32;
 /// Fewer rows do not repay a table of their patterns.
-const FEWEST_ROWS: usize = 3;
+pub(super) const FEWEST_ROWS: usize = 3;
 
 /// One tree to explain against a background.
 pub(super) struct Job<'a> {

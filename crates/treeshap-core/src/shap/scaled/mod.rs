@@ -32,7 +32,11 @@ impl Kernel for Scaled {
     type Scratch = Scratch;
 
     fn block_rows(&self) -> usize {
-        if let Self::Raw(kernel) = self { kernel.block_rows() } else { LANES }
+        match self {
+            Self::Raw(kernel) => kernel.block_rows(),
+            Self::Enumerated(_) => LANES,
+            Self::Rescaled(_) => rescaled::BLOCK_ROWS,
+        }
     }
 
     fn cycles_per_row(&self) -> f64 {

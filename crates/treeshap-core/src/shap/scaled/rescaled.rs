@@ -6,15 +6,18 @@
 //! margin's change minus the `L`-weighted mean of all, and its probability by `L[c]` times that. For
 //! two classes this is the plain ratio.
 
-use ndarray::Array2;
+use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::engine::{
     Block, Kernel, LANES, Portion, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
 };
 use crate::model::log_sum_exp;
 use crate::shap::kernel::{self, ShapKernel};
+use crate::shap::patterns::weighted::{self, REFERENCES, WeightedPairs};
 use crate::{Ensemble, Error, Link, Result, Scale};
 
+/// Enough rows for their patterns to repeat, and few enough that their weights stay in the cache.
+pub(super) const BLOCK_ROWS: usize = 512;
 /// Raw outputs closer than this share of their size are moved apart, or their ratio would be noise.
 const LEAST_CHANGE: f64 = 1e-6;
 
@@ -29,10 +32,49 @@ pub(in crate::shap) struct Rescaled {
 #[derive(Default)]
 pub(super) struct Scratch {
     paired: kernel::Scratch,
+    weighted: weighted::Scratch,
     predict: PredictScratch,
-    repeated: Block,
+    references: Block,
     raw: Sums,
-    slopes: [Vec<f64>; 2],
+    pair_weights: Vec<[f64; REFERENCES]>,
+    ends: Ends,
+}
+
+/// The raw outputs of a reference and of a row, and the slopes between them.
+#[derive(Default)]
+struct Ends {
+    from: Vec<f64>,
+    to: Vec<f64>,
+    slopes: Vec<f64>,
+}
+
+impl Ends {
+    fn set(&mut self, from: ArrayView1<'_, f64>, to: ArrayView1<'_, f64>) {
+        self.from.clear();
+        self.from.extend(from);
+        self.to.clear();
+        self.to.extend(to);
+    }
+
+    /// For each result, its change over that of its raw output. The ends are overwritten.
+    fn slopes(&mut self, transform: &Transform, label: f64) -> &[f64] {
+        self.slopes.clear();
+        for (from, to) in self.from.iter_mut().zip(&mut self.to) {
+            let least = LEAST_CHANGE * from.abs().max(1.0);
+            if (*to - *from).abs() < least {
+                let middle = f64::midpoint(*from, *to);
+                *from = middle - least;
+                *to = middle + least;
+            }
+            self.slopes.push(*to - *from);
+        }
+        transform.apply(&mut self.from, label);
+        transform.apply(&mut self.to, label);
+        for (slope, (to, from)) in self.slopes.iter_mut().zip(self.to.iter().zip(&self.from)) {
+            *slope = (to - from) / *slope;
+        }
+        &self.slopes
+    }
 }
 
 impl Rescaled {
@@ -58,60 +100,109 @@ impl Rescaled {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let mut predict = |rows: &Block| {
-            let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
-            predict_block(input.level, &self.model, rows, raw.view_mut(), &mut scratch.predict);
-            raw
+        let to = self.predict(input, input.rows, scratch);
+        let Some(table) = &self.table else {
+            let own = input.references.expect("the runner checks that references are paired");
+            let from = self.predict(input, own, scratch);
+            return self.add_paired(input, from.view(), &to, 1.0, sums, scratch);
         };
-        let (to, own) = (predict(input.rows), input.references.map(&mut predict));
-        let n_references = self.table.as_ref().map_or(1, |table| table.weights.len());
-        for reference in 0..n_references {
-            let Scratch { paired, repeated, raw, slopes, .. } = scratch;
-            let weight = self.table.as_ref().map_or(1.0, |table| table.weights[reference]);
-            if let Some(table) = &self.table {
-                repeated.repeat(&table.rows, reference, input.rows.n_rows());
-            }
-            raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
-            let pairs =
-                Portion { references: input.references.or(Some(repeated)), ..input.reborrow() };
-            self.paired.add(&pairs, 0..self.model.trees().len(), raw, paired)?;
-            for row in 0..input.rows.n_rows() {
-                let shared = self.table.iter().map(|table| table.predictions.row(reference));
-                let from = shared.chain(own.iter().map(|own| own.row(row))).flatten();
-                for (end, source) in slopes.iter_mut().zip([
-                    &mut from.copied() as &mut dyn Iterator<Item = f64>,
-                    &mut to.row(row).into_iter().copied(),
-                ]) {
-                    end.clear();
-                    end.extend(source);
+        let is_softmax = matches!(self.model.task().link, Link::Softmax(_));
+        if !is_softmax && self.paired.prefers_weighted_pairs(input, table.weights.len()) {
+            return self.add_weighted(input, table, &to, sums, scratch);
+        }
+        let mut repeated = std::mem::take(&mut scratch.references);
+        for (reference, &weight) in table.weights.iter().enumerate() {
+            repeated.repeat(&table.rows, reference, input.rows.n_rows());
+            let pairs = Portion { references: Some(&repeated), ..input.reborrow() };
+            let from = table.predictions.row(reference);
+            let from = from.broadcast(to.dim()).expect("both have every output");
+            self.add_paired(&pairs, from, &to, weight, sums, scratch)?;
+        }
+        scratch.references = repeated;
+        Ok(())
+    }
+
+    fn predict(&self, input: &Portion<'_>, rows: &Block, scratch: &mut Scratch) -> Array2<f64> {
+        let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
+        predict_block(input.level, &self.model, rows, raw.view_mut(), &mut scratch.predict);
+        raw
+    }
+
+    /// Takes the slopes as weights of the pairs, so that one walk serves many references.
+    fn add_weighted(
+        &self,
+        input: &Portion<'_>,
+        table: &WeightedBlock,
+        to: &Array2<f64>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { weighted, references, pair_weights, ends, .. } = scratch;
+        pair_weights.resize(to.len(), [0.0; REFERENCES]);
+        for (chunk, weights) in table.weights.chunks(REFERENCES).enumerate() {
+            let first = chunk * REFERENCES;
+            references.copy_tiles(&table.rows, first / LANES..(first + REFERENCES) / LANES);
+            for (row, ours) in to.outer_iter().enumerate() {
+                input.check_stopped()?;
+                for (at, weight) in weights.iter().enumerate() {
+                    ends.set(table.predictions.row(first + at), ours);
+                    let slopes = ends.slopes(&self.transform, input.label(row));
+                    for (output, slope) in slopes.iter().enumerate() {
+                        pair_weights[output * to.nrows() + row][at] = weight * slope;
+                    }
                 }
-                let value = |output: usize, column: usize| {
-                    weight * raw.columns(row / LANES, output)[column].0[row % LANES]
-                };
-                self.add_row(input, row, slopes, value, sums);
             }
+            let pairs = WeightedPairs { references, weights: pair_weights };
+            self.paired.add_weighted_pairs(input, pairs, sums, weighted)?;
         }
         Ok(())
     }
 
-    /// `from` and `to` are the raw outputs of the reference and the row, and are overwritten.
+    /// Rescales the raw values against one reference for each row. `from` and `to` are the raw
+    /// outputs of the references and of the rows.
+    fn add_paired(
+        &self,
+        input: &Portion<'_>,
+        from: ArrayView2<'_, f64>,
+        to: &Array2<f64>,
+        weight: f64,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { paired, raw, ends, .. } = scratch;
+        input.check_stopped()?;
+        raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
+        self.paired.add(input, 0..self.model.trees().len(), raw, paired)?;
+        for row in 0..input.rows.n_rows() {
+            ends.set(from.row(row), to.row(row));
+            let value = |output: usize, column: usize| {
+                weight * raw.columns(row / LANES, output)[column].0[row % LANES]
+            };
+            self.add_row(input, row, ends, value, sums);
+        }
+        Ok(())
+    }
+
+    /// `ends` are overwritten.
     fn add_row(
         &self,
         input: &Portion<'_>,
         row: usize,
-        [from, to]: &mut [Vec<f64>; 2],
+        ends: &mut Ends,
         value: impl Fn(usize, usize) -> f64,
         sums: &mut Sums,
     ) {
-        let (label, columns) = (input.label(row), 0..input.rows.n_columns());
+        let label = input.label(row);
+        let columns = 0..input.rows.n_columns();
         let Link::Softmax(factor) = self.model.task().link else {
-            for (output, slope) in self.slopes(from, to, label).into_iter().enumerate() {
-                columns.clone().for_each(|column| {
-                    sums.add(row, output, column, slope * value(output, column))
-                });
+            for (output, slope) in ends.slopes(&self.transform, label).iter().enumerate() {
+                for column in columns.clone() {
+                    sums.add(row, output, column, slope * value(output, column));
+                }
             }
             return;
         };
+        let Ends { from, to, .. } = ends;
         let totals = [log_sum_exp(factor, from), log_sum_exp(factor, to)];
         let means = from;
         for (mean, to) in means.iter_mut().zip(to) {
@@ -137,23 +228,5 @@ impl Rescaled {
                     .for_each(|(class, mean)| sums.add(row, class, column, mean * in_log(class)));
             }
         }
-    }
-
-    fn slopes(&self, from: &mut [f64], to: &mut [f64], label: f64) -> Vec<f64> {
-        let part = |(from, to): (&mut f64, &mut f64)| {
-            let (middle, least) = (f64::midpoint(*from, *to), LEAST_CHANGE * from.abs().max(1.0));
-            if (*to - *from).abs() < least {
-                (*from, *to) = (middle - least, middle + least);
-            }
-            *to - *from
-        };
-        let mut slopes: Vec<f64> = from.iter_mut().zip(&mut *to).map(part).collect();
-        self.transform.apply(from, label);
-        self.transform.apply(to, label);
-        slopes
-            .iter_mut()
-            .zip(to.iter().zip(from))
-            .for_each(|(slope, (to, from))| *slope = (to - *from) / *slope);
-        slopes
     }
 }
