@@ -6,7 +6,8 @@ use treeshap_core::engine::{FlatNode, Forest, LANES, Lanes};
 /// The codes that a table covers.
 const N_CODES: usize = 256;
 
-/// For each categorical split, a bit for each code that goes left, and then one for a missing value.
+/// For each categorical split, a bit for each code that goes left, and then one for a missing
+/// value.
 pub(crate) struct SmallSets(Vec<[u8; N_CODES / 8 + 1]>);
 
 /// One column of a tile, as positions in those tables.

@@ -33,8 +33,8 @@ pub(crate) fn saving(plan: &Plan, tree: &Tree, n_paths: usize) -> f64 {
     slowness * expected_visits(tree) * n_paths as f64 - sweep_cost(tree)
 }
 
-/// What the sweep has saved so far. It leaves paths with ties to the work list, so on flags and small
-/// whole numbers it can be all waste, and only trying it shows that.
+/// What the sweep has saved so far. It leaves paths with ties to the work list, so on flags and
+/// small whole numbers it can be all waste, and only trying it shows that.
 #[derive(Default)]
 pub(crate) struct Savings(f64);
 

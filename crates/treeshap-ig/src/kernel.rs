@@ -8,16 +8,18 @@ use treeshap_core::engine::{Kernel, LANES, Lanes, Portion, Sums, Tile, Transform
 use treeshap_core::{Result, Tree};
 
 use crate::costs::{Savings, expected_visits, saving};
-use crate::general::{Timeline, Visit, Walker};
+use crate::general::{Outline, Timeline, Visit, Walker};
 use crate::plan::{Deferred, Paths, Plan, Walk};
 use crate::sweep::{self, Sweep};
 use crate::trace::Crossing;
-use crate::work_list::WorkList;
+use crate::work_list::{IntoOutlines, IntoSums, WorkList};
 
 /// Trees are taken in runs of about this many nodes, which stay in cache while all paths go by.
 const RUN_NODES: usize = 16_384;
+/// An outline keeps a jump for each output of a leaf, which wider leaves would make too large.
+const MOST_OUTLINED_OUTPUTS: usize = 16;
 
-/// The ways to take paths through a tree, on the raw scale.
+/// The ways to take paths through a tree. Only the raw scale has the sweep.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum WalkKind {
     /// Each split is put to a whole tile of paths.
@@ -41,6 +43,7 @@ pub(crate) struct IgKernel {
 pub(crate) struct Scratch {
     walks: Walks,
     timeline: Timeline,
+    outlines: Vec<Outline>,
     /// One row in every lane, and the sums of its paths from a tile of baselines.
     repeated_values: Vec<Lanes>,
     repeated_missing: Vec<u64>,
@@ -73,7 +76,7 @@ impl IgKernel {
     ) -> Self {
         let visits: f64 = plan.model.trees().iter().map(expected_visits).sum();
         let n_baselines = baselines.as_ref().map_or(1, |table| table.weights.len());
-        let per_visit = if transform.is_identity() { 10.0 } else { 100.0 };
+        let per_visit = if transform.is_identity() { 10.0 } else { 30.0 };
         let cycles_per_row = per_visit * visits * n_baselines as f64;
         Self { plan, baselines, transform, forced, cycles_per_row }
     }
@@ -121,7 +124,13 @@ impl IgKernel {
             }
             return Ok(());
         }
-        scratch.timeline.gather(&mut scratch.walks.general, plan, paths, lane);
+        scratch.timeline.gather(
+            &mut scratch.walks.general,
+            plan,
+            paths,
+            lane,
+            &Outline::blank(plan),
+        );
         scratch.timeline.share_out(plan, &self.transform, input, row, credit)
     }
 
@@ -175,7 +184,8 @@ impl IgKernel {
         &self,
         input: &Portion<'_>,
         run: &Run,
-        (paths, weight): (Paths<'_>, f64),
+        paths: Paths<'_>,
+        weight: f64,
         sums: &mut [Lanes],
         walks: &mut Walks,
     ) -> Result<()> {
@@ -198,10 +208,11 @@ impl IgKernel {
                 }
             }
         }
-        if listed.iter().any(|&lanes| lanes != 0) {
-            dispatch!(level, simd => work_list.add(simd, input, walk, listed, sums, deferred))?;
-        }
         let n_columns = paths.rows.values.len();
+        if listed.iter().any(|&lanes| lanes != 0) {
+            let sink = &mut IntoSums { sums, n_columns };
+            dispatch!(level, simd => work_list.add(simd, input, walk, listed, sink, deferred))?;
+        }
         for &Deferred { node, lane } in deferred.iter() {
             input.check_stopped()?;
             let tree = plan.tree_of(node);
@@ -214,6 +225,59 @@ impl IgKernel {
             });
         }
         Ok(())
+    }
+
+    /// Outlines each path of a tile, for a probability or a loss.
+    fn outline(&self, input: &Portion<'_>, paths: Paths<'_>, scratch: &mut Scratch) -> Result<()> {
+        let Walks { work_list, deferred, listed, .. } = &mut scratch.walks;
+        let plan = &*self.plan;
+        scratch.outlines.resize_with(paths.rows.n_rows, Outline::default);
+        scratch.outlines.iter_mut().for_each(|outline| outline.reset(plan));
+        let mut first = 0;
+        for alike in plan.model.trees().chunk_by(|a, b| a.outputs().len() == b.outputs().len()) {
+            let trees = first..first + alike.len();
+            first = trees.end;
+            let is_wide = alike[0].outputs().len() > MOST_OUTLINED_OUTPUTS;
+            if is_wide || self.forced == Some(WalkKind::General) {
+                for outline in &mut scratch.outlines {
+                    outline.hard_trees.extend(trees.clone());
+                }
+                continue;
+            }
+            deferred.clear();
+            listed.clear();
+            listed.resize(trees.len(), paths.rows.all_rows());
+            let walk = &Walk { plan, trees, paths, weight: 1.0 };
+            let sink = &mut IntoOutlines::new(plan, &mut scratch.outlines);
+            let level = input.level.token();
+            dispatch!(level, simd => work_list.add(simd, input, walk, listed, sink, deferred))?;
+        }
+        Ok(())
+    }
+
+    fn add_scaled(
+        &self,
+        input: &Portion<'_>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.for_each_tile(input, |tile, paths, weight| {
+            self.outline(input, paths, scratch)?;
+            for (lane, outline) in scratch.outlines.iter().enumerate() {
+                let row = tile * LANES + lane;
+                let credit =
+                    |column, _, output, amount| sums.add(row, output, column, weight * amount);
+                scratch.timeline.gather(
+                    &mut scratch.walks.general,
+                    &self.plan,
+                    &paths,
+                    lane,
+                    outline,
+                );
+                scratch.timeline.share_out(&self.plan, &self.transform, input, row, credit)?;
+            }
+            Ok(())
+        })
     }
 
     /// For a few rows against many baselines, it is the baselines that fill the lanes.
@@ -242,16 +306,26 @@ impl IgKernel {
                     missing: repeated_missing,
                 };
                 let paths = Paths { rows, starts: table.rows.tile(tile), shared: None };
+                let mut padded_weights = Lanes::ZERO;
+                padded_weights.0[..weights.len()].copy_from_slice(weights);
                 repeated_sums.fill(Lanes::ZERO);
-                self.add_paths(input, run, (paths, 1.0), repeated_sums, walks)?;
+                self.add_paths(input, run, paths, 1.0, repeated_sums, walks)?;
                 for (sum, each) in sums.iter_mut().zip(&*repeated_sums) {
-                    let terms = each.0.iter().zip(weights).map(|(value, weight)| value * weight);
-                    sum.0[row] += terms.sum::<f64>();
+                    sum.0[row] += dot(each, &padded_weights);
                 }
             }
         }
         Ok(())
     }
+}
+
+/// Eight running sums keep the additions from waiting for each other.
+fn dot(a: &Lanes, b: &Lanes) -> f64 {
+    let mut sums = [0.0; 8];
+    for (a, b) in a.0.as_chunks::<8>().0.iter().zip(b.0.as_chunks::<8>().0) {
+        sums = std::array::from_fn(|at| sums[at] + a[at] * b[at]);
+    }
+    sums.iter().sum()
 }
 
 impl Kernel for IgKernel {
@@ -273,14 +347,7 @@ impl Kernel for IgKernel {
         scratch: &mut Scratch,
     ) -> Result<()> {
         if !self.transform.is_identity() {
-            return self.for_each_tile(input, |tile, paths, weight| {
-                (tile * LANES..).take(paths.rows.n_rows).try_for_each(|row| {
-                    let credit = |column, _, output, amount: f64| {
-                        sums.add(row, output, column, weight * amount)
-                    };
-                    self.follow(input, &paths, row, scratch, credit)
-                })
-            });
+            return self.add_scaled(input, sums, scratch);
         }
         let n_rows = input.rows.n_rows().min(LANES);
         let mut n_paths = n_rows;
@@ -301,7 +368,7 @@ impl Kernel for IgKernel {
                 Some(table) => self.add_row_by_row(input, table, &run, sums, scratch)?,
                 None => self.for_each_tile(input, |tile, paths, weight| {
                     let sums = sums.tile_mut(tile);
-                    self.add_paths(input, &run, (paths, weight), sums, &mut scratch.walks)
+                    self.add_paths(input, &run, paths, weight, sums, &mut scratch.walks)
                 })?,
             }
         }

@@ -8,8 +8,8 @@ use treeshap_core::{Column, Ensemble, Error, Result, Tree};
 
 use crate::categories::SmallSets;
 
-/// A feature's *slot* is its position among the distinct features from the root down. Along one path
-/// it names the feature in a few bits, however wide the model is.
+/// A feature's *slot* is its position among the distinct features from the root down. Along one
+/// path it names the feature in a few bits, however wide the model is.
 pub(crate) const N_SLOTS: usize = 32;
 /// Features this far down a path share one slot.
 pub(crate) const LAST_SLOT: usize = 29;

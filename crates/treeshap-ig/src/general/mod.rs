@@ -5,11 +5,13 @@
 
 mod closed_form;
 mod integral;
+mod outline;
 mod timeline;
 
 use treeshap_core::engine::FlatNode;
 
 pub(crate) use self::integral::beta;
+pub(crate) use self::outline::{Jump, Outline};
 pub use self::timeline::MAX_ENUMERATED;
 pub(crate) use self::timeline::Timeline;
 use crate::plan::{Paths, Plan};

@@ -9,9 +9,9 @@ use treeshap_core::engine::{Portion, Transform};
 use treeshap_core::{Error, Result};
 
 use super::integral::{beta, chance, integral};
-use super::{Condition, Walker};
+use super::{Condition, Jump, Outline, Walker};
 use crate::plan::{Paths, Plan};
-use crate::time::{AFTER_END, BEFORE_START};
+use crate::time::{AFTER_END, BEFORE_START, GRID};
 use crate::trace::Crossing;
 
 /// The most features whose states are enumerated at once for a probability or a loss: those that
@@ -44,6 +44,9 @@ impl Needs {
 pub(crate) struct Timeline {
     changes: Vec<Change>,
     conditions: Vec<Condition>,
+    /// The outline's jumps in order of time, and the keys that sort them.
+    jumps: Vec<Jump>,
+    order: Vec<u64>,
     /// The switching features and then those tied now. Bit `i` of a state is whether player `i`
     /// has changed sides.
     players: Vec<(usize, Option<Crossing>)>,
@@ -51,19 +54,32 @@ pub(crate) struct Timeline {
     raw: Vec<f64>,
     results: Vec<f64>,
     weights: Vec<f64>,
+    /// The results before the latest jump.
+    earlier: Vec<f64>,
 }
 
 impl Timeline {
-    /// Gathers the leaves on one path.
-    pub fn gather(&mut self, walker: &mut Walker, plan: &Plan, paths: &Paths<'_>, lane: usize) {
+    /// Gathers the jumps of one path's outline, and the leaves that it reaches in the other trees.
+    pub fn gather(
+        &mut self,
+        walker: &mut Walker,
+        plan: &Plan,
+        paths: &Paths<'_>,
+        lane: usize,
+        outline: &Outline,
+    ) {
+        self.raw.clone_from(&outline.start);
+        self.sort_jumps(&outline.jumps);
         self.changes.clear();
         self.conditions.clear();
-        for (tree, &root) in (0..).zip(&plan.forest().roots) {
+        for &tree in &outline.hard_trees {
+            let root = plan.forest().roots[tree];
+            let tree = tree as u32;
             walker.walk(plan, paths, lane, root, |visit| {
                 let first = self.conditions.len() as u32;
                 self.conditions.extend(visit.deciding());
-                let ([start, end], conditions) =
-                    (visit.interval, first..self.conditions.len() as u32);
+                let [start, end] = visit.interval;
+                let conditions = first..self.conditions.len() as u32;
                 self.changes.push(Change {
                     time: start,
                     tree,
@@ -81,6 +97,18 @@ impl Timeline {
             });
         }
         self.changes.sort_by(|a, b| a.time.total_cmp(&b.time));
+    }
+
+    fn sort_jumps(&mut self, jumps: &[Jump]) {
+        // A time takes 33 bits, and whole numbers sort fastest.
+        const POSITION_BITS: u32 = 31;
+        let key = |(at, jump): (u64, &Jump)| (jump.time + GRID).to_bits() << POSITION_BITS | at;
+        self.order.clear();
+        self.order.extend((0..).zip(jumps).map(key));
+        self.order.sort_unstable();
+        self.jumps.clear();
+        self.jumps
+            .extend(self.order.iter().map(|key| jumps[(key % (1 << POSITION_BITS)) as usize]));
     }
 
     /// Calls `credit` with a column, its crossing, an output and an amount, for all that the
@@ -103,19 +131,29 @@ impl Timeline {
         self.players.dedup();
         let n_switching = self.players.len();
 
-        let (mut first, mut last_time) = (0, BEFORE_START);
-        self.raw.clear();
-        self.raw.extend_from_slice(plan.model.offsets());
-        while first < self.changes.len() {
-            let time = self.changes[first].time;
-            let now = first
-                ..first
-                    + self.changes[first..].iter().take_while(|change| change.time == time).count();
-            first = now.end;
+        let mut changes = 0..0;
+        let mut jumps = 0..0;
+        let mut last_time = BEFORE_START;
+        let mut next_time = Some(BEFORE_START);
+        while let Some(time) = next_time {
+            let now = self.changes[changes.end..].iter().take_while(|change| change.time == time);
+            changes = changes.end..changes.end + now.count();
+            let now = self.jumps[jumps.end..].iter().take_while(|jump| jump.time == time);
+            jumps = jumps.end..jumps.end + now.count();
+            let next_change = self.changes.get(changes.end).map(|change| change.time);
+            let next_jump = self.jumps.get(jumps.end).map(|jump| jump.time);
+            next_time = next_change.into_iter().chain(next_jump).reduce(f64::min);
+
+            if n_switching == 0 && changes.is_empty() && is_one_feature(&self.jumps[jumps.clone()])
+            {
+                self.take_alone(plan, jumps.clone(), transform, label, &mut credit);
+                continue;
+            }
+            input.check_stopped()?;
             if time > BEFORE_START {
                 self.credit_switches([last_time, time], n_raw, transform, &mut credit);
             }
-            self.enrol(now.clone(), time);
+            self.enrol(plan, changes.clone(), jumps.clone(), time);
             if self.players.len() > MAX_ENUMERATED {
                 return Err(Error::TooManyPlayers {
                     row: input.first_row + row,
@@ -126,9 +164,13 @@ impl Timeline {
             while self.raw.len() < n_raw << self.players.len() {
                 self.raw.extend_from_within(..);
             }
-            for change in now {
+            for change in changes.clone() {
                 input.check_stopped()?;
                 self.apply(plan, change);
+            }
+            for jump in jumps.clone() {
+                input.check_stopped()?;
+                self.apply_jump(self.jumps[jump], n_raw);
             }
             self.results.clone_from(&self.raw);
             self.results
@@ -147,8 +189,47 @@ impl Timeline {
         Ok(())
     }
 
+    /// The usual case: one feature crosses and none switches, so there is nothing to enumerate.
+    #[inline]
+    fn take_alone(
+        &mut self,
+        plan: &Plan,
+        jumps: Range<usize>,
+        transform: &Transform,
+        label: f64,
+        credit: &mut impl FnMut(usize, Option<Crossing>, usize, f64),
+    ) {
+        let first = self.jumps[jumps.start];
+        for jump in &self.jumps[jumps] {
+            self.raw[jump.output as usize] += jump.amount;
+        }
+        std::mem::swap(&mut self.results, &mut self.earlier);
+        self.results.clone_from(&self.raw);
+        transform.apply(&mut self.results, label);
+        for output in 0..transform.n_outputs() {
+            let amount = self.results[output] - self.earlier[output];
+            credit(first.column as usize, Some(first.crossing(plan)), output, amount);
+        }
+    }
+
+    /// Adds a jump in the states where its feature has crossed.
+    fn apply_jump(&mut self, jump: Jump, n_raw: usize) {
+        let player = self.players.iter().position(|&(column, _)| column == jump.column as usize);
+        let player = player.expect("it was enrolled");
+        for (state, raw) in self.raw.chunks_exact_mut(n_raw).enumerate() {
+            if state >> player & 1 == 1 {
+                raw[jump.output as usize] += jump.amount;
+            }
+        }
+    }
+
     /// Adds the features that cross at `time` to the players.
-    fn enrol(&mut self, changes: Range<usize>, time: f64) {
+    fn enrol(&mut self, plan: &Plan, changes: Range<usize>, jumps: Range<usize>, time: f64) {
+        for jump in &self.jumps[jumps] {
+            if self.players.iter().all(|&(column, _)| column != jump.column as usize) {
+                self.players.push((jump.column as usize, Some(jump.crossing(plan))));
+            }
+        }
         for change in &self.changes[changes] {
             for condition in
                 &self.conditions[change.conditions.start as usize..change.conditions.end as usize]
@@ -251,4 +332,8 @@ impl Timeline {
             }
         }
     }
+}
+
+fn is_one_feature(jumps: &[Jump]) -> bool {
+    jumps.first().is_some_and(|first| jumps.iter().all(|jump| jump.column == first.column))
 }

@@ -4,9 +4,9 @@
 //!   | the time, in steps of 2^-22, plus a margin: 24 bits | the split's number: 8 bits |
 //! ```
 //!
-//! The latest entry and the earliest exit are then a maximum and a minimum, and each brings its split
-//! along. Keys are found in f32, so two that lie close say nothing of the true order. Such a path is
-//! left to a walk that uses the true times, and a key's time never enters a result.
+//! The latest entry and the earliest exit are then a maximum and a minimum, and each brings its
+//! split along. Keys are found in f32, so two that lie close say nothing of the true order. Such a
+//! path is left to a walk that uses the true times, and a key's time never enters a result.
 
 use fearless_simd::prelude::*;
 use treeshap_core::engine::{LANES, Lanes};
@@ -102,8 +102,8 @@ impl Intervals<'_> {
     }
 }
 
-/// A numeric split, put to a tile. Lanes that switch keep their interval on both sides of it, if the
-/// cut is told that there are any by `MIXED`.
+/// A numeric split, put to a tile. Lanes that switch keep their interval on both sides of it, if
+/// the cut is told that there are any by `MIXED`.
 pub(super) struct Cut<'a> {
     pub threshold: f64,
     pub number: u8,

@@ -69,8 +69,9 @@ pub(super) struct Ledger {
 }
 
 impl Ledger {
-    /// Parts the branches of `lanes` at a switch in `column`, and writes those of its left and right
-    /// side. The baselines of `from_left` are on the left. The other lanes keep their branches.
+    /// Parts the branches of `lanes` at a switch in `column`, and writes those of its left and
+    /// right side. The baselines of `from_left` are on the left. The other lanes keep their
+    /// branches.
     #[inline(always)]
     pub fn part(
         &mut self,

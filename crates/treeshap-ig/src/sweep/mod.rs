@@ -1,10 +1,11 @@
-//! The walk for many rows and small trees: every split is put to a whole tile, in the order that the
-//! tree is stored in, with no branch on the data.
+//! The walk for many rows and small trees: every split is put to a whole tile, in the order that
+//! the tree is stored in, with no branch on the data.
 //!
-//! When each lane enters and leaves a node are two arrays of 32-bit [`keys`], which a split cuts in a
-//! few vector steps. Only at the leaves do the lanes go one by one: the feature that enters a leaf
-//! gains its value, and the one that leaves it loses it. Lanes that came by way of a switch go to the
-//! [`ledger`] instead. A lane that may have a tie in a tree is left out of that tree altogether.
+//! When each lane enters and leaves a node are two arrays of 32-bit [`keys`], which a split cuts in
+//! a few vector steps. Only at the leaves do the lanes go one by one: the feature that enters a
+//! leaf gains its value, and the one that leaves it loses it. Lanes that came by way of a switch go
+//! to the [`ledger`] instead. A lane that may have a tie in a tree is left out of that tree
+//! altogether.
 
 mod courses;
 mod keys;
@@ -57,8 +58,8 @@ struct Switches {
     needs: [u64; 2],
 }
 
-/// For each slot, the node whose [`Switches::needs`] are about that feature: the last on the way down
-/// whose parent switched on it, or else the root.
+/// For each slot, the node whose [`Switches::needs`] are about that feature: the last on the way
+/// down whose parent switched on it, or else the root.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Deciders([u16; N_SLOTS]);

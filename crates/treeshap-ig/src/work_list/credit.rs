@@ -3,10 +3,11 @@
 use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
-use treeshap_core::engine::{LANES, Lanes};
+use treeshap_core::engine::LANES;
 
-use super::frontier::{BRANCH_SHIFT, COLUMN_SHIFT, Items, NODE, SLOT_BITS, SLOTS, lane_of};
+use super::frontier::{BRANCH_SHIFT, Items, NODE, SLOT_BITS, SLOTS};
 use super::list::{List, load};
+use super::sinks::Sink;
 use crate::general::beta;
 use crate::plan::Walk;
 use crate::switches::{as_floats, switch_shares};
@@ -17,6 +18,8 @@ use crate::time::GRID;
 pub(super) const KEEPS_ENTRY: u64 = 1;
 pub(super) const KEEPS_EXIT: u64 = 2;
 pub(super) const IS_SWITCH: u64 = 4;
+/// Its step lies above those, and its column where a link has it.
+pub(super) const STEP_SHIFT: u32 = 3;
 
 /// The amounts of a branch: what each feature gains that enters it and loses that leaves it. With
 /// switches, also what each gains that must have switched and loses that must not have.
@@ -49,7 +52,7 @@ impl Credits {
         walk: &Walk<'_>,
         arrived: &Items,
         partings: &List<2>,
-        sums: &mut [Lanes],
+        sink: &mut impl Sink,
     ) {
         self.weigh::<S, AMOUNTS>(simd, arrived);
         // A branch that ends in a deferred subtree stays zero.
@@ -61,11 +64,11 @@ impl Credits {
         for nth in 0..width {
             self.start_from_leaves::<AMOUNTS>(walk, arrived.words(0), nth);
             if width == walk.plan.model.n_outputs() {
-                self.flow_up::<AMOUNTS>(walk, partings, |_| nth, sums);
+                self.flow_up::<AMOUNTS>(partings, |_| nth, sink);
             } else {
                 let tree_of = |node| &trees[roots.partition_point(|&root| root <= node) - 1];
                 let output_of = |node| tree_of(node).outputs().start + nth;
-                self.flow_up::<AMOUNTS>(walk, partings, output_of, sums);
+                self.flow_up::<AMOUNTS>(partings, output_of, sink);
             }
         }
     }
@@ -85,7 +88,8 @@ impl Credits {
             let exit = load(simd, exits, first);
             let n_entering = (entry & SLOTS).count_ones();
             let n_leaving = (exit & SLOTS).count_ones();
-            // If the path only touches a corner of the leaf, those entering and leaving are one tie.
+            // If the path only touches a corner of the leaf, those entering and leaving are one
+            // tie.
             let is_corner = (entry >> SLOT_BITS).simd_eq(exit >> SLOT_BITS);
             let entering = n_entering << 5 | is_corner.select(n_leaving, zero);
             let leaving = n_leaving << 5 | is_corner.select(n_entering, zero);
@@ -135,12 +139,10 @@ impl Credits {
     #[inline(always)]
     fn flow_up<const AMOUNTS: usize>(
         &mut self,
-        walk: &Walk<'_>,
         partings: &List<2>,
         output_of: impl Fn(u32) -> usize,
-        sums: &mut [Lanes],
+        sink: &mut impl Sink,
     ) {
-        let n_columns = walk.paths.rows.values.len();
         let totals = self.totals.as_chunks_mut::<AMOUNTS>().0;
         let partings = partings.words(0).iter().zip(partings.words(1));
         for (parting, (&place, &flags)) in partings.enumerate().rev() {
@@ -154,8 +156,7 @@ impl Credits {
             let gain = if is_switch { SWITCHED } else { ENTERING };
             let credit = totals[2 * parting + 3][gain] - totals[2 * parting + 2][gain + 1];
             totals[(place >> BRANCH_SHIFT) as usize] = above;
-            let column = output_of(place as u32) * n_columns + (flags >> COLUMN_SHIFT) as usize;
-            sums[column].0[lane_of(place)] += credit;
+            sink.credit([place, flags], output_of(place as u32), credit);
         }
     }
 }

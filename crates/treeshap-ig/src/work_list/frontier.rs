@@ -28,14 +28,14 @@ pub(super) const COLUMN_SHIFT: u32 = 40;
 pub(super) const SLOT_BITS: u32 = 30;
 pub(super) const SLOTS: u64 = (1 << SLOT_BITS) - 1;
 /// The steps of a leaf that holds the baseline, and of one that holds the row.
-const START: u64 = 0;
+pub(super) const START: u64 = 0;
 pub(super) const END: u64 = 1 << 33;
 
 /// How many words an item has in a walk that meets no switch, and in one that does.
 pub(super) const TIMED: usize = 3;
 pub(super) const SWITCHING: usize = 4;
 
-pub(super) type Items = List<SWITCHING>;
+pub(crate) type Items = List<SWITCHING>;
 
 #[inline(always)]
 pub(super) fn lane_of(place: u64) -> usize {

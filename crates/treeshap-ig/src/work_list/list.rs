@@ -6,13 +6,13 @@ use fearless_simd::prelude::*;
 pub(super) const SLACK: usize = 8;
 
 /// Items of `N` words each, stored word by word.
-pub(super) struct List<const N: usize> {
+pub(crate) struct List<const N: usize> {
     words: [Vec<u64>; N],
     len: usize,
 }
 
 /// Appends to a [`List`]. Its slices have one length, so that one bounds check serves all words.
-pub(super) struct Writer<'a, const N: usize> {
+pub(crate) struct Writer<'a, const N: usize> {
     words: [&'a mut [u64]; N],
     len: usize,
     final_len: &'a mut usize,

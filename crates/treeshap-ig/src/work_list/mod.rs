@@ -8,18 +8,20 @@
 mod credit;
 mod frontier;
 mod list;
+mod sinks;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 use treeshap_core::Result;
-use treeshap_core::engine::{Lanes, Portion};
+use treeshap_core::engine::Portion;
 
-use self::credit::{Credits, IS_SWITCH, KEEPS_ENTRY, KEEPS_EXIT};
+use self::credit::{Credits, IS_SWITCH, KEEPS_ENTRY, KEEPS_EXIT, STEP_SHIFT};
 use self::frontier::{
     BRANCH_SHIFT, COLUMN_SHIFT, END, Frontier, Items, MARK_SHIFT, NODE, SLOT_BITS, SWITCHING,
     TIMED, lane_of,
 };
 use self::list::{List, SLACK, load};
+pub(crate) use self::sinks::{IntoOutlines, IntoSums, Sink};
 use crate::plan::{
     ALWAYS_SWITCHES, Deferred, LAST_SLOT, MISSING_GOES_RIGHT, N_SLOTS, Walk, lanes_of,
 };
@@ -37,14 +39,14 @@ pub(crate) struct WorkList {
     frontier: Frontier,
     /// The items that have come to a leaf.
     arrived: Items,
-    /// The place of each parting, and its column above its flags. Parting `k` starts the branch `2k + 2` before its
+    /// The place of each parting, and its flags. Parting `k` starts the branch `2k + 2` before its
     /// feature changes sides, and `2k + 3` after.
     partings: List<2>,
     credits: Credits,
 }
 
 impl WorkList {
-    /// Adds to `sums`, which are outputs by columns. `lanes` has those to take through each tree.
+    /// Takes some `lanes` through each tree.
     #[simd]
     pub fn add<S: Simd>(
         &mut self,
@@ -52,7 +54,7 @@ impl WorkList {
         portion: &Portion<'_>,
         walk: &Walk<'_>,
         lanes: &[u64],
-        sums: &mut [Lanes],
+        sink: &mut impl Sink,
         deferred: &mut Vec<Deferred>,
     ) -> Result<()> {
         // Without this, the rare switch of an infinite end is deferred.
@@ -70,12 +72,15 @@ impl WorkList {
             }
             let walk = Walk { trees: first..tree + 1, ..*walk };
             first = tree + 1;
+            let n_earlier = deferred.len();
             if meets_switches {
                 self.descend::<S, SWITCHING>(simd, portion, &walk, deferred)?;
-                self.credits.add::<S, 4>(simd, &walk, &self.arrived, &self.partings, sums);
+                sink.begin(&walk, &self.arrived, &self.partings, &deferred[n_earlier..]);
+                self.credits.add::<S, 4>(simd, &walk, &self.arrived, &self.partings, sink);
             } else {
                 self.descend::<S, TIMED>(simd, portion, &walk, deferred)?;
-                self.credits.add::<S, 2>(simd, &walk, &self.arrived, &self.partings, sums);
+                sink.begin(&walk, &self.arrived, &self.partings, &deferred[n_earlier..]);
+                self.credits.add::<S, 2>(simd, &walk, &self.arrived, &self.partings, sink);
             }
         }
         Ok(())
@@ -156,6 +161,7 @@ impl WorkList {
             let parts = parts_in_time | parts_by_switch;
 
             let flags = link & (u64::MAX << COLUMN_SHIFT)
+                | step << STEP_SHIFT
                 | ties_entry.select(zero + KEEPS_ENTRY, zero)
                 | ties_exit.select(zero + KEEPS_EXIT, zero)
                 | switching.select(zero + (IS_SWITCH | KEEPS_ENTRY | KEEPS_EXIT), zero);
