@@ -1,18 +1,30 @@
 //! TreeIG against exact interventional TreeSHAP, on the models and rows of the published TreeIG
 //! benchmark, with the training rows' median as the one reference for both.
+//!
+//! The published table's TreeSHAP is the textbook recursion, so that is timed as well as ours.
+
+mod textbook;
 
 use std::cell::RefCell;
+use std::env::consts::{ARCH, OS};
 use std::hint::black_box;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use criterion::{BenchmarkId, Criterion};
+use criterion::Criterion;
 use treeshap_core::ndarray::{Array2, ArrayView2, s};
 use treeshap_core::{Background, Explainer, SimdLevel, TreeShap};
 use treeshap_ig::TreeIg;
 
-const MODELS: [(&str, &str); 2] = [("Gradient boosting", "gb3"), ("ExtraTrees", "et12")];
-const ROW_COUNTS: [usize; 2] = [100, 1000];
+use crate::textbook::Textbook;
+
+/// A line of the published table: a title, a fixture, the rows explained, and TreeIG's speedup.
+const PUBLISHED: [(&str, &str, usize, f64); 4] = [
+    ("Gradient boosting", "gb3", 100, 1.2),
+    ("Gradient boosting", "gb3", 1000, 1.9),
+    ("ExtraTrees", "et12", 100, 9.4),
+    ("ExtraTrees", "et12", 1000, 10.8),
+];
 const SAMPLES: usize = 50;
 
 /// What `fixtures/scripts/make_benchmark.py` recorded.
@@ -29,8 +41,8 @@ struct Data {
 fn check(explainer: &impl Explainer, rows: ArrayView2<'_, f64>, predictions: &[f64]) {
     let explanation = explainer.explain(rows).expect("the rows fit the model");
     for (row, prediction) in predictions[1..].iter().enumerate() {
-        let (base, total) =
-            (explanation.base_values[[row, 0]], explanation.values.slice(s![row, .., 0]).sum());
+        let base = explanation.base_values[[row, 0]];
+        let total = explanation.values.slice(s![row, .., 0]).sum();
         assert!((base - predictions[0]).abs() < 1e-9, "{}: wrong base", explanation.method);
         assert!(
             (base + total - prediction).abs() < 1e-9,
@@ -41,17 +53,12 @@ fn check(explainer: &impl Explainer, rows: ArrayView2<'_, f64>, predictions: &[f
 }
 
 /// The median seconds a call over criterion's samples, unless a filter skipped the benchmark.
-fn measure(
-    criterion: &mut Criterion,
-    id: BenchmarkId,
-    explainer: &impl Explainer,
-    rows: ArrayView2<'_, f64>,
-) -> Option<f64> {
+fn measure<T>(criterion: &mut Criterion, name: &str, explain: impl Fn() -> T) -> Option<f64> {
     let samples = RefCell::new(Vec::new());
-    criterion.bench_with_input(id, &rows, |bencher, &rows| {
+    criterion.bench_function(name, |bencher| {
         bencher.iter_custom(|calls| {
             let start = Instant::now();
-            (0..calls).for_each(|_| drop(black_box(explainer.explain(black_box(rows)))));
+            (0..calls).for_each(|_| drop(black_box(explain())));
             let elapsed = start.elapsed();
             samples.borrow_mut().push(elapsed.as_secs_f64() / calls as f64);
             elapsed
@@ -66,8 +73,7 @@ fn measure(
 fn processor() -> String {
     let info = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let name = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(':'));
-    let (arch, os) = (std::env::consts::ARCH, std::env::consts::OS);
-    format!("{} ({arch} {os})", name.map_or("Unknown processor", |(_, name)| name.trim()))
+    format!("{} ({ARCH} {OS})", name.map_or("Unknown processor", |(_, name)| name.trim()))
 }
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -76,38 +82,37 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let rows = Array2::from_shape_vec((data.rows.len(), data.baseline.len()), data.rows.concat())?;
     let reference = Background::row(&data.baseline);
     let criterion = Criterion::default().sample_size(SAMPLES).warm_up_time(Duration::from_secs(1));
-    let mut criterion = criterion.measurement_time(Duration::from_secs(4)).configure_from_args();
+    let mut criterion = criterion.measurement_time(Duration::from_secs(3)).configure_from_args();
 
     let mut table = String::from(
-        "| Model | Rows explained | TreeIG | Exact TreeSHAP | TreeIG speedup |\n|---|---:|---:|---:|---:|\n",
+        "| Model | Rows explained | TreeIG | Textbook TreeSHAP | TreeIG speedup | Published speedup \
+         | Our TreeSHAP | TreeIG speedup over ours |\n|---|--:|--:|--:|--:|--:|--:|--:|\n",
     );
-    for (title, name) in MODELS {
+    for (title, name, count, published) in PUBLISHED {
         let model = treeshap_io::load(folder.join(format!("{name}.json.gz")))?;
-        let (ig, shap) =
-            (TreeIg::new(&model, &reference)?, TreeShap::interventional(&model, &reference)?);
+        let ig = TreeIg::new(&model, &reference)?;
+        let shap = TreeShap::interventional(&model, &reference)?;
+        let textbook = Textbook::new(&model, &data.baseline);
         check(&ig, rows.view(), &data.predictions[name]);
         check(&shap, rows.view(), &data.predictions[name]);
-        for count in ROW_COUNTS {
-            let (rows, id) = (rows.slice(s![..count, ..]), |method| {
-                BenchmarkId::new(format!("{name}/{method}"), count)
-            });
-            let times = (
-                measure(&mut criterion, id("TreeIG"), &ig, rows),
-                measure(&mut criterion, id("TreeSHAP"), &shap, rows),
+        let rows = rows.slice(s![..count, ..]);
+        let errors = textbook.explain(rows) - shap.explain(rows)?.values.slice(s![.., .., 0]);
+        assert!(errors.iter().all(|error| error.abs() < 1e-10), "the two TreeSHAPs disagree");
+
+        let id = |method| format!("{name}/{method}/{count}");
+        let seconds = [
+            measure(&mut criterion, &id("TreeIG"), || ig.explain(black_box(rows))),
+            measure(&mut criterion, &id("textbook"), || textbook.explain(black_box(rows))),
+            measure(&mut criterion, &id("TreeSHAP"), || shap.explain(black_box(rows))),
+        ];
+        if let [Some(ig), Some(textbook), Some(shap)] = seconds {
+            let [ig, textbook, shap] = [ig, textbook, shap].map(|seconds| 1e3 * seconds);
+            table += &format!(
+                "| {title} | {count} | {ig:.3} ms | {textbook:.3} ms | {:.1}x | {published}x \
+                 | {shap:.3} ms | {:.1}x |\n",
+                textbook / ig,
+                shap / ig
             );
-            if let (Some(ig), Some(shap)) = times {
-                let count = if count < 1000 {
-                    count.to_string()
-                } else {
-                    format!("{},{:03}", count / 1000, count % 1000)
-                };
-                table += &format!(
-                    "| {title} | {count} | {:.3} ms | {:.3} ms | {:.1}x |\n",
-                    ig * 1e3,
-                    shap * 1e3,
-                    shap / ig
-                );
-            }
         }
     }
     criterion.final_summary();
