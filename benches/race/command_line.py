@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pyarrow as pa
 import workloads
-from ours import Job, median_seconds, through_rust
+from cells import Job
+from ours import median_seconds, through_rust
 from pyarrow import csv, parquet
 
 BINARY = workloads.ROOT / "target/release/treeshap"
@@ -27,14 +28,14 @@ def run(*arguments: object) -> tuple[float, float]:
 
 def write_rows(name: str, path: Path, copies: int) -> Path:
     """Writes 100,000 rows for each copy, and gives the model."""
-    workload, folder = workloads.load(name, 0)
+    workload = workloads.load(name)
     table = pa.table({f"x{at}": column for at, column in enumerate(workload.rows.T)})
     with (csv.CSVWriter if path.suffix == ".csv" else parquet.ParquetWriter)(
         path, table.schema
     ) as writer:
         for _ in range(copies):
             writer.write_table(table)
-    return folder / "model.json"
+    return workload.model_file
 
 
 def main(scratch: Path) -> None:

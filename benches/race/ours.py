@@ -1,67 +1,94 @@
-"""Times this project, through Rust and through Python. Times are microseconds a row."""
+"""Times this project, through Rust and through Python. Times are microseconds a row.
+
+Each interface and vector width has a process of its own, which is stopped if a job takes too long.
+"""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import json
+import multiprocessing
 import os
+import select
 import statistics
 import subprocess
 import time
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import treeshap_rs
+from cells import Job
 from workloads import ROOT, Workload
 
+#: The most numbers in a result.
+MOST_NUMBERS = 1 << 27
 
-class Job(NamedTuple):
-    """As `jobs.rs` takes it. A cold job counts construction."""
-
-    method: str
-    background: int
-    rows: int
-    cold: bool = False
-
-    def __str__(self) -> str:
-        return f"{self.method}:{self.background}:{self.rows}" + ":cold" * self.cold
+#: The "median", or why the job was "refused".
+Outcome = dict[str, Any]
 
 
-def through_rust(folder: Path, jobs: list[Job], **environment: str) -> list[dict[str, float]]:
-    """The median and p99 of each job."""
-    command = ["cargo", "bench", "--quiet", "--bench", "jobs", "--", str(folder), *map(str, jobs)]
+def is_too_large(workload: Workload, job: Job) -> bool:
+    width: int = workload.rows.shape[1]
+    return job.method == "interactions" and job.rows * width**2 > MOST_NUMBERS
+
+
+@functools.cache
+def rust_program() -> str:
+    command = ["cargo", "bench", "--quiet", "--bench", "jobs", "--no-run", "--message-format=json"]
+    messages = map(json.loads, subprocess.check_output(command, cwd=ROOT).splitlines())
+    return str([message["executable"] for message in messages if message.get("executable")][-1])
+
+
+def through_rust(folder: Path, jobs: list[Job], **environment: str) -> list[Outcome]:
+    """The median and p99 of each job, however long they take."""
     variables = os.environ | {"RAYON_NUM_THREADS": "1"} | environment
-    return [
-        json.loads(line)
-        for line in subprocess.check_output(command, cwd=ROOT, env=variables).splitlines()
-    ]
+    lines = subprocess.check_output([rust_program(), folder, *map(str, jobs)], env=variables)
+    return [json.loads(line) for line in lines.splitlines()]
 
 
 def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
-    if method == "ig":
-        return treeshap_rs.TreeIG(model, background, n_jobs=1).attribute
-    shap = treeshap_rs.TreeExplainer(model, background if len(background) else None, n_jobs=1)
-    return shap.shap_interaction_values if method == "interactions" else shap.shap_values
+    """A function from rows to their values."""
+    data = background if len(background) else None
+    scale: Any = "raw"
+    if method.endswith(("probability", "loss")):
+        scale = method.removeprefix("ig-")
+    explain: Callable[..., Any]
+    if method.startswith("ig"):
+        explain = treeshap_rs.TreeIG(model, data, scale=scale, n_jobs=1).attribute
+    elif method == "rescaled":
+        explain = treeshap_rs.TreeExplainer(model, data, "probability", n_jobs=1).shap_values
+    else:
+        shap = treeshap_rs.TreeExplainer(model, data, scale=scale, n_jobs=1)
+        explain = shap.shap_interaction_values if method == "interactions" else shap.shap_values
+    if scale == "loss":
+        return lambda rows: explain(rows, np.arange(len(rows)) % 2)
+    return explain
 
 
-def median_seconds(call: Callable[[], object]) -> float:
-    """Over calls that fill half a second: at least three, unless they are slow."""
-    started, times = time.perf_counter(), list[float]()
-    while time.perf_counter() - started < (2 if len(times) < 3 else 0.5):
+def load_model(path: Path) -> object:
+    """Reads a model without building an explainer, for which the package has no public name."""
+    model: Any = treeshap_rs._native.Model
+    return model(path)
+
+
+def median_seconds(call: Callable[[], object], window: float = 0.5) -> float:
+    """Over calls that fill the window: at least three, unless they are slow."""
+    times: list[float] = []
+    started = time.perf_counter()
+    while time.perf_counter() - started < window * (4 if len(times) < 3 else 1):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return statistics.median(times)
+    return statistics.median_low(times)
 
 
-def through_python(workload: Workload, folder: Path, job: Job) -> float:
+def through_python(workload: Workload, job: Job, window: float = 0.5) -> float:
     if job.method == "load":
-        return 1e6 * median_seconds(
-            lambda: treeshap_rs._native.Model(
-                treeshap_rs._native.read(next(folder.glob("model.*"))), None, None, None
-            )
-        )
+        return 1e6 * median_seconds(lambda: load_model(workload.model_file), window)
     starts = range(0, len(workload.rows) - job.rows + 1, job.rows)
     batches = itertools.cycle([workload.rows[start:][: job.rows] for start in starts[:5000]])
 
@@ -69,4 +96,55 @@ def through_python(workload: Workload, folder: Path, job: Job) -> float:
         return explainer(workload.model, job.method, workload.background[: job.background])
 
     warm = None if job.cold else construct()
-    return 1e6 * median_seconds(lambda: (warm or construct())(next(batches))) / job.rows
+    return 1e6 * median_seconds(lambda: (warm or construct())(next(batches)), window) / job.rows
+
+
+class RustWorker:
+    def __init__(self, workload: Workload, simd: str) -> None:
+        self.process: Any = subprocess.Popen(
+            [rust_program(), workload.folder, "-"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"RAYON_NUM_THREADS": "1", "TREESHAP_SIMD": simd},
+            text=True,
+        )
+
+    def time(self, job: Job, window: float, patience: float) -> Outcome | None:
+        """None if it ran out of patience, after which the worker must be closed."""
+        print(f"{job}:{window}s", file=self.process.stdin, flush=True)
+        is_ready = select.select([self.process.stdout], [], [], patience)[0]
+        return json.loads(self.process.stdout.readline()) if is_ready else None
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+
+class PythonWorker:
+    """The package picks its vector width on first use, so the parent must never have used it."""
+
+    def __init__(self, workload: Workload, simd: str) -> None:
+        context = multiprocessing.get_context("fork")
+        self.pipe, theirs = context.Pipe()
+        self.process = context.Process(target=serve, args=(workload, simd, theirs), daemon=True)
+        self.process.start()
+        theirs.close()
+
+    def time(self, job: Job, window: float, patience: float) -> Outcome | None:
+        """As for `RustWorker`."""
+        self.pipe.send((job, window))
+        return self.pipe.recv() if self.pipe.poll(patience) else None
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.join()
+
+
+def serve(workload: Workload, simd: str, parent: Connection) -> None:
+    os.environ["TREESHAP_SIMD"] = simd
+    while True:
+        job, window = parent.recv()
+        try:
+            parent.send({"median": through_python(workload, job, window)})
+        except Exception as error:
+            parent.send({"refused": f"{type(error).__name__}: {error}"})

@@ -1,15 +1,15 @@
 """The other explainers, each on one thread and with its own checks off.
 
-A peer is built from a workload, its folder, a method and a background. It gives a function that
-explains the first rows and says how long it took, or None if it does not do that job.
+A peer is built from a method and a workload, all of whose background it uses. It gives a function
+that explains the first rows and says how long it took, or None if it does not do that job.
 """
 
 from __future__ import annotations
 
+import functools
 import subprocess
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import catboost
@@ -21,10 +21,12 @@ import shapiq
 import treeig
 import woodelf
 import xgboost
-from workloads import ROOT, Workload
+from sklearn.ensemble import GradientBoostingClassifier
+from workloads import HOME, Workload
 
 #: From a number of rows to the seconds, and a function that gives the values in shap's shape.
 Run = Callable[[int], tuple[float, Callable[[], Any]]]
+Peer = Callable[[Workload, str], Run | None]
 
 
 def timed(
@@ -40,7 +42,8 @@ def timed(
 
 def without_bias(workload: Workload, method: str) -> Callable[[Any], Any]:
     """The boosters put outputs before features, and add the base value as a last feature."""
-    width, axes = workload.rows.shape[1], 2 if method == "interactions" else 1
+    width = workload.rows.shape[1]
+    axes = 2 if method == "interactions" else 1
 
     def reshape(values: Any) -> Any:
         values = np.reshape(values, (len(values), -1, *[width + 1] * axes))
@@ -49,9 +52,15 @@ def without_bias(workload: Workload, method: str) -> Callable[[Any], Any]:
     return reshape
 
 
-def own_library(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
+def own_library(workload: Workload, method: str) -> Run | None:
     """What shap also calls for these jobs."""
-    model, interacts = workload.model, method == "interactions"
+    if method == "load":
+        return loader(workload)
+    if method == "predict":
+        return timed(workload.rows, predictor(workload))
+    background = workload.background
+    model = workload.model
+    interacts = method == "interactions"
     if (
         len(background)
         or workload.library == "sklearn"
@@ -76,14 +85,16 @@ def own_library(workload: Workload, _: Path, method: str, background: Any) -> Ru
     return timed(workload.rows, explain, without_bias(workload, method))
 
 
-def hessboost(workload: Workload, folder: Path, method: str, background: Any) -> Run | None:
+def hessboost(workload: Workload, method: str) -> Run | None:
+    background = workload.background
     if len(background) or workload.library not in ("xgboost", "lightgbm"):
         return None
-    program, out = ROOT / "target/race/hessboost/release/hessboost-peer", folder / "hessboost.f32"
+    program = HOME / "hessboost/release/hessboost-peer"
+    out = workload.folder / "hessboost.f32"
     arguments = [
         program,
-        next(folder.glob("model.*")),
-        folder / "rows.f64",
+        workload.model_file,
+        workload.folder / "rows.f64",
         workload.rows.shape[1],
         method,
         out,
@@ -103,30 +114,33 @@ def hessboost(workload: Workload, folder: Path, method: str, background: Any) ->
     return run
 
 
-def shap_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
+def shap_peer(workload: Workload, method: str) -> Run | None:
+    background = workload.background
     has_own = workload.library != "sklearn" and (method, workload.library) != (
         "interactions",
         "lightgbm",
     )
-    if method == "ig" or (has_own and not len(background)):
+    if has_own and not len(background):
         return None
     masker = (
         shap.maskers.Independent(background, max_samples=len(background))
         if len(background)
         else None
     )
-    explainer = shap.TreeExplainer(workload.model, masker)
+    output = "probability" if method == "rescaled" else "raw"
+    explainer = shap.TreeExplainer(workload.model, masker, model_output=output)
     if method == "interactions":
         return timed(workload.rows, explainer.shap_interaction_values)
     return timed(workload.rows, lambda rows: explainer.shap_values(rows, check_additivity=False))
 
 
-def shapiq_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
-    if method == "ig":
-        return None
+def shapiq_peer(workload: Workload, method: str) -> Run | None:
+    background = workload.background
     game = {"mode": "interventional", "reference_dataset": background} if len(background) else {}
     order = {"max_order": 2, "index": "SII"} if method == "interactions" else {}
-    explainer, width = shapiq.TreeExplainer(workload.model, **game, **order), workload.rows.shape[1]
+    kind: Any = shapiq.TreeExplainer
+    explainer = kind(workload.model, **game, **order)
+    width = workload.rows.shape[1]
 
     def reshape(results: Any) -> Any:
         values = np.array([[result[feature,] for feature in range(width)] for result in results])
@@ -139,14 +153,13 @@ def shapiq_peer(workload: Workload, _: Path, method: str, background: Any) -> Ru
     return timed(workload.rows, lambda rows: [explainer.explain(row) for row in rows], reshape)
 
 
-def woodelf_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
-    if method == "ig":
-        return None
+def woodelf_peer(workload: Workload, method: str) -> Run | None:
+    background = workload.background
     names = [f"f{at}" for at in range(workload.rows.shape[1])]
     explainer = woodelf.WoodelfExplainer(
         workload.model, pd.DataFrame(background, columns=names) if len(background) else None
     )
-    explain = (
+    explain: Any = (
         explainer.shap_interaction_values if method == "interactions" else explainer.shap_values
     )
     return timed(
@@ -154,30 +167,72 @@ def woodelf_peer(workload: Workload, _: Path, method: str, background: Any) -> R
     )
 
 
-def treeig_peer(workload: Workload, _: Path, method: str, background: Any) -> Run | None:
-    if method != "ig":
-        return None
-    return timed(
-        workload.rows, treeig.TreeIG(workload.model, baseline=background.squeeze()).attribute
-    )
+def treeig_peer(workload: Workload, method: str) -> Run | None:
+    explainer = treeig.TreeIG(workload.model, baseline=workload.background.squeeze())
+    if method == "ig":
+        return timed(workload.rows, explainer.attribute)
+
+    def explain(rows: Any) -> Any:
+        return explainer.loss_attribution(rows, np.arange(len(rows)) % 2, loss="log_loss")
+
+    # It attributes the loss's reduction.
+    return timed(workload.rows, explain, lambda result: -result["observation_values"])
 
 
-#: woodelf comes last: it is stopped as soon as it cannot be the fastest.
-PEERS: dict[str, Callable[[Workload, Path, str, Any], Run | None]] = {
+@functools.cache
+def compile_treeig(method: str) -> None:
+    """Numba takes seconds in each process, unless it was forked from one that has done this."""
+    rows = np.random.default_rng(0).normal(size=(20, 2))
+    model = GradientBoostingClassifier(n_estimators=2).fit(rows, rows[:, 0] > 0)
+    for baselines in (rows[:1], rows[:2]):
+        run = treeig_peer(Workload(model, rows, baselines, HOME), method)
+        assert run is not None
+        run(len(rows))
+
+
+def loader(workload: Workload) -> Run | None:
+    """Loads the model's file in the library that wrote it."""
+    path = str(workload.model_file)
+    load: Callable[[Any], Any] | None = {
+        "xgboost": lambda _: xgboost.Booster({"nthread": 1}, model_file=path),
+        "lightgbm": lambda _: lightgbm.Booster(model_file=path),
+        "catboost": lambda _: catboost.CatBoost().load_model(path, format="json"),
+    }.get(workload.library)
+    return timed(workload.rows, load) if load else None
+
+
+def predictor(workload: Workload) -> Callable[[Any], Any]:
+    """The library's fastest way to predict an array of rows."""
+    model = workload.model
+    if workload.library == "xgboost":
+        model.set_param({"nthread": 1})
+        return lambda rows: model.inplace_predict(rows)
+    if workload.library == "lightgbm":
+        return lambda rows: model.predict(rows, num_threads=1)
+    if workload.library == "catboost":
+        return lambda rows: model.predict(rows, thread_count=1)
+    return lambda rows: model.predict(rows)
+
+
+#: The peers whose time is proportional to the rows, which woodelf's is not.
+PEERS: dict[str, Peer] = {
     "library": own_library,
     "hessboost": hessboost,
     "shap": shap_peer,
     "shapiq": shapiq_peer,
     "treeig": treeig_peer,
-    "woodelf": woodelf_peer,
 }
-
-
-def loader(workload: Workload, folder: Path) -> Callable[[], object] | None:
-    """Loads the model's file in the library that wrote it."""
-    path = str(next(folder.glob("model.*")))
-    return {
-        "xgboost": lambda: xgboost.Booster({"nthread": 1}, model_file=path),
-        "lightgbm": lambda: lightgbm.Booster(model_file=path),
-        "catboost": lambda: catboost.CatBoost().load_model(path, format="json"),
-    }.get(workload.library)
+#: Those that offer each method.
+BY_METHOD: dict[str, list[str]] = {
+    "path": ["library", "hessboost", "shap", "shapiq"],
+    "interactions": ["library", "hessboost", "shap", "shapiq"],
+    "interventional": ["shap", "shapiq"],
+    "rescaled": ["shap"],
+    "probability": [],
+    "loss": [],
+    "ig": ["treeig"],
+    "ig-probability": [],
+    "ig-loss": ["treeig"],
+    "load": ["library"],
+}
+WOODELF_METHODS = ["path", "interventional", "interactions"]

@@ -1,4 +1,4 @@
-"""How our own times change with threads, instructions, sizes and features. Start it with `run`."""
+"""How our own times change with threads, sizes and features. Start it with `run`."""
 
 from __future__ import annotations
 
@@ -12,49 +12,28 @@ import numpy as np
 import pandas as pd
 import treeshap_rs
 import workloads
-from ours import Job, median_seconds, through_python, through_rust
+from cells import Job
+from ours import load_model, median_seconds, through_rust
 
-SEED = 0
-PATH, INTERVENTIONAL, IG = (
-    Job("path", 0, 1000),
-    Job("interventional", 100, 1000),
-    Job("ig", 1, 1000),
-)
+BATCHES = [Job("path", 0, 1000), Job("interventional", 100, 1000), Job("ig", 1, 1000)]
 
 
 def medians(name: str, jobs: list[Job], **environment: str) -> np.ndarray:
-    return np.array(
-        [it["median"] for it in through_rust(workloads.load(name, SEED)[1], jobs, **environment)]
-    )
+    outcomes = through_rust(workloads.load(name).folder, jobs, **environment)
+    return np.array([outcome["median"] for outcome in outcomes])
 
 
-def machine() -> None:
-    print(
-        "| Workload | One row, median | p99 | Path | AVX2 | Interventional | AVX2 | TreeIG | AVX2 | Two threads |"
-    )
+def latency_and_threads() -> None:
     for name in workloads.MAIN:
-        (row,) = through_rust(workloads.load(name, SEED)[1], [Job("path", 0, 1)])
-        jobs = [PATH, INTERVENTIONAL, IG]
-        one, narrow, two = (
-            medians(name, jobs),
-            medians(name, jobs, TREESHAP_SIMD="avx2"),
-            medians(name, jobs, RAYON_NUM_THREADS="2"),
-        )
-        times = [row["median"], row["p99"], *np.column_stack([one, narrow]).ravel()]
+        (row,) = through_rust(workloads.load(name).folder, [Job("path", 0, 1)])
+        gains = medians(name, BATCHES) / medians(name, BATCHES, RAYON_NUM_THREADS="2")
         print(
-            "",
-            name,
-            *(f"{time:,.{1 if time < 20 else 0}f}" for time in times),
-            ", ".join(f"{gain:.1f}x" for gain in one / two),
-            "",
-            sep=" | ",
+            f"{name}: one row takes {row['median']:,.1f} us, or {row['p99']:,.1f} at p99; two threads give",
+            ", ".join(
+                f"{job.method} {gain:.1f}x" for job, gain in zip(BATCHES, gains, strict=True)
+            ),
             flush=True,
         )
-    few = [Job("path", 0, 4), Job("interventional", 100, 4)]
-    print(
-        "Two threads, four rows of rf:",
-        (medians("rf", few) / medians("rf", few, RAYON_NUM_THREADS="2")).round(2),
-    )
 
 
 def sizes() -> None:
@@ -70,14 +49,14 @@ def sizes() -> None:
         "rf, us a row at 300 and 3,000 rows:",
         medians("rf", [Job("path", 0, 300), Job("path", 0, 3000)]),
     )
-    model = workloads.load("rf", SEED)[1] / "model.json"
+    model = workloads.load("rf").model_file
     subprocess.run(
         ["cargo", "bench", "--quiet", "--bench", "memory", "--", model],
         cwd=workloads.ROOT,
         check=True,
     )
 
-    document = json.loads((workloads.load("xgb6", SEED)[1] / "model.json").read_text())
+    document = json.loads(workloads.load("xgb6").model_file.read_text())
     booster = document["learner"]["gradient_booster"]["model"]
     trees = booster["trees"]
     for copies in (1, 6, 60):
@@ -86,24 +65,14 @@ def sizes() -> None:
             trees=trees * copies, tree_info=[0] * count, iteration_indptr=[*range(count + 1)]
         )
         booster["gbtree_model_param"]["num_trees"] = str(count)
-        data = json.dumps(document, separators=(",", ":")).encode()
-        seconds = median_seconds(partial(treeshap_rs._native.Model, data, None, None, None))
-        print(
-            f"Loading {len(data) / 1e6:.0f} MB of XGBoost JSON: {1e3 * seconds:.0f} ms", flush=True
-        )
+        with tempfile.TemporaryDirectory() as scratch:
+            path = Path(scratch, "model.json")
+            size = path.write_text(json.dumps(document, separators=(",", ":")))
+            seconds = median_seconds(partial(load_model, path))
+        print(f"Loading {size / 1e6:.0f} MB of XGBoost JSON: {1e3 * seconds:.0f} ms", flush=True)
 
 
-def python_and_audits() -> None:
-    for name, job in (("gb3", Job("path", 0, 1)), ("gb3", PATH), ("xgb6", PATH)):
-        pairs = [
-            (medians(name, [job])[0], through_python(*workloads.load(name, SEED), job))
-            for _ in range(3)
-        ]
-        rust, python = np.min(pairs, axis=0)
-        print(
-            f"{name}, {job.rows} row(s): Rust {rust:.2f} us a row, Python {python:.2f}", flush=True
-        )
-
+def audits() -> None:
     folder = workloads.ROOT / "fixtures/credit"
     customers = pd.read_csv(folder / "customers.csv").drop(columns="defaulted")
     build = partial(treeshap_rs.TreeExplainer, folder / "model.json", customers, n_jobs=1)
@@ -139,6 +108,6 @@ def python_and_audits() -> None:
 
 
 if __name__ == "__main__":
-    machine()
+    latency_and_threads()
     sizes()
-    python_and_audits()
+    audits()

@@ -1,118 +1,262 @@
-"""Times one peer on ever more rows, in a process of its own, since peers can crash or take hours."""
+"""Times the peers, each in a process of its own, since they can crash or take hours.
+
+A peer climbs a ladder of sizes until it is slow, and larger jobs are extrapolated from its last two
+steps. Most peers' time is proportional to the rows, so those are their ladder. woodelf's is not,
+so it does each job's own rows and background on ever more of the trees.
+"""
 
 from __future__ import annotations
 
+import dataclasses
+import gc
+import math
 import multiprocessing
 import os
 import statistics
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from functools import partial
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from peers import Run
+import ours
+import peers
+import workloads
+from cells import Cell, Job, floor_of
+from journal import Journal
+from workloads import Workload
 
-LADDER = [1, 3, 10, 30, 100, 300, 1000, 3000, 10_000, 30_000, 100_000]
-#: woodelf's cost is mostly fixed, so only large steps show its slope.
-WOODELF_LADDER = [1000, 20_000, 100_000]
+ROW_LADDER = [1, 4, 16, 100, 300, 1000, 10_000, 100_000]
+#: Peers that compare each row with each background row are timed on these, and extrapolated.
+FEW_REFERENCES, MANY_REFERENCES = 1, 100
 CHECKED_ROWS = 3
 #: Several peers work in single precision.
 TOLERANCE = 2e-3
+#: The seconds after which a peer climbs no further, and after which its process is stopped. All
+#: are multiplied by `--patience`.
+ROW_CAP, GRID_TREE_CAP, FLOOR_TREE_CAP, STOP = 0.12, 0.5, 1.5, 18.0
+#: woodelf's fixed cost keeps it from winning a job that another peer does in fewer seconds.
+WOODELF_LEAST = 0.2
 
-Builds = Sequence[Callable[[], Run | None]]
-
-
-@dataclass
-class Curve:
-    """What was measured of a peer."""
-
-    construction: float = 0.0
-    #: The seconds for each number of rows.
-    seconds: dict[int, float] = field(default_factory=dict)
-    #: The rows of a call that was stopped, and how long it had taken.
-    stopped: tuple[int, float] | None = None
-    #: Why it is out of the race, if it is.
-    fault: str | None = None
-
-    def estimate(self, rows: int, cold: bool) -> tuple[float, str]:
-        """The seconds for a call, and "" if measured, "~" if extrapolated or ">" if a lower bound."""
-        extra, points = self.construction * cold, sorted(self.seconds.items())
-        if self.fault or (
-            rows < 1000 and rows not in self.seconds and (len(points) < 2 or points[0][0] > rows)
-        ):
-            return np.inf, ""
-        if rows in self.seconds:
-            return extra + self.seconds[rows], ""
-        if len(points) < 2:
-            return (extra + self.stopped[1], ">") if self.stopped else (np.inf, "")
-        (few, short), (many, long) = points[-2:]
-        return extra + long + max(long - short, 0) / (many - few) * (rows - many), "~"
+#: A size, the seconds of construction, and the seconds of a call.
+Step = tuple[int, float, float]
 
 
-def measure(
-    builds: Builds, wanted: Any, ladder: list[int], cap: float, patience: float
-) -> Curve | None:
-    """Climbs `ladder` until more rows have added `cap` seconds, and stops any call after `patience`.
+class Estimate(NamedTuple):
+    """A peer's seconds for a job. They are "measured", "extrapolated" or "at least"."""
 
-    The first of `builds` must give `wanted` on its first rows, and the second is what is timed.
-    """
-    context, curve = multiprocessing.get_context("fork"), Curve()
-    ours, theirs = context.Pipe(duplex=False)
-    child = context.Process(target=_climb, args=(theirs, builds, wanted, ladder, cap))
+    seconds: float
+    basis: str
+    peer: str
+
+
+class Disqualified(Exception):
+    """The peer does not give our values."""
+
+
+def check(peer: peers.Peer, workload: Workload, method: str) -> bool:
+    """Whether the peer does this job at all. Raises if it does it differently."""
+    rows = workload.rows[:CHECKED_ROWS]
+    background = workload.background[:CHECKED_ROWS]
+    if method.startswith("ig"):
+        # treeig has another rule for ties, so it is checked on rows that have none.
+        rng = np.random.default_rng(0)
+        rows = np.float32(rows + rng.uniform(0.01, 0.1, rows.shape)).astype(float)
+        background = np.float32(background + rng.uniform(0.01, 0.1, background.shape)).astype(float)
+    run = peer(dataclasses.replace(workload, rows=rows, background=background), method)
+    if run is None or method in ("load", "predict"):
+        return run is not None
+    found = np.squeeze(run(CHECKED_ROWS)[1]())
+    wanted = np.squeeze(ours.explainer(workload.model, method, background)(rows))
+    if found.shape != wanted.shape:
+        raise Disqualified("gives only some outputs")
+    if not np.abs(found - wanted).max() <= TOLERANCE * np.abs(wanted).max():
+        raise Disqualified("gives other values")
+    return True
+
+
+def construct(peer: peers.Peer, workload: Workload, method: str) -> tuple[peers.Run, float]:
+    start = time.perf_counter()
+    run = peer(workload, method)
+    assert run is not None, "it was checked"
+    return run, time.perf_counter() - start
+
+
+def climb_rows(peer: peers.Peer, workload: Workload, method: str, cap: float) -> Iterator[Step]:
+    if not check(peer, workload, method):
+        return
+    run, construction = construct(peer, workload, method)
+    if workload.library == "catboost" and peer is peers.own_library and method == "path":
+        # CatBoost changes to a much faster method only for larger batches.
+        cap *= 10
+    fixed = math.inf
+    for rows in [1] if method == "load" else ROW_LADDER:
+        if rows > len(workload.rows):
+            return
+        times = [run(rows)[0]]
+        while sum(times) < 0.04 or (len(times) < 2 and (rows == 1 or times[0] < 0.1)):
+            times.append(run(rows)[0])
+        yield rows, construction, statistics.median_low(times)
+        fixed = min(fixed, *times)
+        if min(times) - fixed > cap:
+            return
+
+
+def climb_trees(workload: Workload, job: Job, cap: float, to_beat: float) -> Iterator[Step]:
+    if not check(peers.woodelf_peer, workloads.thinned(workload, 2), job.method):
+        return
+    n_trees = workloads.count_trees(workload)
+    count = 1
+    while True:
+        run, construction = construct(
+            peers.woodelf_peer, workloads.thinned(workload, count), job.method
+        )
+        seconds = run(job.rows)[0]
+        yield count, construction, seconds
+        if count == n_trees or seconds > to_beat or (count > 1 and seconds > cap):
+            return
+        is_affordable = count > 1 and seconds * n_trees / count < 5 * cap
+        count = n_trees if is_affordable else min(n_trees, (4 if 4 * seconds < cap else 2) * count)
+
+
+def in_own_process(climb: Callable[[], Iterator[Step]], patience: float) -> dict[str, Any]:
+    """The steps that were finished, and any fault. A peer that lacks the job has neither."""
+    context = multiprocessing.get_context("fork")
+    receiver, sender = context.Pipe(duplex=False)
+    child = context.Process(target=send_steps, args=(climb, sender))
     child.start()
-    theirs.close()
+    sender.close()
+    curve: dict[str, Any] = {"steps": []}
+    deadline = time.monotonic() + patience
     try:
-        while ours.poll(patience):
-            match ours.recv():
-                case ("absent", _):
-                    return None
-                case ("fault", fault):
-                    return Curve(fault=fault)
-                case ("built", seconds):
-                    curve.construction = seconds
-                case ("done", _):
-                    return curve
-                case (rows, seconds):
-                    curve.seconds[rows] = seconds
-        if not curve.seconds and ladder[0] == 1:
-            return Curve(fault=f"takes over {patience:.0f} s for {CHECKED_ROWS} rows")
-        curve.stopped = ladder[min(len(curve.seconds), len(ladder) - 1)], patience
-        return curve
+        while receiver.poll(max(0, deadline - time.monotonic())):
+            message = receiver.recv()
+            if isinstance(message, dict):
+                return curve | message
+            curve["steps"].append(message)
+        return curve if curve["steps"] else curve | {"fault": f"no result in {patience:.0f} s"}
     except EOFError:
-        return Curve(fault="crashed")
+        return curve | {"fault": "crashed"}
     finally:
         child.kill()
         child.join()
 
 
-def _climb(parent: Connection, builds: Builds, wanted: Any, ladder: list[int], cap: float) -> None:
+def send_steps(climb: Callable[[], Iterator[Step]], parent: Connection) -> None:
+    # A collection would touch, and so copy, every object of the parent's.
+    gc.freeze()
     for stream in (1, 2):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
     try:
-        if (run := builds[0]()) is None:
-            return parent.send(("absent", None))
-        # woodelf takes as long for three rows as for a thousand, so its first step is its check.
-        first, values = run(max(CHECKED_ROWS, ladder[0]))
-        found = np.squeeze(values()[:CHECKED_ROWS])
-        if found.shape != np.squeeze(wanted).shape:
-            return parent.send(("fault", "gives only some outputs"))
-        if not np.abs(found - np.squeeze(wanted)).max() <= TOLERANCE * np.abs(wanted).max():
-            return parent.send(("fault", "gives other values"))
-        start = time.perf_counter()
-        run = builds[1]() or run
-        parent.send(("built", time.perf_counter() - start))
-        fixed = np.inf
-        # Where a call has a large fixed cost, small steps would show only noise.
-        for rows in ladder[::3] if first > cap and ladder[0] == 1 else ladder:
-            times = [first] if rows == ladder[0] > 1 else [run(rows)[0]]
-            while sum(times) < 0.1 or (len(times) < 2 and (rows == 1 or times[0] < 0.3)):
-                times.append(run(rows)[0])
-            parent.send((rows, statistics.median_low(times)))
-            fixed = min(fixed, *times)
-            if min(times) - fixed > cap:
-                break
-        parent.send(("done", None))
+        for step in climb():
+            parent.send(step)
+        parent.send({})
+    except Disqualified as fault:
+        parent.send({"fault": str(fault)})
     except Exception as error:
-        parent.send(("fault", f"fails with {type(error).__name__}"))
+        parent.send({"fault": f"fails with {type(error).__name__}"})
+
+
+def read_off(curve: dict[str, Any], size: int, cold: bool, peer: str) -> Estimate | None:
+    """A peer's time at one size. Steps that it finished count even if a later one failed."""
+    seconds = {at: call + construction * cold for at, construction, call in curve["steps"]}
+    if not seconds:
+        return None
+    if size in seconds:
+        return Estimate(seconds[size], "measured", peer)
+    if len(seconds) == 1:
+        return Estimate(max(seconds.values()), "at least", peer)
+    (small, short), (large, long) = list(seconds.items())[-2:]
+    slope = max(long - short, 0) / (large - small)
+    return Estimate(long + slope * (size - large), "extrapolated", peer)
+
+
+class PeerTimes:
+    """The peers' times, read from a journal and added to it."""
+
+    def __init__(self, journal: Journal) -> None:
+        self.journal = journal
+
+    @staticmethod
+    def backgrounds(job: Job) -> list[int]:
+        is_large = job.background > MANY_REFERENCES
+        return [FEW_REFERENCES, MANY_REFERENCES] if is_large else [job.background]
+
+    def missing(
+        self, cell: Cell, load: Callable[[str], Workload], patience: float
+    ) -> Iterator[Callable[[], None]]:
+        """The measurements that a cell still needs, to be called in order."""
+        job = cell.job
+
+        def against(background: int) -> Workload:
+            workload = load(cell.workload)
+            return dataclasses.replace(workload, background=workload.background[:background])
+
+        def measure(key: str, climb: Callable[[], Iterator[Step]]) -> None:
+            if key.endswith("treeig"):
+                peers.compile_treeig(job.method)
+            self.journal.record(key, in_own_process(climb, STOP * patience))
+
+        wanted = [("predict", 0, "library")]
+        for background in self.backgrounds(job):
+            wanted += [(job.method, background, name) for name in peers.BY_METHOD[job.method]]
+        for method, background, name in wanted:
+            if (key := f"{cell.workload} {method}:{background} {name}") not in self.journal:
+                arguments = peers.PEERS[name], against(background), method, ROW_CAP * patience
+                yield partial(measure, key, partial(climb_rows, *arguments))
+
+        if job.method not in peers.WOODELF_METHODS or f"{cell} woodelf" in self.journal:
+            return
+        to_beat = min((it.seconds for it in self.by_rows(cell)), default=math.inf)
+        if to_beat > WOODELF_LEAST and not ours.is_too_large(load(cell.workload), job):
+            cap = patience * (FLOOR_TREE_CAP if floor_of(cell) else GRID_TREE_CAP)
+            workload = against(job.background)
+            self.journal.record(f"{cell.model} trees", workloads.count_trees(workload))
+            climb = partial(climb_trees, workload, job, cap, to_beat)
+            yield partial(measure, f"{cell} woodelf", climb)
+
+    def curve(self, key: str) -> dict[str, Any]:
+        return dict(self.journal.get(key, {"steps": []}))
+
+    def by_rows(self, cell: Cell) -> Iterator[Estimate]:
+        job = cell.job
+        for name in peers.BY_METHOD[job.method]:
+            found = [
+                read_off(
+                    self.curve(f"{cell.workload} {job.method}:{background} {name}"),
+                    job.rows,
+                    job.cold,
+                    name,
+                )
+                for background in self.backgrounds(job)
+            ]
+            match found:
+                case [Estimate() as only]:
+                    yield only
+                case [Estimate() as few, Estimate() as many]:
+                    slope = max(many.seconds - few.seconds, 0) / (MANY_REFERENCES - FEW_REFERENCES)
+                    seconds = many.seconds + slope * (job.background - MANY_REFERENCES)
+                    yield Estimate(seconds, "extrapolated", name)
+
+    def all(self, cell: Cell) -> list[Estimate]:
+        """The peers that do a cell's job, fastest first."""
+        n_trees = self.journal.get(f"{cell.model} trees", 0)
+        woodelf = read_off(self.curve(f"{cell} woodelf"), n_trees, cell.job.cold, "woodelf")
+        return sorted([*self.by_rows(cell), *([woodelf] if woodelf else [])])
+
+    def faults(self, cell: Cell) -> list[str]:
+        """Why peers that offer a cell's job are left out of it."""
+        prefix = f"{cell.workload} {cell.job.method}:{self.backgrounds(cell.job)[-1]}"
+        curves = {name: self.curve(f"{prefix} {name}") for name in peers.BY_METHOD[cell.job.method]}
+        curves["woodelf"] = self.curve(f"{cell} woodelf")
+        return [
+            f"{name} {curve['fault']}"
+            for name, curve in curves.items()
+            if "fault" in curve and not curve["steps"]
+        ]
+
+    def predict(self, cell: Cell) -> Estimate | None:
+        """The training library's own prediction of as many rows."""
+        curve = self.curve(f"{cell.workload} predict:0 library")
+        return read_off(curve, cell.job.rows, False, "library")

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import os
 import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -56,7 +57,9 @@ def published_table() -> tuple[Any, Any]:
 
 
 def published_boosting(x: Any, y: Any) -> Any:
-    kind = ensemble.GradientBoostingClassifier if is_binary(y) else ensemble.GradientBoostingRegressor
+    kind = (
+        ensemble.GradientBoostingClassifier if is_binary(y) else ensemble.GradientBoostingRegressor
+    )
     return kind(n_estimators=200, max_depth=3, learning_rate=0.05, random_state=0).fit(x, y)
 
 
@@ -201,3 +204,35 @@ def load(name: str, seed: int = 0) -> Workload:
     rows = np.fromfile(folder / "rows.f64", "<f8").reshape(-1, width)
     background = np.fromfile(folder / "background.f64", "<f8").reshape(-1, width)
     return Workload(model, rows, background, folder)
+
+
+def count_trees(workload: Workload) -> int:
+    """In rounds, if each round of boosting adds several trees."""
+    model = workload.model
+    if workload.library == "xgboost":
+        return int(model.num_boosted_rounds())
+    if workload.library == "lightgbm":
+        return int(model.current_iteration())
+    return int(model.tree_count_ if workload.library == "catboost" else len(model.estimators_))
+
+
+def thinned(workload: Workload, count: int) -> Workload:
+    """The workload with only so many trees, from all over the model where their shapes differ."""
+    model, total = workload.model, count_trees(workload)
+    if count == total:
+        return workload
+    step = total // count
+    spread = slice(0, step * count, step)
+    if workload.library == "xgboost":
+        model = model[spread]
+    elif workload.library == "lightgbm":
+        shuffled = lightgbm.Booster(model_str=model.model_to_string()).shuffle_models()
+        model = lightgbm.Booster(model_str=shuffled.model_to_string(num_iteration=count))
+    elif workload.library == "catboost":
+        model = model.copy()
+        model.shrink(count)
+    else:
+        model = copy.copy(model)
+        model.estimators_ = model.estimators_[spread]
+        model.n_estimators = count
+    return replace(workload, model=model)
