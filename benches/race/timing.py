@@ -104,8 +104,10 @@ def climb_rows(peer: peers.Peer, workload: Workload, method: str, cap: float) ->
 
 
 def climb_trees(workload: Workload, job: Job, cap: float, to_beat: float) -> Iterator[Step]:
-    if not check(peers.woodelf_peer, workloads.thinned(workload, 2), job.method):
+    if not check(peers.woodelf_peer, workloads.thinned(workload, 1), job.method):
         return
+    # This marks when the first tree was begun, in case that is never finished.
+    yield 0, 0.0, 0.0
     n_trees = workloads.count_trees(workload)
     count = 1
     while True:
@@ -128,14 +130,18 @@ def in_own_process(climb: Callable[[], Iterator[Step]], patience: float) -> dict
     child.start()
     sender.close()
     curve: dict[str, Any] = {"steps": []}
-    deadline = time.monotonic() + patience
+    latest = time.monotonic()
+    deadline = latest + patience
     try:
         while receiver.poll(max(0, deadline - time.monotonic())):
             message = receiver.recv()
             if isinstance(message, dict):
                 return curve | message
             curve["steps"].append(message)
-        return curve if curve["steps"] else curve | {"fault": f"no result in {patience:.0f} s"}
+            latest = time.monotonic()
+        if curve["steps"]:
+            return curve | {"stopped after": deadline - latest}
+        return curve | {"fault": f"no result in {patience:.0f} s"}
     except EOFError:
         return curve | {"fault": "crashed"}
     finally:
@@ -165,9 +171,10 @@ def read_off(curve: dict[str, Any], size: int, cold: bool, peer: str) -> Estimat
         return None
     if size in seconds:
         return Estimate(seconds[size], "measured", peer)
-    if len(seconds) == 1:
-        return Estimate(max(seconds.values()), "at least", peer)
-    (small, short), (large, long) = list(seconds.items())[-2:]
+    if list(seconds) == [0]:
+        stopped = curve.get("stopped after")
+        return Estimate(size * stopped, "at least", peer) if stopped else None
+    (small, short), (large, long) = [(0, 0.0), *seconds.items()][-2:]
     slope = max(long - short, 0) / (large - small)
     return Estimate(long + slope * (size - large), "extrapolated", peer)
 
@@ -253,7 +260,7 @@ class PeerTimes:
         return [
             f"{name} {curve['fault']}"
             for name, curve in curves.items()
-            if "fault" in curve and not curve["steps"]
+            if "fault" in curve and not any(size for size, _, _ in curve["steps"])
         ]
 
     def predict(self, cell: Cell) -> Estimate | None:
