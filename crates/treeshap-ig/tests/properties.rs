@@ -197,6 +197,35 @@ fn near_ties_and_extreme_spans_equal_the_oracle() {
     }
 }
 
+/// With more features than slots, and beyond the oracle's reach, the general walk is the reference.
+#[test]
+fn the_walks_agree_on_wide_models() {
+    for (seed, categorical) in [0, 0, 10, 70].into_iter().enumerate() {
+        let mut rng = Rng::with_seed(seed as u64);
+        let shape =
+            Shape { features: 70, categorical, outputs: 2, trees: 8, depth: 8, growth: 0.9 };
+        let model = random_model(&mut rng, shape);
+        let [rows, baselines] = [(); 2].map(|()| {
+            // Most real categories have small codes, which take a way of their own.
+            let tame =
+                |value: f64| if value.is_nan() && seed > 0 { value } else { value.min(64.0) };
+            let rows = random_rows(&mut rng, shape, 70);
+            rows.mapv(|value| if value.is_infinite() { 1.0 } else { tame(value) })
+        });
+        let case = Case { model, rows, baselines, what: format!("seed {seed}") };
+        let table = Background::new(case.baselines.slice(s![..2, ..])).unwrap();
+        for (background, batch) in
+            [(Background::paired(), case.batch()), (table, case.rows.view().into())]
+        {
+            let explainer = || TreeIg::new(&case.model, &background).unwrap();
+            let wanted = explainer().with_walk(WalkKind::General).unwrap().explain(batch).unwrap();
+            let wanted: Vec<_> =
+                wanted.values.outer_iter().map(|row| row.to_owned()).enumerate().collect();
+            case.check_every_walk(explainer, batch, &wanted);
+        }
+    }
+}
+
 /// Only the end of a chain is worth 1. Features that all tie, or all switch, share it equally.
 #[test]
 fn a_path_of_any_length_is_shared_equally() {
