@@ -263,7 +263,7 @@ fn a_large_batch_is_routed_as_each_of_its_rows() {
     let mut rng = Rng::with_seed(6);
     let mut values = vec![f64::NEG_INFINITY, f64::INFINITY, -0.0];
     values.extend((-300..300).map(f64::from));
-    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(2)), vec![0.0]);
+    let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(3)), vec![0.0]);
     for &threshold in &values {
         let mut tree = TreeBuilder::new(Outputs::One(0));
         for (feature, threshold, children) in [(0, threshold, [1, 2]), (1, threshold % 9.0, [3, 4])]
@@ -272,16 +272,20 @@ fn a_large_batch_is_routed_as_each_of_its_rows() {
             let missing = Side::left_if(rng.bool());
             tree.split(Split { missing, ..Split::at_most(feature, threshold, children) }, None);
         }
-        for _ in 0..3 {
+        // Some sets have a code that is too large for a byte.
+        let test = Test::OneOf((0..40).map(|_| rng.u32(..258)).collect());
+        let missing = Side::left_if(rng.bool());
+        tree.split(Split { feature: 2, test, missing, children: [5, 6] }, None);
+        for _ in 0..4 {
             tree.leaf([rng.f64()], Some(1.0));
         }
         builder.add_tree(&tree).unwrap();
     }
     let model = builder.build().unwrap();
     values.extend([f64::NAN, 0.5, -253.5, 1e9]);
-    let rows = Array2::from_shape_fn((values.len(), 2), |(row, feature)| match feature {
-        0 => values[row],
-        _ => values[row] % 11.0,
+    let rows = Array2::from_shape_fn((values.len(), 3), |(row, feature)| match feature {
+        1 => values[row] % 11.0,
+        _ => values[row],
     });
     let together = model.predict_raw(rows.view()).unwrap();
     for row in 0..rows.nrows() {

@@ -20,7 +20,7 @@ mod sums;
 
 pub use base::Base;
 pub use block::{Block, Tile, WeightedBlock};
-pub use frontier::{Frontier, List, Visits};
+pub(crate) use frontier::{Frontier, List};
 pub use kernel::{Kernel, Portion};
 pub(crate) use lanes::Octet;
 pub use lanes::{LANES, Lanes};
@@ -30,7 +30,7 @@ pub(crate) use ranks::{Bytes, Splitter};
 pub use references::References;
 pub(crate) use results::WithPairs;
 pub use runner::Runner;
-pub use splits::NodeLanes;
+pub(crate) use splits::NodeLanes;
 pub use sums::Sums;
 
 pub use crate::memory::try_zeros;

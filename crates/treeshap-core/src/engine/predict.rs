@@ -22,6 +22,9 @@ pub(crate) struct Scratch {
     totals: Vec<Lanes>,
     /// For each node of a small tree, the leaf that each row would reach from it.
     leaves: Vec<Bytes>,
+    /// Its splits, and its nodes' values.
+    splits: Vec<u8>,
+    values: Vec<f64>,
 }
 
 impl Ensemble {
@@ -80,11 +83,14 @@ pub(crate) fn predict_block(
 
 #[simd]
 fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, scratch: &mut Scratch) {
-    let Scratch { totals, leaves } = scratch;
     let (forest, n_rows) = (model.forest(), block.n_rows().min(LANES));
     let has_missing =
         (0..block.n_tiles()).any(|tile| block.tile(tile).missing.iter().any(|&rows| rows != 0));
     let plain = !forest.has_categories() && !has_missing;
+    if block.n_rows() == 1 && model.n_outputs() == 1 && plain {
+        scratch.totals[0].0[0] = predict_one(model, block.tile(0));
+        return;
+    }
     // With few rows, several trees at once give the processor enough steps to overlap.
     let together = LANES / n_rows;
     let mut nodes = [0; LANES];
@@ -92,10 +98,10 @@ fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, scratch: &mut Sc
         let depth = trees.iter().map(Tree::depth).max().unwrap_or(0);
         let size = trees[0].nodes().len();
         if together == 1 && size <= MOST_DENSE_NODES && size <= n_rows * depth {
-            add_dense(simd, model, roots[0] as usize, &trees[0], block, leaves, totals);
+            add_dense(simd, model, roots[0] as usize, &trees[0], block, scratch);
             continue;
         }
-        for (tile, totals) in totals.chunks_exact_mut(model.n_outputs()).enumerate() {
+        for (tile, totals) in scratch.totals.chunks_exact_mut(model.n_outputs()).enumerate() {
             let tile = block.tile(tile);
             let nodes = &mut nodes[..trees.len() * tile.n_rows];
             nodes
@@ -122,9 +128,9 @@ fn add_dense<S: Simd>(
     root: usize,
     tree: &Tree,
     block: &Block,
-    leaves: &mut Vec<Bytes>,
-    totals: &mut [Lanes],
+    scratch: &mut Scratch,
 ) {
+    let Scratch { totals, leaves, splits, values } = scratch;
     let forest = model.forest();
     let nodes = &forest.nodes[root..][..tree.nodes().len()];
     let width = tree.outputs().len();
@@ -144,11 +150,10 @@ fn add_dense<S: Simd>(
         return;
     }
 
-    leaves.resize(MOST_DENSE_NODES + 1, Bytes::ZERO);
-    let leaves: &mut [_; MOST_DENSE_NODES + 1] = leaves.first_chunk_mut().expect("it was resized");
-    let mut splits = [0; MOST_DENSE_NODES + 1];
+    let leaves = for_any_byte(leaves, Bytes::ZERO);
+    let splits = for_any_byte(splits, 0);
+    let values = for_any_byte(values, 0.0);
     let mut n_splits = 0;
-    let mut values = [0.0; MOST_DENSE_NODES + 1];
     for (at, node) in nodes.iter().enumerate() {
         leaves[at].0 = [at as u8; LANES];
         values[at] = node.threshold;
@@ -181,6 +186,36 @@ fn add_dense<S: Simd>(
             );
         }
     }
+}
+
+/// Room that a byte can index without a bounds check.
+#[inline(always)]
+fn for_any_byte<T: Clone>(room: &mut Vec<T>, filler: T) -> &mut [T; 256] {
+    room.resize(256, filler);
+    room.first_chunk_mut().expect("it was resized")
+}
+
+/// The usual call of a service: one row and one output, with no category and nothing missing.
+#[inline(always)]
+fn predict_one(model: &Ensemble, tile: Tile<'_>) -> f64 {
+    const TOGETHER: usize = 32;
+    let forest = model.forest();
+    let mut total = model.offsets()[0];
+    for (trees, roots) in model.trees().chunks(TOGETHER).zip(forest.roots.chunks(TOGETHER)) {
+        let mut nodes = [0; TOGETHER];
+        let nodes = &mut nodes[..roots.len()];
+        nodes.copy_from_slice(roots);
+        for _ in 0..trees.iter().map(Tree::depth).max().unwrap_or(0) {
+            for at in &mut *nodes {
+                let node = &forest.nodes[*at as usize];
+                *at = node.child(tile.values[node.column()].0[0] > node.threshold);
+            }
+        }
+        for &leaf in &*nodes {
+            total += forest.leaf(&forest.nodes[leaf as usize], 1)[0];
+        }
+    }
+    total
 }
 
 /// Moves every row down a level at a time. `nodes` runs through the tile's rows for each tree.

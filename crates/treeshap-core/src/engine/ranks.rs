@@ -1,11 +1,11 @@
 //! A block's values as bytes, by the model's [`Ranking`], and the splits that are put to them.
 
-use fearless_simd::{i8x64, mask8x64, prelude::*, u8x64};
+use fearless_simd::{i8x64, mask8x64, prelude::*, u8x16, u8x64};
 use fearless_simd_macros::simd;
 
 use super::{FlatNode, Forest, LANES, Lanes, Tile};
 use crate::Ensemble;
-use crate::model::ranking::{BAND, MISSING_RANK, RankTest, Ranking};
+use crate::model::ranking::{BAND, ByteTest, MISSING_RANK, RankedColumn, Ranking};
 
 /// Fewer rows do not repay sorting a model's thresholds.
 const FEWEST_ROWS: usize = 512;
@@ -52,9 +52,13 @@ fn ranking(model: &Ensemble) -> Option<&Ranking> {
 /// Writes each band's bytes for a tile's `values`.
 #[simd]
 pub(super) fn rank<S: Simd>(simd: S, ranking: &Ranking, values: &[Lanes], bytes: &mut [Bytes]) {
-    for ((thresholds, bands), values) in ranking.columns.iter().zip(values) {
+    for (RankedColumn { thresholds, bands }, values) in ranking.columns.iter().zip(values) {
         let mut ranks = [0; LANES];
-        if thresholds.len() <= 12 * S::f64s::LEN {
+        if thresholds.is_empty() {
+            let is_small_code = |value: f64| f64::from(value as u8) == value;
+            ranks =
+                values.0.map(|value| if is_small_code(value) { value as u32 } else { u32::MAX });
+        } else if thresholds.len() <= 12 * S::f64s::LEN {
             count_below(simd, thresholds, values, &mut ranks);
         } else {
             for (ranks, values) in ranks.as_chunks_mut().0.iter_mut().zip(values.0.as_chunks().0) {
@@ -111,14 +115,17 @@ pub(crate) struct Splitter<'a> {
     forest: &'a Forest,
     tile: Tile<'a>,
     bytes: &'a [Bytes],
-    tests: &'a [RankTest],
+    tests: &'a [ByteTest],
+    sets: &'a [[u8; 32]],
 }
 
 impl<'a> Splitter<'a> {
     #[inline(always)]
     pub(super) fn new(forest: &'a Forest, tile: Tile<'a>, bytes: &'a [Bytes]) -> Self {
         let ranking = forest.ranking.get().and_then(Option::as_ref).filter(|_| !bytes.is_empty());
-        Self { forest, tile, bytes, tests: ranking.map_or(&[], |ranking| &ranking.tests) }
+        let tests = ranking.map_or(&[][..], |ranking| &ranking.tests);
+        let sets = ranking.map_or(&[][..], |ranking| &ranking.sets);
+        Self { forest, tile, bytes, tests, sets }
     }
 
     /// The rows that go right. Lanes past the last row mean nothing.
@@ -141,12 +148,30 @@ impl<'a> Splitter<'a> {
 
     #[inline(always)]
     fn right_by_rank<S: Simd>(&self, simd: S, split: &FlatNode) -> Option<mask8x64<S>> {
-        let test = self.tests.get(split.left as usize)?;
-        if split.is_categorical() {
-            return None;
+        let bytes = |band: u32| &self.bytes[band as usize].0;
+        match *self.tests.get(split.left as usize)? {
+            ByteTest::Rank { band, offset, limit } => {
+                let ranks: i8x64<S> = u8x64::load_array_ref(simd, bytes(band)).cast_signed();
+                Some((ranks + offset).simd_gt(limit))
+            }
+            ByteTest::Set { band, set } => {
+                let codes = u8x64::load_array_ref(simd, bytes(band));
+                Some(are_outside(simd, codes, &self.sets[set as usize]))
+            }
+            ByteTest::Unavailable => None,
         }
-        let bytes = u8x64::load_array_ref(simd, &self.bytes[test.band as usize].0);
-        let bytes: i8x64<S> = bytes.cast_signed();
-        Some((bytes + test.offset).simd_gt(test.limit))
     }
+}
+
+/// The lanes whose code has no bit in `set`. Shuffles look up sixteen bytes at a time.
+#[inline(always)]
+fn are_outside<S: Simd>(simd: S, codes: u8x64<S>, set: &[u8; 32]) -> mask8x64<S> {
+    let places = (codes >> 3) & 15;
+    let low = u8x64::block_splat(u8x16::from_slice(simd, &set[..16]));
+    let high = u8x64::block_splat(u8x16::from_slice(simd, &set[16..]));
+    let is_low = (codes & 128).simd_eq(0);
+    let bytes = is_low
+        .select(low.swizzle_dyn_within_blocks(places), high.swizzle_dyn_within_blocks(places));
+    let bits = u8x64::block_splat(u8x16::from_fn(simd, |lane| 1 << (lane % 8)));
+    (bytes & bits.swizzle_dyn_within_blocks(codes & 7)).simd_eq(0)
 }

@@ -50,6 +50,14 @@ impl Sums {
         self.lanes[at].0[row % LANES] += amount;
     }
 
+    /// Adds to a row's totals of each output and then column.
+    #[inline(always)]
+    pub(crate) fn add_to_row(&mut self, row: usize, amounts: impl Iterator<Item = f64>) {
+        for (totals, amount) in self.tile_mut(row / LANES).iter_mut().zip(amounts) {
+            totals.0[row % LANES] += amount;
+        }
+    }
+
     pub(super) fn merge(&mut self, other: &Self) {
         let live = self.live_lanes();
         for (ours, theirs) in self.lanes.iter_mut().zip(&other.lanes) {

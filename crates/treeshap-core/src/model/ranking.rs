@@ -1,8 +1,9 @@
-//! The numeric splits as tests on bytes, so that one instruction tests eight times as many rows.
+//! The splits as tests on bytes, so that one instruction tests eight times as many rows.
 //!
 //! A value's *rank* is how many of its column's thresholds are below it. It goes left at a split if
 //! its rank is at most the threshold's own. A column with more thresholds than a byte can count is
-//! cut into *bands*, each with a byte of its own.
+//! cut into *bands*, each with a byte of its own. A category's byte is its code, if the model's
+//! codes are small enough.
 
 use std::ops::Range;
 
@@ -17,54 +18,97 @@ const MOST_BANDS_A_COLUMN: usize = 3;
 
 #[derive(Debug)]
 pub(crate) struct Ranking {
-    /// For each column, its distinct thresholds in increasing order, and its bands.
-    pub columns: Vec<(Vec<f64>, Range<usize>)>,
+    pub columns: Vec<RankedColumn>,
     pub n_bands: usize,
-    /// Each numeric split's test, at the number of its left child.
-    pub tests: Vec<RankTest>,
+    /// Each split's test, at the number of its left child.
+    pub tests: Vec<ByteTest>,
+    /// For a split on categories, a bit for each byte that goes left.
+    pub sets: Vec<[u8; 32]>,
 }
 
-/// A value goes right if its byte plus `offset`, wrapping and signed, is above `limit`.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct RankTest {
-    pub band: u32,
-    pub offset: i8,
-    pub limit: i8,
+#[derive(Debug, Clone, Default)]
+pub(crate) struct RankedColumn {
+    /// In increasing order; none for a column of categories.
+    pub thresholds: Vec<f64>,
+    pub bands: Range<usize>,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum ByteTest {
+    /// A value goes right if its byte plus `offset`, wrapping and signed, is above `limit`.
+    Rank {
+        band: u32,
+        offset: i8,
+        limit: i8,
+    },
+    Set {
+        band: u32,
+        set: u32,
+    },
+    /// Bytes cannot tell.
+    Unavailable,
 }
 
 impl Ranking {
     /// Gives `None` if there are so many thresholds that the bytes would save little.
     pub fn new(forest: &Forest, n_columns: usize) -> Option<Self> {
-        let is_numeric = |node: &&FlatNode| !node.is_leaf() && !node.is_categorical();
+        let splits = || forest.nodes.iter().filter(|node| !node.is_leaf());
         // Boosted trees repeat few thresholds many times, so they are merged before they are sorted.
         let mut seen = FxHashSet::default();
-        let mut columns = vec![(Vec::new(), 0..0); n_columns];
-        for node in forest.nodes.iter().filter(is_numeric) {
-            if seen.insert((node.column(), node.threshold.to_bits())) {
-                columns[node.column()].0.push(node.threshold);
+        let mut columns = vec![RankedColumn::default(); n_columns];
+        for split in splits().filter(|split| !split.is_categorical()) {
+            if seen.insert((split.column(), split.threshold.to_bits())) {
+                columns[split.column()].thresholds.push(split.threshold);
             }
             if seen.len() > MOST_BANDS_A_COLUMN * BAND * n_columns {
                 return None;
             }
         }
         let mut n_bands = 0;
-        for (thresholds, bands) in &mut columns {
+        for RankedColumn { thresholds, bands } in &mut columns {
             thresholds.sort_unstable_by(f64::total_cmp);
-            *bands = n_bands..n_bands + thresholds.len().div_ceil(BAND);
+            *bands = n_bands..n_bands + thresholds.len().div_ceil(BAND).max(1);
             n_bands = bands.end;
         }
-        let mut tests = vec![RankTest::default(); forest.nodes.len()];
-        for node in forest.nodes.iter().filter(is_numeric) {
-            let (thresholds, bands) = &columns[node.column()];
-            let rank = thresholds.partition_point(|&other| other < node.threshold);
-            // Adding 1 wraps a missing value round to the lowest byte.
-            let offset = i8::MIN + i8::from(node.sends_missing_left());
-            tests[node.left as usize] = RankTest {
-                band: (bands.start + rank / BAND) as u32,
-                offset,
-                limit: offset.wrapping_add_unsigned((rank % BAND) as u8),
-            };
+        let mut tests = vec![ByteTest::Unavailable; forest.nodes.len()];
+        let mut sets = Vec::new();
+        for split in splits() {
+            let column = &columns[split.column()];
+            let test = &mut tests[split.left as usize];
+            if !split.is_categorical() {
+                *test = rank_test(split, column);
+            } else if let Some(set) = byte_set(forest, split) {
+                *test = ByteTest::Set { band: column.bands.start as u32, set: sets.len() as u32 };
+                sets.push(set);
+            }
         }
-        Some(Self { columns, n_bands, tests })
+        Some(Self { columns, n_bands, tests, sets })
     }
+}
+
+fn rank_test(split: &FlatNode, column: &RankedColumn) -> ByteTest {
+    let rank = column.thresholds.partition_point(|&other| other < split.threshold);
+    // Adding 1 wraps a missing value round to the lowest byte.
+    let offset = i8::MIN + i8::from(split.sends_missing_left());
+    ByteTest::Rank {
+        band: (column.bands.start + rank / BAND) as u32,
+        offset,
+        limit: offset.wrapping_add_unsigned((rank % BAND) as u8),
+    }
+}
+
+/// The byte [`BAND`] stands for every other code, and so is in no set.
+fn byte_set(forest: &Forest, split: &FlatNode) -> Option<[u8; 32]> {
+    let mut set = [0; 32];
+    let mut insert = |byte: u8| set[usize::from(byte / 8)] |= 1 << (byte % 8);
+    for &code in forest.set(split).codes() {
+        if code as usize >= BAND {
+            return None;
+        }
+        insert(code as u8);
+    }
+    if split.sends_missing_left() {
+        insert(MISSING_RANK);
+    }
+    Some(set)
 }

@@ -94,13 +94,13 @@ impl Descent<'_> {
         let mut along = Edge { n_players, ..above };
         let mut across = Edge { n_players, row_failed: above.row_failed | 1 << position, ..above };
         let mut before = [0; TILES];
-        for tile in 0..TILES {
+        for (tile, before) in before.iter_mut().enumerate() {
             let left = self.tiles[tile].left_rows(simd, &fork.split);
             let parting = if row_side == 0 { !left } else { left };
-            before[tile] = self.failed[tile][position];
+            *before = self.failed[tile][position];
             self.failed[tile][position] |= parting;
             along.members[tile] &= if has_failed { !parting } else { u64::MAX };
-            across.members[tile] &= parting & !before[tile];
+            across.members[tile] &= parting & !*before;
         }
 
         let mut loss = self.follow(simd, at, row_side, along);

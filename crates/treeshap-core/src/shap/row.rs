@@ -17,6 +17,16 @@ impl Row {
         self.0.extend((0..rows.n_columns()).map(|column| sides(rows.value(row, column))));
     }
 
+    /// Two for each column.
+    pub fn values(&self) -> &[f64] {
+        self.0.as_flattened()
+    }
+
+    /// The place in [`Row::values`] that a numeric split compares with its threshold.
+    pub fn place_of_value(split: &FlatNode) -> usize {
+        2 * split.column() + usize::from(split.sends_missing_left())
+    }
+
     #[inline(always)]
     pub fn goes_left(&self, forest: &Forest, split: &FlatNode) -> bool {
         let values = &self.0[split.column()];

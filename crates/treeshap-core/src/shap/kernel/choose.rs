@@ -5,13 +5,14 @@ use std::ops::Range;
 
 use super::{CutTree, Game, Kept, Part, ShapKernel};
 use crate::Tree;
-use crate::engine::{LANES, Portion};
+use crate::engine::{LANES, SimdLevel};
 use crate::shap::patterns::weighted;
 use crate::shap::plan::TreePlan;
-use crate::shap::quadrature::one_row;
 use crate::shap::weights::Order;
 use crate::shap::{crowd, pairs, patterns, weights};
 
+/// More rows are cheaper in the lanes.
+const MOST_ROWS_ONE_BY_ONE: usize = 3;
 /// Patterns keep a bit for each row and level, which is too much for a very deep tree.
 const DEEPEST_FOR_PATTERNS: usize = 256;
 
@@ -72,6 +73,15 @@ impl Sizes {
 }
 
 impl ShapKernel {
+    /// Whether a block takes [`Walk::OneRow`], which is for the whole model or not at all.
+    pub(super) fn goes_row_by_row(&self, n_rows: usize) -> bool {
+        let is_wanted = match self.settings.forced {
+            Some(walk) => walk == Walk::OneRow,
+            None => n_rows <= MOST_ROWS_ONE_BY_ONE,
+        };
+        is_wanted && matches!(self.game, Game::Covers) && self.settings.order == Order::Values
+    }
+
     /// Replaces `tasks` by the cheapest for some trees.
     pub(super) fn choose(&self, trees: Range<usize>, sizes: Sizes, tasks: &mut Vec<Task>) {
         tasks.clear();
@@ -98,9 +108,14 @@ impl ShapKernel {
 
     /// Whether [`ShapKernel::add_weighted_pairs`] can take the model, and beats a paired walk for
     /// each of `n_references`.
-    pub fn prefers_weighted_pairs(&self, input: &Portion<'_>, n_references: usize) -> bool {
-        let mut sizes = Sizes::of(&self.game, input.rows.n_rows());
-        sizes.vector_len = input.level.vector_len();
+    pub fn prefers_weighted_pairs(
+        &self,
+        n_rows: usize,
+        n_references: usize,
+        level: SimdLevel,
+    ) -> bool {
+        let mut sizes = Sizes::of(&self.game, n_rows);
+        sizes.vector_len = level.vector_len();
         let rows = sizes.n_rows as f64;
         let chunks = n_references.div_ceil(weighted::REFERENCES) as f64;
         let mut paired = 0.0;
@@ -166,7 +181,6 @@ pub(super) struct Costs {
     n_forks: f64,
     n_points: f64,
     width: f64,
-    takes_one_row: bool,
     takes_crowd: bool,
     /// The cycles for each visit, if it takes the pair walk.
     pair_visit: Option<f64>,
@@ -230,9 +244,6 @@ impl Costs {
             n_forks: plan.forks.len() as f64,
             n_points: n_points as f64,
             width: tree.outputs().len() as f64,
-            takes_one_row: is_covers
-                && order == Order::Values
-                && tree.depth() <= one_row::MOST_DEPTH,
             takes_crowd: follows_pairs && is_table && tree.depth() <= crowd::MOST_DEPTH,
             pair_visit: takes_pairs.then(|| if has_categories() { 35.0 } else { 15.0 }),
             visits: if follows_pairs { plan.pair_visits() } else { 0.0 },
@@ -245,7 +256,7 @@ impl Costs {
     /// The cheapest walk for a block, or `forced` if the part can take it, and its cycles.
     pub fn cheapest(&self, sizes: Sizes, forced: Option<Walk>) -> (Walk, f64) {
         let mut best = (Walk::Lanes, f64::INFINITY);
-        for walk in [Walk::Lanes, Walk::OneRow, Walk::Pairs, Walk::Crowd, Walk::Patterns] {
+        for walk in [Walk::Lanes, Walk::Pairs, Walk::Crowd, Walk::Patterns] {
             match self.cycles(walk, sizes) {
                 Some(cycles) if forced == Some(walk) => return (walk, cycles),
                 Some(cycles) if cycles < best.1 => best = (walk, cycles),
@@ -270,10 +281,6 @@ impl Costs {
                 }
                 Some(self.n_forks * self.width * references.max(1.0) * per_fork)
             }
-            Walk::OneRow => self.takes_one_row.then(|| {
-                let passes = (self.n_points / 8.0).ceil();
-                rows * self.n_forks * passes * (8.0 + 5.0 * self.width)
-            }),
             Walk::Pairs => self.pair_visit.map(|per_visit| {
                 rows * references * self.visits * (per_visit * narrowness + 5.0 * self.width)
             }),
@@ -299,7 +306,7 @@ impl Costs {
                 costs.n_leaves * (500.0 + profiling + filling)
                     + rows * (looking_up + 20.0 * costs.n_direct * references)
             }),
-            Walk::Pieces => None,
+            Walk::OneRow | Walk::Pieces => None,
         }
     }
 }

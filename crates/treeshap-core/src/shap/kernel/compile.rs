@@ -72,6 +72,7 @@ impl ShapKernel {
             tables: Tables::default(),
             row_lookups: RowLookups::default(),
             row_tasks: Vec::new(),
+            row_program: OnceBox::new(),
             block_rows: 0,
             cycles_per_row: 0.0,
         };
@@ -106,6 +107,9 @@ impl ShapKernel {
     }
 
     fn plan_one_row(&mut self) {
+        if self.goes_row_by_row(1) {
+            return;
+        }
         let mut tasks = Vec::with_capacity(self.trees.len());
         self.choose(0..self.trees.len(), Sizes::of(&self.game, 1), &mut tasks);
         let n_columns = self.model.columns().len() + self.pairs().len();
@@ -129,8 +133,12 @@ impl ShapKernel {
     fn plan_blocks(&mut self) {
         let sizes = Sizes::of(&self.game, TABLE_BLOCK_ROWS);
         let n_cut = self.trees.iter().filter(|tree| tree.cut_from_rows <= TABLE_BLOCK_ROWS).count();
-        self.block_rows =
-            if 2 * n_cut >= self.trees.len() { TABLE_BLOCK_ROWS } else { self.strip_rows() };
+        self.block_rows = match (&self.game, self.settings.order) {
+            _ if 2 * n_cut < self.trees.len() => self.strip_rows(),
+            // The pairs' sums are too many to share a block among threads, so blocks stay smaller.
+            (Game::Covers, Order::Pairs) => TABLE_BLOCK_ROWS / 4,
+            _ => TABLE_BLOCK_ROWS,
+        };
         for tree in &self.trees {
             let mut cycles = 0.0;
             for part in &tree.whole {
@@ -204,11 +212,15 @@ fn parts(
             Index::Banzhaf => 1,
         };
         let costs = Costs::new(game, settings.order, tree, &plan, scope, n_points);
-        Part { program: Program::new(&plan, number), costs, plan, n_points }
+        let program = match number {
+            Some(number) => OnceBox::with_value(Box::new(Program::new(&plan, Some(number)))),
+            None => OnceBox::new(),
+        };
+        Part { program, costs, plan, n_points }
     };
     match (game, settings.index, settings.order) {
         _ if plan.forks.is_empty() => Vec::new(),
-        (Game::Covers, Index::Shapley, Order::Values) => {
+        (Game::Covers, Index::Shapley, Order::Values) if plan.most_players > KEY_BITS => {
             quadrature::layers(plan).into_iter().map(|layer| part(layer, None)).collect()
         }
         _ => vec![part(plan, number)],

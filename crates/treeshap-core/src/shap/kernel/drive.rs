@@ -47,6 +47,11 @@ impl ShapKernel {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let n_rows = input.rows.n_rows();
+        if self.goes_row_by_row(n_rows) {
+            let forest = self.model.forest();
+            let program = self.row_program();
+            return dispatch!(input.level.token(), simd => program.add(simd, forest, input, trees, sums, &mut scratch.one_row));
+        }
         let mut tasks = &self.row_tasks;
         if n_rows > 1 || trees.len() < self.trees.len() {
             let mut sizes = Sizes::of(&self.game, n_rows);
@@ -77,12 +82,11 @@ impl ShapKernel {
                         &mut scratch.totals,
                     )?;
                 }
-                // The quadratures go through all their trees for a few rows at a time.
+                // The lanes go through all their trees for a few rows at a time.
                 _ => {}
             }
         }
-        self.add_in_lanes(input, tasks, sums, &mut scratch.quadrature)?;
-        self.add_by_row(input, tasks, sums, &mut scratch.row, &mut scratch.one_row)
+        self.add_in_lanes(input, tasks, sums, &mut scratch.quadrature)
     }
 
     /// Adds the values of all trees against `pairs`. The kernel must be for paired references, and
@@ -217,9 +221,7 @@ impl ShapKernel {
                     dispatch!(input.level.token(), simd => crowd::add(simd, &job, totals))?;
                 }
             }
-            for (sums, total) in sums.tile_mut(at / LANES).iter_mut().zip(&*totals) {
-                sums.0[at % LANES] += total;
-            }
+            sums.add_to_row(at, totals.iter().copied());
         }
         Ok(())
     }
@@ -242,7 +244,7 @@ impl ShapKernel {
                     forest: self.model.forest(),
                     tree: &self.model.trees()[task.tree],
                     plan: &part.plan,
-                    program: &part.program,
+                    program: part.program(),
                     rule: self.rule(part),
                     rows: input.rows,
                     tiles: first..n_tiles.min(first + strip_tiles),
@@ -265,37 +267,6 @@ impl ShapKernel {
                     }
                 }
             }
-        }
-        Ok(())
-    }
-
-    fn add_by_row(
-        &self,
-        input: &Portion<'_>,
-        tasks: &[Task],
-        sums: &mut Sums,
-        row: &mut Row,
-        scratch: &mut one_row::Scratch,
-    ) -> Result<()> {
-        if !tasks.iter().any(|task| task.walk == Walk::OneRow) {
-            return Ok(());
-        }
-        for at in 0..input.rows.n_rows() {
-            row.set(input.rows, at);
-            scratch.start(self.model.n_outputs(), input.rows.n_columns());
-            for task in tasks.iter().filter(|task| task.walk == Walk::OneRow) {
-                input.check_stopped()?;
-                let part = self.part(task);
-                let job = one_row::Job {
-                    forest: self.model.forest(),
-                    plan: &part.plan,
-                    rule: self.rule(part),
-                    outputs: self.model.trees()[task.tree].outputs(),
-                    row,
-                };
-                dispatch!(input.level.token(), simd => one_row::add(simd, &job, scratch));
-            }
-            scratch.finish(at, sums);
         }
         Ok(())
     }

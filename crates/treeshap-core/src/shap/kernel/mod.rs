@@ -21,6 +21,7 @@ use super::pieces::{RowLookups, Sheet, Tables, Work};
 use super::plan::TreePlan;
 use super::quadrature::Program;
 use super::quadrature::gauss::Rule;
+use super::quadrature::one_row::{Member, RowProgram};
 use super::weights::{Order, Weights};
 use crate::engine::{Kernel, Portion, Sums, WeightedBlock};
 use crate::{Ensemble, Index, Result};
@@ -60,6 +61,8 @@ pub(super) struct ShapKernel {
     /// What a call on one row does, decided once.
     row_lookups: RowLookups,
     row_tasks: Vec<Task>,
+    /// What a call on a few rows does under the covers, made when first needed.
+    row_program: OnceBox<RowProgram>,
     block_rows: usize,
     cycles_per_row: f64,
 }
@@ -81,9 +84,16 @@ struct CompiledTree {
 /// A tree with some of its leaves; the others count as zero.
 struct Part {
     plan: TreePlan,
-    program: Program,
+    /// Made when first needed, unless it numbers pairs.
+    program: OnceBox<Program>,
     costs: Costs,
     n_points: usize,
+}
+
+impl Part {
+    fn program(&self) -> &Program {
+        self.program.get_or_init(|| Box::new(Program::new(&self.plan, None)))
+    }
 }
 
 struct CutTree {
@@ -130,6 +140,16 @@ impl ShapKernel {
 
     fn rule(&self, part: &Part) -> &Rule {
         self.rules[part.n_points].get_or_init(|| Box::new(Rule::new(part.n_points)))
+    }
+
+    fn row_program(&self) -> &RowProgram {
+        self.row_program.get_or_init(|| {
+            let members = self.trees.iter().zip(self.model.trees()).flat_map(|(compiled, tree)| {
+                let parts = compiled.whole.iter();
+                parts.map(move |part| Member { tree, plan: &part.plan, n_points: part.n_points })
+            });
+            Box::new(RowProgram::new(members, self.model.columns().len()))
+        })
     }
 
     fn cut_tree(&self, tree: usize) -> &CutTree {

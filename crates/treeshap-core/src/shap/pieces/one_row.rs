@@ -102,9 +102,8 @@ impl RowLookups {
             entries.extend(sources.iter().map(entry));
         }
 
-        let sums = sums.tile_mut(0);
         totals.clear();
-        totals.resize(UNUSED_TOTALS + sums.len(), 0.0);
+        totals.resize(UNUSED_TOTALS + sums.tile_mut(0).len(), 0.0);
         let totals = &mut totals[..];
         fetched.resize(FETCHED, Octet::ZERO);
         for (entries, targets) in entries.chunks(FETCHED).zip(self.targets.chunks(FETCHED)) {
@@ -117,8 +116,6 @@ impl RowLookups {
                 }
             }
         }
-        for (sum, total) in sums.iter_mut().zip(&totals[UNUSED_TOTALS..]) {
-            sum.0[0] += total;
-        }
+        sums.add_to_row(0, totals[UNUSED_TOTALS..].iter().copied());
     }
 }

@@ -1,143 +1,336 @@
 //! The same integral for one row, with the points in the lanes instead.
 //!
-//! One sweep down the forks and one back up, with no branch on the tree's shape: a service meets
-//! each tree once a call, so the processor could never learn it.
+//! A service meets each tree once a call, so the processor could never learn its shape. The trees
+//! are therefore written out as flat lists, several small ones together, and swept without a branch:
+//!
+//! ```text
+//! cells:  | leaf | stem 0, stem 1, ... | twig 0, twig 1, ... |
+//!
+//! 1. down the stems (forks with a fork below):  each shares its cell's reach among its children's
+//! 2. along the twigs (forks over two leaves):   each credits its player, and leaves its mean
+//! 3. back up the stems:                         each does the same from its children's means
+//! ```
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fearless_simd::{f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::gauss::{Pass, Rule};
-use crate::engine::{Forest, Octet, Sums};
+use crate::engine::{FlatNode, Forest, Octet, Portion, Sums};
 use crate::shap::plan::{ROOT, TreePlan, left_of};
 use crate::shap::row::Row;
+use crate::{Result, Tree};
 
-/// Slots are numbered by bytes, so that they need no bounds checks.
-const N_SLOTS: usize = 256;
-/// The slot of a leaf's mean, which stays zero: its value is added apart.
-const LEAF_SLOT: usize = N_SLOTS - 1;
-/// The deepest tree whose slots fit.
-pub(in crate::shap) const MOST_DEPTH: usize = N_SLOTS / 2 - 1;
+/// A list with this many forks takes no more trees, so that its cells stay in the nearest cache.
+const LIST_FORKS: usize = 160;
+/// The cell of every leaf. Its mean is zero, and its value is added apart.
+const LEAF_CELL: u32 = 0;
 
-pub(in crate::shap) struct Job<'a> {
-    pub forest: &'a Forest,
+/// A tree or a layer of one, and the points that it needs.
+#[derive(Clone, Copy)]
+pub(in crate::shap) struct Member<'a> {
+    pub tree: &'a Tree,
     pub plan: &'a TreePlan,
-    pub rule: &'a Rule,
-    pub outputs: Range<usize>,
-    pub row: &'a Row,
+    pub n_points: usize,
 }
 
+/// A whole model, compiled for one row at a time.
+#[derive(Debug, Default)]
+pub(in crate::shap) struct RowProgram {
+    n_columns: usize,
+    lists: Vec<List>,
+    rules: BTreeMap<usize, Rule>,
+    /// The splits on categories, whose outcomes follow the row's own values.
+    categorical: Vec<FlatNode>,
+}
+
+/// Trees with the same numbers of points and of outputs.
 #[derive(Debug)]
+struct List {
+    n_points: usize,
+    width: usize,
+    roots: Vec<u32>,
+    /// Each with its children's cells.
+    stems: Vec<(Node, [u32; 2])>,
+    twigs: Vec<Node>,
+    /// For each output and cell but the first: the left leaf less the right one, and the right one.
+    leaves: Vec<[f64; 2]>,
+}
+
+/// A [`Fork`](crate::shap::plan::Fork), with every place worked out.
+#[derive(Debug, Clone, Copy)]
+struct Node {
+    threshold: f64,
+    share: f64,
+    prior: f64,
+    /// Its place among the row's values.
+    value: u32,
+    /// The nearest edge above that tests the same player. Edges are numbered by the list's stems.
+    earlier: u32,
+    /// Its place among the totals, for the tree's first output.
+    total: u32,
+}
+
+impl RowProgram {
+    pub fn new<'a>(members: impl Iterator<Item = Member<'a>>, n_columns: usize) -> Self {
+        let mut program = Self { n_columns, ..Self::default() };
+        let mut waiting: BTreeMap<_, (usize, Vec<Member<'a>>)> = BTreeMap::new();
+        let mut cells = Vec::new();
+        for member in members {
+            let kind = (member.n_points, member.tree.outputs().len());
+            let (n_forks, members) = waiting.entry(kind).or_default();
+            members.push(member);
+            *n_forks += member.plan.forks.len();
+            if *n_forks >= LIST_FORKS {
+                program.add_list(members, &mut cells);
+                members.clear();
+                *n_forks = 0;
+            }
+        }
+        for (_, members) in waiting.values().filter(|(n_forks, _)| *n_forks > 0) {
+            program.add_list(members, &mut cells);
+        }
+        program
+    }
+
+    /// `cells` is room for the cell of each fork of a member.
+    fn add_list(&mut self, members: &[Member<'_>], cells: &mut Vec<u32>) {
+        let n_points = members[0].n_points;
+        let width = members[0].tree.outputs().len();
+        self.rules.entry(n_points).or_insert_with(|| Rule::new(n_points));
+        let forks = || members.iter().flat_map(|member| &member.plan.forks);
+        let n_twigs = forks().filter(|fork| fork.is_twig()).count();
+        let n_forks = forks().count();
+        let n_stems = n_forks - n_twigs;
+        let mut list = List {
+            n_points,
+            width,
+            roots: Vec::with_capacity(members.len()),
+            stems: Vec::with_capacity(n_stems),
+            twigs: Vec::with_capacity(n_twigs),
+            leaves: vec![[0.0; 2]; width * n_forks],
+        };
+        let mut next_cells = [1, 1 + n_stems as u32];
+        for Member { tree, plan, .. } in members {
+            cells.clear();
+            for fork in &plan.forks {
+                let next = &mut next_cells[usize::from(fork.is_twig())];
+                cells.push(*next);
+                *next += 1;
+            }
+            list.roots.push(cells[0]);
+            for fork in &plan.forks {
+                let earlier = match fork.earlier.checked_sub(1) {
+                    Some(edge) => left_of(cells[edge as usize / 2] as usize - 1) as u32 + edge % 2,
+                    None => ROOT as u32,
+                };
+                let node = Node {
+                    threshold: fork.split.threshold,
+                    share: fork.share,
+                    prior: fork.prior,
+                    value: self.place_of_value(&fork.split),
+                    earlier,
+                    total: (tree.outputs().start * self.n_columns) as u32 + fork.player,
+                };
+                let cell = |side: usize| match fork.split.has_leaf(side as u32) {
+                    true => LEAF_CELL,
+                    false => cells[fork.children[side] as usize],
+                };
+                match fork.is_twig() {
+                    true => list.twigs.push(node),
+                    false => list.stems.push((node, [cell(0), cell(1)])),
+                }
+            }
+            for (nth, leaves) in list.leaves.chunks_mut(n_forks).enumerate() {
+                for (&cell, [left, right]) in cells.iter().zip(plan.leaves(nth)) {
+                    leaves[cell as usize - 1] = [left - right, *right];
+                }
+            }
+        }
+        self.lists.push(list);
+    }
+
+    fn place_of_value(&mut self, split: &FlatNode) -> u32 {
+        if !split.is_categorical() {
+            return Row::place_of_value(split) as u32;
+        }
+        self.categorical.push(*split);
+        (2 * self.n_columns + self.categorical.len() - 1) as u32
+    }
+
+    /// Adds each row's values to `sums`. The lists are shared out like `trees` among `n_trees`.
+    #[simd]
+    pub fn add<S: Simd>(
+        &self,
+        simd: S,
+        forest: &Forest,
+        input: &Portion<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let list_of = |tree: usize| tree * self.lists.len() / forest.roots.len().max(1);
+        let lists = &self.lists[list_of(trees.start)..list_of(trees.end)];
+        for row in 0..input.rows.n_rows() {
+            scratch.start(self, forest, input, row, sums.tile_mut(0).len());
+            for list in lists {
+                scratch.make_room(list);
+                for pass in &self.rules[&list.n_points].full_passes {
+                    input.check_stopped()?;
+                    for nth in 0..list.width {
+                        let sweep = Sweep { list, pass, nth, n_columns: self.n_columns };
+                        match pass.len {
+                            ..=4 => sweep.run::<S, f64x4<S>>(simd, scratch),
+                            _ => sweep.run::<S, f64x8<S>>(simd, scratch),
+                        }
+                    }
+                }
+            }
+            sums.add_to_row(row, scratch.totals.iter().map(|total| total.0.iter().sum()));
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Default)]
 pub(in crate::shap) struct Scratch {
-    /// For each slot, 1 if the row has passed every test of its player, or else 0.
-    alive: Box<[u8; N_SLOTS]>,
-    /// For each slot: the reach going down, and then the mean coming up.
-    slots: Box<[Octet; N_SLOTS]>,
-    /// For each fork: the chance of going left, and what its player gets of the children's gap.
+    row: Row,
+    values: Vec<f64>,
+    /// For each edge, 1 if the row has passed every test of its player, or else 0.
+    alive: Vec<f64>,
+    /// The reach going down, and then the mean coming up.
+    cells: Vec<Octet>,
+    /// For each stem: the chance of going left, and what its player gets of the children's gap.
     terms: Vec<[Octet; 2]>,
     /// For each output and player, the sum at each point.
     totals: Vec<Octet>,
-    n_players: usize,
-}
-
-impl Default for Scratch {
-    fn default() -> Self {
-        Self {
-            alive: Box::new([1; N_SLOTS]),
-            slots: Box::new([Octet::ZERO; N_SLOTS]),
-            terms: Vec::new(),
-            totals: Vec::new(),
-            n_players: 0,
-        }
-    }
 }
 
 impl Scratch {
-    pub fn start(&mut self, n_outputs: usize, n_players: usize) {
-        self.n_players = n_players;
+    fn start(
+        &mut self,
+        program: &RowProgram,
+        forest: &Forest,
+        input: &Portion<'_>,
+        row: usize,
+        n_totals: usize,
+    ) {
+        self.row.set(input.rows, row);
+        self.values.clear();
+        self.values.extend(self.row.values());
+        let outcome =
+            |split| [f64::NAN, f64::NEG_INFINITY][usize::from(self.row.goes_left(forest, split))];
+        self.values.extend(program.categorical.iter().map(outcome));
         self.totals.clear();
-        self.totals.resize(n_outputs * n_players, Octet::ZERO);
+        self.totals.resize(n_totals, Octet::ZERO);
     }
 
-    /// Adds all that has been found since [`Scratch::start`] to a row of `sums`.
-    pub fn finish(&self, row: usize, sums: &mut Sums) {
-        for (output, totals) in self.totals.chunks(self.n_players).enumerate() {
-            for (player, total) in totals.iter().enumerate() {
-                sums.add(row, output, player, total.0.iter().sum());
-            }
+    #[inline(always)]
+    fn make_room(&mut self, list: &List) {
+        let n_cells = 1 + list.stems.len() + list.twigs.len();
+        if self.cells.len() < n_cells {
+            self.cells.resize(n_cells, Octet::ZERO);
+            self.terms.resize(n_cells, [Octet::ZERO; 2]);
+            self.alive.resize(left_of(n_cells), 1.0);
         }
     }
 }
 
-#[simd]
-pub(in crate::shap) fn add<S: Simd>(simd: S, job: &Job<'_>, scratch: &mut Scratch) {
-    if scratch.terms.len() < job.plan.forks.len() {
-        scratch.terms.resize(job.plan.forks.len(), [Octet::ZERO; 2]);
+/// One list, at some points, for its trees' `nth` output.
+struct Sweep<'a> {
+    list: &'a List,
+    pass: &'a Pass,
+    nth: usize,
+    n_columns: usize,
+}
+
+/// What a row does at a fork, in every lane.
+struct Choice<V> {
+    /// 1 if it has passed the player's earlier tests, and if it has and goes left.
+    passed: V,
+    left: V,
+    /// The pull, times the gain over `t`.
+    slope: V,
+    /// The credit, over the gain over `t`.
+    ratio: V,
+}
+
+impl Node {
+    #[inline(always)]
+    fn choice<S: Simd, V>(&self, simd: S, points: V, values: &[f64], alive: &[f64]) -> Choice<V>
+    where
+        V: SimdFloat<S, Element = f64>,
+    {
+        let one = V::splat(simd, 1.0);
+        let passed = V::splat(simd, alive[self.earlier as usize]);
+        let goes_left = V::splat(simd, values[self.value as usize]).simd_le(self.threshold);
+        let left = goes_left.select(passed, V::splat(simd, 0.0));
+        let pull = (-passed).mul_add(self.share, left);
+        let inverse = one / (one - points).mul_add(self.prior, points);
+        Choice { passed, left, slope: pull * inverse, ratio: inverse * self.prior }
     }
-    for pass in &job.rule.full_passes {
-        if pass.len <= 4 {
-            sweep::<S, f64x4<S>>(simd, job, pass, scratch);
-        } else {
-            sweep::<S, f64x8<S>>(simd, job, pass, scratch);
+}
+
+impl Sweep<'_> {
+    #[inline(always)]
+    fn run<S: Simd, V: SimdFloat<S, Element = f64>>(&self, simd: S, scratch: &mut Scratch) {
+        let List { roots, stems, twigs, leaves, .. } = self.list;
+        let n_forks = stems.len() + twigs.len();
+        let (stem_leaves, twig_leaves) =
+            leaves[self.nth * n_forks..][..n_forks].split_at(stems.len());
+        let values = &scratch.values[..];
+        let alive = &mut scratch.alive[..left_of(stems.len())];
+        let cells = &mut scratch.cells[..=n_forks];
+        let terms = &mut scratch.terms[..stems.len()];
+        let totals = &mut scratch.totals[self.nth * self.n_columns..];
+        let points = V::from_slice(simd, &self.pass.points[..V::LEN]);
+
+        // Every term is proportional to the reach, which so can carry the points' weights.
+        for &root in roots {
+            cells[root as usize].0 = self.pass.weights;
+        }
+        for (at, ((node, children), [chance, credit])) in stems.iter().zip(&mut *terms).enumerate()
+        {
+            let Choice { passed, left, slope, ratio } = node.choice(simd, points, values, alive);
+            alive[left_of(at)..][..2].copy_from_slice(&[left[0], (passed - left)[0]]);
+            let goes_left = slope.mul_add(points, node.share);
+            let reach: V = load(simd, &cells[1 + at]);
+            store(goes_left, chance);
+            store(reach * (slope * ratio), credit);
+            store(reach * goes_left, &mut cells[children[0] as usize]);
+            store((-reach).mul_add(goes_left, reach), &mut cells[children[1] as usize]);
+        }
+
+        let twig_cells = &mut cells[1 + stems.len()..];
+        for ((node, cell), &[gap, right]) in twigs.iter().zip(twig_cells).zip(twig_leaves) {
+            let Choice { slope, ratio, .. } = node.choice(simd, points, values, alive);
+            let gap = V::splat(simd, gap);
+            let credit = load::<S, V>(simd, cell) * (slope * ratio);
+            let total = &mut totals[node.total as usize];
+            store(gap.mul_add(credit, load::<S, V>(simd, total)), total);
+            store(gap.mul_add(slope.mul_add(points, node.share), right), cell);
+        }
+
+        cells[LEAF_CELL as usize] = Octet::ZERO;
+        let stems = stems.iter().zip(&*terms).zip(stem_leaves).enumerate();
+        for (at, (((node, children), [chance, credit]), &[gap, right])) in stems.rev() {
+            let below: V = load(simd, &cells[children[1] as usize]);
+            let gap = (load::<S, V>(simd, &cells[children[0] as usize]) + gap) - below;
+            let total = &mut totals[node.total as usize];
+            store(gap.mul_add(load::<S, V>(simd, credit), load::<S, V>(simd, total)), total);
+            store(gap.mul_add(load::<S, V>(simd, chance), below + right), &mut cells[1 + at]);
         }
     }
 }
 
 #[inline(always)]
-fn sweep<S: Simd, V: SimdFloat<S, Element = f64>>(
-    simd: S,
-    job: &Job<'_>,
-    pass: &Pass,
-    scratch: &mut Scratch,
-) {
-    let load = |numbers: &[f64; 8]| V::from_slice(simd, &numbers[..V::LEN]);
-    let store = |vector: V, octet: &mut Octet| vector.store_slice(&mut octet.0[..V::LEN]);
-    let alive = &mut *scratch.alive;
-    let slots = &mut *scratch.slots;
-    let forks = &job.plan.forks[..];
-    let terms = &mut scratch.terms[..forks.len()];
-    let points = load(&pass.points);
-    let one = V::splat(simd, 1.0);
+fn load<S: Simd, V: SimdFloat<S, Element = f64>>(simd: S, octet: &Octet) -> V {
+    V::from_slice(simd, &octet.0[..V::LEN])
+}
 
-    // Every term is proportional to the reach, which so can carry the points' weights.
-    store(load(&pass.weights), &mut slots[ROOT]);
-    for (fork, [chance, credit]) in forks.iter().zip(&mut *terms) {
-        let below = left_of(usize::from(fork.depth) % 128).min(LEAF_SLOT - 1);
-        let passed = alive[usize::from(fork.earlier_slot) % N_SLOTS];
-        let left = passed & u8::from(job.row.goes_left(job.forest, &fork.split));
-        alive[below] = left;
-        alive[below + 1] = passed ^ left;
-        let number = |bit: u8| V::splat(simd, [0.0, 1.0][usize::from(bit & 1)]);
-        let share = V::splat(simd, fork.share);
-        let pull = number(left) - number(passed) * share;
-
-        let inverse = one / (one - points).mul_add(fork.prior, points);
-        let goes_left = (pull * inverse).mul_add(points, share);
-        let reach = load(&slots[usize::from(fork.slot) % N_SLOTS].0);
-        store(goes_left, chance);
-        store(reach * ((pull * inverse) * (inverse * fork.prior)), credit);
-        store(reach * goes_left, &mut slots[below]);
-        store(reach * (one - goes_left), &mut slots[below + 1]);
-    }
-
-    for (nth, output) in job.outputs.clone().enumerate() {
-        let totals = &mut scratch.totals[output * scratch.n_players..][..scratch.n_players];
-        let leaves = job.plan.leaves(nth);
-        for ((fork, [chance, credit]), leaves) in forks.iter().zip(&*terms).zip(leaves).rev() {
-            let mean = |side: usize| {
-                let walked = left_of(fork.depth.into()) + side;
-                let if_leaf = LEAF_SLOT * usize::from(fork.split.has_leaf(side as u32));
-                load(&slots[(walked | if_leaf) % N_SLOTS].0) + leaves[side]
-            };
-            let right = mean(1);
-            let gap = mean(0) - right;
-            let total = &mut totals[fork.player as usize];
-            store(gap.mul_add(load(&credit.0), load(&total.0)), total);
-            store(
-                gap.mul_add(load(&chance.0), right),
-                &mut slots[usize::from(fork.slot) % N_SLOTS],
-            );
-        }
-    }
+#[inline(always)]
+fn store<S: Simd, V: SimdFloat<S, Element = f64>>(vector: V, octet: &mut Octet) {
+    vector.store_slice(&mut octet.0[..V::LEN]);
 }

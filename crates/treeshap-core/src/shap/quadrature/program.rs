@@ -46,6 +46,8 @@ impl Program {
         let interacts = pairs.is_some();
         let partners = pairs.map(|pairs| Partners::new(plan, pairs)).unwrap_or_default();
         let mut program = Self { priors: vec![1.0], partners, ..Self::default() };
+        program.steps.reserve(plan.forks.len());
+        program.prior_of.reserve_exact(plan.forks.len());
         let is_folded = |fork: &Fork| fork.is_twig() && !interacts && fork.edge as usize != ROOT;
         let mut waiting: Vec<(u16, Step)> = Vec::new();
         for (at, fork) in (0..).zip(&plan.forks) {

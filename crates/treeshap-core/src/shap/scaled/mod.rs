@@ -35,7 +35,7 @@ impl Kernel for Scaled {
         match self {
             Self::Raw(kernel) => kernel.block_rows(),
             Self::Enumerated(_) => LANES,
-            Self::Rescaled(_) => rescaled::BLOCK_ROWS,
+            Self::Rescaled(kernel) => kernel.block_rows(),
         }
     }
 

@@ -14,10 +14,10 @@ use crate::engine::{
 use crate::model::log_sum_exp;
 use crate::shap::kernel::{self, ShapKernel};
 use crate::shap::patterns::weighted::{self, REFERENCES, WeightedPairs};
-use crate::{Ensemble, Error, Link, Result, Scale};
+use crate::{Ensemble, Error, Link, Result, Scale, SimdLevel};
 
 /// Enough rows for their patterns to repeat, and few enough that their weights stay in the cache.
-pub(super) const BLOCK_ROWS: usize = 512;
+const WEIGHTED_ROWS: usize = 256;
 /// Raw outputs closer than this share of their size are moved apart, or their ratio would be noise.
 const LEAST_CHANGE: f64 = 1e-6;
 
@@ -94,6 +94,20 @@ impl Rescaled {
         }
     }
 
+    pub(super) fn block_rows(&self) -> usize {
+        if self.weighs_pairs(WEIGHTED_ROWS, SimdLevel::default()) { WEIGHTED_ROWS } else { LANES }
+    }
+
+    /// Whether a block takes all references at once. A softmax has no one slope for each pair.
+    fn weighs_pairs(&self, n_rows: usize, level: SimdLevel) -> bool {
+        match (&self.table, self.model.task().link) {
+            (None, _) | (_, Link::Softmax(_)) => false,
+            (Some(table), _) => {
+                self.paired.prefers_weighted_pairs(n_rows, table.weights.len(), level)
+            }
+        }
+    }
+
     pub(super) fn add(
         &self,
         input: &Portion<'_>,
@@ -106,8 +120,7 @@ impl Rescaled {
             let from = self.predict(input, own, scratch);
             return self.add_paired(input, from.view(), &to, 1.0, sums, scratch);
         };
-        let is_softmax = matches!(self.model.task().link, Link::Softmax(_));
-        if !is_softmax && self.paired.prefers_weighted_pairs(input, table.weights.len()) {
+        if self.weighs_pairs(input.rows.n_rows(), input.level) {
             return self.add_weighted(input, table, &to, sums, scratch);
         }
         let mut repeated = std::mem::take(&mut scratch.references);
