@@ -197,6 +197,20 @@ fn near_ties_and_extreme_spans_equal_the_oracle() {
     }
 }
 
+/// Both features reach 0.5 at one time, which f32 rounds differently for each. They share the leaf.
+#[test]
+fn a_tie_survives_the_rounding_of_its_times() {
+    let mut rng = Rng::with_seed(3);
+    let distances = Array2::from_shape_fn((1000, 2), |_| 0.1 + rng.f64());
+    let times =
+        Array2::from_shape_fn((1000, 1), |_| f64::from(rng.u32(1..1 << 24)) / 2_f64.powi(24));
+    let baselines = 0.5 - &distances;
+    let rows = &baselines + distances / times;
+    let case = Case { model: chain(2, 0.5), rows, baselines, what: "ties".into() };
+    let wanted: Vec<_> = (0..1000).map(|row| (row, Array2::from_elem((2, 1), 0.5))).collect();
+    case.check_every_walk(|| case.explainer(&IgOptions::default()), case.batch(), &wanted);
+}
+
 /// With more features than slots, and beyond the oracle's reach, the general walk is the reference.
 #[test]
 fn the_walks_agree_on_wide_models() {

@@ -32,12 +32,12 @@ pub(super) struct Words(pub [i32; LANES]);
 
 impl Words {
     #[inline(always)]
-    fn load<S: Simd>(&self, simd: S, first: usize) -> S::i32s {
+    pub fn load<S: Simd>(&self, simd: S, first: usize) -> S::i32s {
         S::i32s::from_slice(simd, &self.0[first..][..S::i32s::LEN])
     }
 
     #[inline(always)]
-    fn store<S: Simd>(&mut self, first: usize, words: S::i32s) {
+    pub fn store<S: Simd>(&mut self, first: usize, words: S::i32s) {
         words.store_slice(&mut self.0[first..][..S::i32s::LEN]);
     }
 

@@ -19,8 +19,8 @@ use crate::plan::{N_SLOTS, Paths, Walk, lanes_of};
 use crate::switches::{as_floats, switch_shares};
 use crate::time::GRID;
 
-const SWITCHED: u32 = 1;
-const UNSWITCHED: u32 = 1 << 8;
+const SWITCHED: i32 = 1;
+const UNSWITCHED: i32 = 1 << 8;
 const NUMBER_SHIFT: u32 = 16;
 // Parting `k` starts the branches `2k + 2` and `2k + 3`.
 const _: () = assert!(2 * N_NUMBERS * LANES <= 1 << (32 - NUMBER_SHIFT));
@@ -32,12 +32,31 @@ static WHOLE_SHARES: LazyLock<[[f64; 2]; N_SLOTS * N_SLOTS]> = LazyLock::new(|| 
     std::array::from_fn(|at| [share(at % N_SLOTS, at / N_SLOTS), share(at / N_SLOTS, at % N_SLOTS)])
 });
 
-#[derive(Clone, Copy, Default)]
-struct Parting {
-    column: u32,
-    /// The number of the branch that it ends.
-    parent: u16,
-    lane: u8,
+/// Words that are appended a vector at a time, each with a label.
+#[derive(Default)]
+struct Labelled {
+    words: Vec<i32>,
+    labels: Vec<i32>,
+    len: usize,
+}
+
+impl Labelled {
+    /// Makes room for a word from every lane, and gives all that room one label.
+    #[inline(always)]
+    fn room(&mut self, label: u32) -> &mut [i32] {
+        if self.words.len() < self.len + LANES {
+            self.words.resize(2 * (self.len + LANES), 0);
+            self.labels.resize(2 * (self.len + LANES), 0);
+        }
+        self.labels[self.len..][..LANES].fill(label as i32);
+        &mut self.words[self.len..][..LANES]
+    }
+
+    #[inline(always)]
+    fn iter(&self) -> impl DoubleEndedIterator<Item = (u32, usize)> + ExactSizeIterator {
+        let pairs = self.words[..self.len].iter().zip(&self.labels[..self.len]);
+        pairs.map(|(&word, &label)| (word as u32, label as u32 as usize))
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,12 +69,10 @@ struct Arrival {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    // The lists only grow, and keep their counts apart, so that filling them needs no checks.
-    partings: Vec<Parting>,
-    n_partings: usize,
-    /// A leaf and a branch, for each path that no moving feature takes into the leaf or out of it.
-    stays: Vec<[u32; 2]>,
-    n_stays: usize,
+    /// For each parting: the number of the branch that it ends, above its lane, and its column.
+    partings: Labelled,
+    /// A branch and its leaf, for each path that no moving feature takes into the leaf or out of it.
+    stays: Labelled,
     /// The other paths that come to a leaf.
     n_arrivals: usize,
     arrivals: Vec<Arrival>,
@@ -73,43 +90,52 @@ impl Ledger {
     /// right side. The baselines of `from_left` are on the left. The other lanes keep their
     /// branches.
     #[inline(always)]
-    pub fn part(
+    pub fn part<S: Simd>(
         &mut self,
+        simd: S,
         column: usize,
         lanes: u64,
         from_left: u64,
         branches: &Words,
-        sides: &mut [Words; 2],
+        [left, right]: &mut [Words; 2],
     ) {
-        *sides = [*branches; 2];
-        let first = self.n_partings;
-        self.n_partings += lanes.count_ones() as usize;
-        if self.partings.len() < first + LANES {
-            self.partings.resize(2 * (first + LANES), Parting::default());
+        const COUNTS: i32 = (1 << NUMBER_SHIFT) - 1;
+        let counting = S::i32s::from_fn(simd, |lane| lane as i32);
+        let n_earlier = self.partings.len;
+        let room = self.partings.room(column as u32);
+        let mut count = 0;
+        for vector in 0..LANES / S::i32s::LEN {
+            let first = vector * S::i32s::LEN;
+            let parts = S::mask32s::from_bitmask(simd, lanes >> first);
+            let branch = branches.load(simd, first);
+            let parting = branch & !COUNTS | (counting + first as i32);
+            parting.compress(parts).store_slice(&mut room[count..][..S::i32s::LEN]);
+
+            let number = (counting + (n_earlier + count + 1) as i32).expand(parts);
+            let renumbered = number << (NUMBER_SHIFT + 1) | branch & COUNTS;
+            let before = parts.select(renumbered + UNSWITCHED, branch);
+            let after = parts.select(renumbered + (SWITCHED + (1 << NUMBER_SHIFT)), branch);
+            let from_left = S::mask32s::from_bitmask(simd, from_left >> first);
+            left.store::<S>(first, from_left.select(before, after));
+            right.store::<S>(first, from_left.select(after, before));
+            count += parts.to_bitmask().count_ones() as usize;
         }
-        let mut number = (2 * first as u32 + 2) << NUMBER_SHIFT;
-        for (lane, parting) in lanes_of(lanes).zip(&mut self.partings[first..]) {
-            let branch = branches.0[lane] as u32;
-            let parent = (branch >> NUMBER_SHIFT) as u16;
-            *parting = Parting { column: column as u32, parent, lane: lane as u8 };
-            let before = number | branch & 0xffff;
-            let row_side = (from_left >> lane & 1) as usize;
-            sides[1 - row_side].0[lane] = (before + UNSWITCHED) as i32;
-            sides[row_side].0[lane] = (before + SWITCHED + (1 << NUMBER_SHIFT)) as i32;
-            number += 2 << NUMBER_SHIFT;
-        }
+        self.partings.len += count;
     }
 
     /// Notes that only their switches decide whether `lanes` are in a leaf.
     #[inline(always)]
-    pub fn stay(&mut self, leaf: u32, lanes: u64, branches: &Words) {
-        if self.stays.len() < self.n_stays + LANES {
-            self.stays.resize(2 * (self.n_stays + LANES), [0; 2]);
+    pub fn stay<S: Simd>(&mut self, simd: S, leaf: u32, lanes: u64, branches: &Words) {
+        let room = self.stays.room(leaf);
+        let mut count = 0;
+        for vector in 0..LANES / S::i32s::LEN {
+            let first = vector * S::i32s::LEN;
+            let stays = S::mask32s::from_bitmask(simd, lanes >> first);
+            let kept = branches.load(simd, first).compress(stays);
+            kept.store_slice(&mut room[count..][..S::i32s::LEN]);
+            count += stays.to_bitmask().count_ones() as usize;
         }
-        for (stay, lane) in self.stays[self.n_stays..].iter_mut().zip(lanes_of(lanes)) {
-            *stay = [leaf, branches.0[lane] as u32];
-        }
-        self.n_stays += lanes.count_ones() as usize;
+        self.stays.len += count;
     }
 
     /// Notes that `lanes` pass through a leaf, in these intervals and branches.
@@ -159,7 +185,7 @@ impl Ledger {
     /// Adds all that was noted of one tree to `sums`, and forgets it.
     #[inline(always)]
     pub fn settle<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, tree: usize, sums: &mut [Lanes]) {
-        if self.n_partings > 0 {
+        if self.partings.len > 0 {
             self.weigh(simd);
             let outputs = walk.plan.model.trees()[tree].outputs();
             let n_columns = walk.paths.rows.values.len();
@@ -169,8 +195,8 @@ impl Ledger {
             }
         }
         self.n_arrivals = 0;
-        self.n_stays = 0;
-        self.n_partings = 0;
+        self.stays.len = 0;
+        self.partings.len = 0;
     }
 
     #[inline(always)]
@@ -209,11 +235,11 @@ impl Ledger {
     fn credit(&mut self, walk: &Walk<'_>, width: usize, nth: usize, sums: &mut [Lanes]) {
         let forest = walk.plan.forest();
         self.totals.clear();
-        self.totals.resize(2 * self.n_partings + 2, [0.0; 2]);
+        self.totals.resize(2 * self.partings.len + 2, [0.0; 2]);
         let totals = &mut self.totals[..];
         let whole_shares = &WHOLE_SHARES[..];
-        for &[leaf, branch] in &self.stays[..self.n_stays] {
-            let value = walk.weight * forest.leaf(&forest.nodes[leaf as usize], width)[nth];
+        for (branch, leaf) in self.stays.iter() {
+            let value = walk.weight * forest.leaf(&forest.nodes[leaf], width)[nth];
             let n_switched = (branch & 0xff) as usize;
             let n_unswitched = (branch >> 8 & 0xff) as usize;
             let shares = whole_shares[n_unswitched % N_SLOTS * N_SLOTS + n_switched % N_SLOTS];
@@ -231,11 +257,10 @@ impl Ledger {
             total[0] += value * switched[at];
             total[1] += value * unswitched[at];
         }
-        for (number, parting) in self.partings[..self.n_partings].iter().enumerate().rev() {
+        for (number, (parting, column)) in self.partings.iter().enumerate().rev() {
             let [before, after] = totals.as_chunks().0[number + 1];
-            sums[parting.column as usize].0[usize::from(parting.lane) % LANES] +=
-                after[0] - before[1];
-            let total = &mut totals[usize::from(parting.parent)];
+            sums[column].0[parting as usize % LANES] += after[0] - before[1];
+            let total = &mut totals[(parting >> NUMBER_SHIFT) as usize];
             total[0] += before[0] + after[0];
             total[1] += before[1] + after[1];
         }

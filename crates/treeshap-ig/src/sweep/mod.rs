@@ -291,7 +291,7 @@ impl Sweep {
 
         let (written, free) = self.words.split_at_mut(self.n_words);
         let sides = &mut free.as_chunks_mut().0[0];
-        self.ledger.part(node.column(), parting, from_left, &written[own.branches], sides);
+        self.ledger.part(simd, node.column(), parting, from_left, &written[own.branches], sides);
         let baseline_sides = [from_left, !from_left];
         let row_sides = [to_left, !to_left];
         for (side, child) in children.iter_mut().enumerate() {
@@ -325,7 +325,7 @@ impl Sweep {
                 let passing = parted & *credited;
                 self.ledger.arrive(&walk.paths, &self.numbered, leaf, passing, intervals, branches);
             }
-            self.ledger.stay(leaf, staying, branches);
+            self.ledger.stay(simd, leaf, staying, branches);
             *credited &= !switches.parted;
         }
     }
