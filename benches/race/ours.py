@@ -72,7 +72,7 @@ def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
 def load_model(path: Path) -> object:
     """Reads a model without building an explainer, for which the package has no public name."""
     model: Any = treeshap_rs._native.Model
-    return model(path)
+    return model(str(path))
 
 
 def median_seconds(call: Callable[[], object], window: float = 0.5) -> float:

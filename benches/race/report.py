@@ -68,6 +68,13 @@ def describe(result: Result) -> str:
     return f"{what}{', cold' * job.cold}, through {result.side}: {bound}{ratio(result.speedup)} times {result.peers[0].peer}"
 
 
+def shortfall(result: Result) -> str:
+    name = f"`{result.cell.model}`"
+    if result.skipped:
+        return f"{name} (not timed)"
+    return f"{name} (undecided)" if result.is_lower_bound else name
+
+
 def floors_table(results: list[Result]) -> str:
     sides = list(dict.fromkeys(result.side for result in results))
     lines = []
@@ -75,11 +82,10 @@ def floors_table(results: list[Result]) -> str:
         own = [result for result in results if result.floor and result.cell.job == job]
         if not own:
             continue
-        below = dict.fromkeys(f"`{it.cell.model}`" for it in own if it.misses_floor)
-        untimed = dict.fromkeys(f"`{it.cell.model}` not timed" for it in own if it.skipped)
+        below = dict.fromkeys(shortfall(it) for it in own if it.misses_floor or it.skipped)
         spans = [span(it.speedup for it in own if it.side == side) for side in sides]
         floors = f"{floor.shallow:g}, {floor.default:g}, {floor.deep:g}"
-        lines.append([floor.title, *spans, floors, ", ".join([*below, *untimed])])
+        lines.append([floor.title, *spans, floors, ", ".join(below)])
     return table(["Job", *map(str, sides), "Floor", "Below it"], lines)
 
 

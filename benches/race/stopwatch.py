@@ -114,7 +114,7 @@ class Stopwatch:
             return self.run(side, cell, job.rows, limits)
         # A floor is timed on fewer rows rather than not at all. Fixed costs then weigh more, so
         # the time a row is not understated. Against a huge background they are the job itself.
-        rows = job.rows if job.background > job.rows else min(job.rows, 1000)
+        rows = job.rows if job.background > job.rows else min(job.rows, 200 if job.cold else 1000)
         while True:
             entry = self.run(side, cell, rows, limits)
             if "median" not in entry or rows == job.rows:
@@ -122,7 +122,7 @@ class Stopwatch:
             affordable = int(1e6 * limits.call / entry["median"])
             if affordable < 2 * rows:
                 return entry
-            rows = job.rows if 1.5 * affordable > job.rows else round(affordable, -3)
+            rows = job.rows if 1.5 * affordable > job.rows else round(affordable, -2)
 
     def predict_seconds(self, side: Side, cell: Cell) -> float:
         """An optimistic guess, from the next smaller batch and the next smaller background."""
