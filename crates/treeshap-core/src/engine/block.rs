@@ -245,8 +245,7 @@ impl WeightedBlock {
                 let part = Rows::from(table).slice(first..first + out.nrows());
                 block.fill(level, model, part, (WHAT, first))?;
                 block.rank(level, ranking);
-                predict_block(level, model, block, out, &mut PredictScratch::default());
-                Ok(())
+                predict_block(level, model, block, out, monitor, &mut PredictScratch::default())
             };
             let chunks: Vec<_> = blocks.iter_mut().zip(&mut parts).collect();
             let outcomes: Vec<Result<()>> = match chunks.len() {

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::schedule::{Pool, Schedule};
 use super::{Block, Bytes, FlatNode, Forest, LANES, Lanes, SimdLevel, Tile, ranks, try_zeros};
-use crate::{Ensemble, Result, Rows, Tree};
+use crate::{Ensemble, Monitor, Result, Rows, Tree};
 
 /// Enough rows to repay fetching a large tree from memory.
 const BLOCK_ROWS: usize = 512;
@@ -55,8 +55,7 @@ fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
             let (block, scratch) = &mut *memory;
             block.fill(level, model, rows.slice(range), place)?;
             block.rank(level, ranking);
-            predict_block(level, model, block, out, scratch);
-            Ok(())
+            predict_block(level, model, block, out, Monitor::idle(), scratch)
         },
     )?;
     Ok(predictions)
@@ -67,34 +66,43 @@ pub(crate) fn predict_block(
     model: &Ensemble,
     block: &Block,
     mut out: ArrayViewMut2<'_, f64>,
+    monitor: &Monitor,
     scratch: &mut Scratch,
-) {
+) -> Result<()> {
     scratch.totals.clear();
     for _ in 0..block.n_tiles() {
         scratch.totals.extend(model.offsets().iter().map(|&offset| Lanes([offset; LANES])));
     }
-    dispatch!(level.token(), simd => add_trees(simd, model, block, scratch));
+    dispatch!(level.token(), simd => add_trees(simd, model, block, monitor, scratch))?;
     for (output, mut out) in out.columns_mut().into_iter().enumerate() {
         for (row, total) in out.iter_mut().enumerate() {
             *total = scratch.totals[row / LANES * model.n_outputs() + output].0[row % LANES];
         }
     }
+    Ok(())
 }
 
 #[simd]
-fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, scratch: &mut Scratch) {
+fn add_trees<S: Simd>(
+    simd: S,
+    model: &Ensemble,
+    block: &Block,
+    monitor: &Monitor,
+    scratch: &mut Scratch,
+) -> Result<()> {
     let (forest, n_rows) = (model.forest(), block.n_rows().min(LANES));
     let has_missing =
         (0..block.n_tiles()).any(|tile| block.tile(tile).missing.iter().any(|&rows| rows != 0));
     let plain = !forest.has_categories() && !has_missing;
     if block.n_rows() == 1 && model.n_outputs() == 1 && plain {
         scratch.totals[0].0[0] = predict_one(model, block.tile(0));
-        return;
+        return Ok(());
     }
     // With few rows, several trees at once give the processor enough steps to overlap.
     let together = LANES / n_rows;
     let mut nodes = [0; LANES];
     for (trees, roots) in model.trees().chunks(together).zip(forest.roots.chunks(together)) {
+        monitor.check()?;
         let depth = trees.iter().map(Tree::depth).max().unwrap_or(0);
         let size = trees[0].nodes().len();
         if together == 1 && size <= MOST_DENSE_NODES && size <= n_rows * depth {
@@ -118,6 +126,7 @@ fn add_trees<S: Simd>(simd: S, model: &Ensemble, block: &Block, scratch: &mut Sc
             }
         }
     }
+    Ok(())
 }
 
 /// Puts every split of a small tree to whole tiles, which beats following rows one by one.

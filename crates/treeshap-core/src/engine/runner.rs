@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::{Array2, ArrayView1, ArrayViewMut2, ArrayViewMut3, Ix2, Ix3};
+use ndarray::{Array2, ArrayViewMut2, ArrayViewMut3, Ix2, Ix3};
 
 use super::predict::{self, predict_block};
 use super::results::{Results, WithPairs, reshape, write_pairs};
@@ -201,16 +201,16 @@ impl<K: Kernel> Runner<K> {
         out: Results<'_>,
     ) -> Result<()> {
         self.with_input(batch, first, |input| {
-            let (sums, base_values) = join(
+            let (sums, predicted) = join(
                 groups > 1,
                 || self.add_trees(input, 0..self.model.trees().len(), groups),
                 || {
-                    self.predict(input.rows, input.labels, out.predictions);
+                    self.predict(input, input.rows, out.predictions)?;
                     self.write_base_values(input, out.base_values)
                 },
             );
             let sums = sums?;
-            base_values?;
+            predicted?;
             self.write_values(&sums, out.values);
             if let Some(pairs) = out.pairs {
                 write_pairs(&sums, input.rows.n_columns(), pairs);
@@ -247,23 +247,29 @@ impl<K: Kernel> Runner<K> {
         Ok(sums)
     }
 
+    /// The results of `rows`, which are the input's own or its references.
     fn predict(
         &self,
+        input: &Portion<'_>,
         rows: &Block,
-        labels: Option<ArrayView1<'_, f64>>,
         mut out: ArrayViewMut2<'_, f64>,
-    ) {
+    ) -> Result<()> {
+        let mut scratch = self.predictors.take();
+        let mut predict_raw = |out: ArrayViewMut2<'_, f64>| {
+            predict_block(self.level, &self.model, rows, out, input.monitor(), &mut scratch)
+        };
         if self.transform.is_identity() {
-            return predict_block(self.level, &self.model, rows, out, &mut self.predictors.take());
+            return predict_raw(out);
         }
         let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
-        predict_block(self.level, &self.model, rows, raw.view_mut(), &mut self.predictors.take());
+        predict_raw(raw.view_mut())?;
         for (row, (mut raw, mut out)) in raw.rows_mut().into_iter().zip(out.rows_mut()).enumerate()
         {
             let raw = raw.as_slice_mut().expect("results are in standard layout");
-            self.transform.apply(raw, labels.map_or(f64::NAN, |labels| labels[row]));
+            self.transform.apply(raw, input.label(row));
             out.iter_mut().zip(raw).for_each(|(out, result)| *out = *result);
         }
+        Ok(())
     }
 
     fn write_base_values(
@@ -274,7 +280,7 @@ impl<K: Kernel> Runner<K> {
         if let Some(values) = &self.base_values {
             out.assign(&ndarray::aview1(values));
         } else if let Some(references) = input.references {
-            self.predict(references, input.labels, out);
+            self.predict(input, references, out)?;
         } else {
             for (out, &label) in out.iter_mut().zip(input.labels.iter().flatten()) {
                 input.check_stopped()?;

@@ -11,7 +11,7 @@ use fearless_simd_macros::simd;
 use super::plan::{NO_LEAF, ROOT, TreePlan};
 use super::row::Row;
 use super::weights::{MOST_PLAYERS, Weights};
-use crate::engine::{Forest, LANES, Lanes, Splitter, WeightedBlock};
+use crate::engine::{FlatNode, Forest, LANES, Lanes, Splitter, WeightedBlock};
 use crate::{Monitor, Result};
 
 /// The walk recurses, so its depth is bounded to fit a small stack.
@@ -93,10 +93,10 @@ impl Descent<'_> {
         let n_players = above.n_players.max(position + 1);
         let mut along = Edge { n_players, ..above };
         let mut across = Edge { n_players, row_failed: above.row_failed | 1 << position, ..above };
+        let left = self.going_left(simd, &fork.split);
         let mut before = [0; TILES];
         for (tile, before) in before.iter_mut().enumerate() {
-            let left = self.tiles[tile].left_rows(simd, &fork.split);
-            let parting = if row_side == 0 { !left } else { left };
+            let parting = if row_side == 0 { !left[tile] } else { left[tile] };
             *before = self.failed[tile][position];
             self.failed[tile][position] |= parting;
             along.members[tile] &= if has_failed { !parting } else { u64::MAX };
@@ -110,19 +110,31 @@ impl Descent<'_> {
         let loss_across = self.follow(simd, at, 1 - row_side, across);
         loss += loss_across;
 
-        let mut amount = if has_failed { 0.0 } else { -loss_across };
-        let is_opener = fork.earlier as usize == ROOT;
-        amount += [0.0, self.gains.0[position]][usize::from(is_opener)];
-        // Clearing one number of a vector that is soon loaded whole would stall that load.
-        let vector = position / S::f64s::LEN;
-        let is_taken = Lanes::mask(simd, u64::from(is_opener) << position, vector);
-        let kept = is_taken.select(S::f64s::splat(simd, 0.0), self.gains.load(simd, vector));
-        self.gains.store::<S>(vector, kept);
-        self.totals[fork.player as usize] += amount;
+        let gains = self.take_gains(simd, position, fork.earlier as usize == ROOT);
+        self.totals[fork.player as usize] += gains - if has_failed { 0.0 } else { loss_across };
         loss
     }
 
-    /// The same for one side of a fork.
+    /// Vector work is kept in functions of its own, or an unoptimised build would give each level of
+    /// the recursion a very large frame.
+    #[simd]
+    fn going_left<S: Simd>(&self, simd: S, split: &FlatNode) -> Members {
+        [self.tiles[0].left_rows(simd, split), self.tiles[1].left_rows(simd, split)]
+    }
+
+    /// Gives a position's gains and clears them, if `is_due`.
+    #[simd]
+    fn take_gains<S: Simd>(&mut self, simd: S, position: usize, is_due: bool) -> f64 {
+        let gains = [0.0, self.gains.0[position % MOST_PLAYERS]][usize::from(is_due)];
+        // Clearing one number of a vector that is soon loaded whole would stall that load.
+        let vector = position / S::f64s::LEN;
+        let is_taken = Lanes::mask(simd, u64::from(is_due) << position, vector);
+        let kept = is_taken.select(S::f64s::splat(simd, 0.0), self.gains.load(simd, vector));
+        self.gains.store::<S>(vector, kept);
+        gains
+    }
+
+    /// [`Descent::visit`] for one side of a fork.
     #[inline(always)]
     fn follow<S: Simd>(&mut self, simd: S, at: usize, side: usize, edge: Edge) -> f64 {
         let fork = &self.job.plan.forks[at];
@@ -143,19 +155,12 @@ impl Descent<'_> {
             5..=6 => self.arrive::<S, 6>(simd, value, edge),
             7..=8 => self.arrive::<S, 8>(simd, value, edge),
             9..=10 => self.arrive::<S, 10>(simd, value, edge),
-            _ => self.arrive_on_long_path(simd, value, edge),
+            _ => self.arrive::<S, { MOST_PLAYERS / 2 }>(simd, value, edge),
         }
     }
 
-    /// Apart, so that its locals stay out of the frames of the recursion.
-    #[simd]
-    #[inline(never)]
-    fn arrive_on_long_path<S: Simd>(&mut self, simd: S, value: f64, edge: Edge) -> f64 {
-        self.arrive::<S, { MOST_PLAYERS / 2 }>(simd, value, edge)
-    }
-
     /// Adds the gains at a leaf whose players fit in `VECTORS`, and gives the loss.
-    #[inline(always)]
+    #[simd]
     fn arrive<S: Simd, const VECTORS: usize>(&mut self, simd: S, value: f64, edge: Edge) -> f64 {
         let len = S::f64s::LEN;
         let n_vectors = VECTORS.min(MOST_PLAYERS / len);

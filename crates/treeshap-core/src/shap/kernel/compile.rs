@@ -204,26 +204,26 @@ fn parts(
     tree: &Tree,
     plan: TreePlan,
     scope: Scope,
-    number: Option<NumberPair<'_>>,
+    mut number: Option<NumberPair<'_>>,
 ) -> Vec<Part> {
-    let part = |plan: TreePlan, number: Option<NumberPair<'_>>| {
+    let mut part = |plan: TreePlan| {
         let n_points = match settings.index {
             Index::Shapley => plan.most_players.div_ceil(2),
             Index::Banzhaf => 1,
         };
         let costs = Costs::new(game, settings.order, tree, &plan, scope, n_points);
-        let program = match number {
+        let program = match &mut number {
             Some(number) => OnceBox::with_value(Box::new(Program::new(&plan, Some(number)))),
             None => OnceBox::new(),
         };
         Part { program, costs, plan, n_points }
     };
-    match (game, settings.index, settings.order) {
+    match (game, settings.index) {
         _ if plan.forks.is_empty() => Vec::new(),
-        (Game::Covers, Index::Shapley, Order::Values) if plan.most_players > KEY_BITS => {
-            quadrature::layers(plan).into_iter().map(|layer| part(layer, None)).collect()
+        (Game::Covers, Index::Shapley) if plan.most_players > KEY_BITS => {
+            quadrature::layers(plan).into_iter().map(part).collect()
         }
-        _ => vec![part(plan, number)],
+        _ => vec![part(plan)],
     }
 }
 

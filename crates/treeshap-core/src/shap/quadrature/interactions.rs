@@ -7,9 +7,9 @@
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::gauss::PASS_POINTS;
+use super::gauss::{PASS_POINTS, Pass};
 use super::steps::{Slots, Walk};
-use crate::engine::Lanes;
+use crate::engine::{Lanes, Octet};
 use crate::shap::plan::{ROOT, TreePlan};
 
 /// Gives the column of the sums for a pair of players.
@@ -23,6 +23,11 @@ pub(super) struct Partners {
 }
 
 impl Partners {
+    /// Whether the walk finds no interactions.
+    pub fn is_unused(&self) -> bool {
+        self.starts.is_empty()
+    }
+
     pub fn new(plan: &TreePlan, number: NumberPair<'_>) -> Self {
         let mut partners = Self { starts: vec![0], entries: Vec::new() };
         // The latest fork to have met each position, so that only its nearest edge counts.
@@ -43,9 +48,45 @@ impl Partners {
     }
 }
 
+/// Replaces `slopes` by the slope of each edge's player at each point, for a row that has passed.
+#[inline(always)]
+pub(super) fn find_slopes<S: Simd, const PAIRED: bool>(
+    simd: S,
+    plan: &TreePlan,
+    pass: &Pass,
+    slopes: &mut Vec<Octet>,
+) {
+    let points = f64x8::load_array_ref(simd, &pass.points);
+    slopes.clear();
+    slopes.push(Octet::ZERO);
+    for fork in &plan.forks {
+        for share in [fork.share, 1.0 - fork.share] {
+            // With a reference, a row that has passed matters only where the reference has failed.
+            let prior = if PAIRED { 0.0 } else { fork.prior * share };
+            let inverse = points.mul_add(1.0 - prior, prior).recip();
+            slopes.push(Octet((inverse * (1.0 - prior)).to_array()));
+        }
+    }
+}
+
 /// Adds each pair's whole interaction at one fork, whose children have been walked.
-#[simd]
+#[inline(always)]
 pub(super) fn add<S: Simd, const PAIRED: bool>(
+    simd: S,
+    walk: &Walk<'_>,
+    fork: u32,
+    slots: Slots<'_>,
+    sums: &mut [Lanes],
+) {
+    match walk.n_vectors {
+        ..=2 => add_in_groups::<S, PAIRED, 1>(simd, walk, fork, slots, sums),
+        _ => add_in_groups::<S, PAIRED, 8>(simd, walk, fork, slots, sums),
+    }
+}
+
+/// `GROUP` vectors at a time stay in registers while the points go by.
+#[simd]
+fn add_in_groups<S: Simd, const PAIRED: bool, const GROUP: usize>(
     simd: S,
     walk: &Walk<'_>,
     fork: u32,
@@ -62,27 +103,27 @@ pub(super) fn add<S: Simd, const PAIRED: bool>(
     });
     let (scaled, zero) = (choice.scaled(0.0, 1.0), S::f64s::splat(simd, 0.0));
 
-    // Eight vectors at a time stay in registers while the points go by.
-    let mut parts = [[zero; 8]; PASS_POINTS];
-    for first in (0..walk.n_vectors).step_by(8) {
-        let mut if_failed = [zero; 8];
+    let mut parts = [[zero; GROUP]; PASS_POINTS];
+    for first in (0..walk.n_vectors).step_by(GROUP) {
+        let mut if_failed = [zero; GROUP];
+        let mut pulls = [zero; GROUP];
+        for (vector, pull) in (first..).zip(&mut pulls) {
+            *pull = choice.lanes(simd, vector, scaled).1;
+        }
         for (q, parts) in parts.iter_mut().enumerate().take(slots.own.len()) {
-            for (vector, (part, if_failed)) in (first..).zip(parts.iter_mut().zip(&mut if_failed)) {
+            for (at, part) in parts.iter_mut().enumerate() {
+                let vector = first + at;
                 let left = leaves[0].map_or(slots.left[q].load(simd, vector), |leaf| zero + leaf);
                 let right = leaves[1].map_or(slots.right[q].load(simd, vector), |leaf| zero + leaf);
-                let pull = choice.lanes(simd, vector, scaled).1 * choice.curves.credit[q];
-                *part = slots.own[q].load(simd, vector) * pull * (left - right);
-                *if_failed = part.mul_add(failed_slopes[q], *if_failed);
+                let credit = pulls[at] * choice.curves.credit[q];
+                *part = slots.own[q].load(simd, vector) * credit * (left - right);
+                if_failed[at] = part.mul_add(failed_slopes[q], if_failed[at]);
             }
         }
         for &(edge, column) in entries {
-            let (above, side) = walk.job.plan.source(edge);
-            // With a reference, a row that has passed matters only where the reference has failed.
-            let prior =
-                if PAIRED { 0.0 } else { above.prior * [above.share, 1.0 - above.share][side] };
-            let slopes = (points.mul_add(1.0 - prior, prior).recip() * (1.0 - prior)).to_array();
-            let mut if_passed = [zero; 8];
-            for (parts, &slope) in parts.iter().zip(&slopes).take(slots.own.len()) {
+            let slopes = &walk.slopes[edge as usize].0;
+            let mut if_passed = [zero; GROUP];
+            for (parts, &slope) in parts.iter().zip(slopes).take(slots.own.len()) {
                 for (part, if_passed) in parts.iter().zip(&mut if_passed) {
                     *if_passed = part.mul_add(slope, *if_passed);
                 }

@@ -34,7 +34,7 @@ pub(super) use self::layers::layers;
 pub(super) use self::program::Program;
 use self::steps::{Pulls, Walk};
 use super::plan::{ROOT, TreePlan, left_of};
-use crate::engine::{Block, Forest, Lanes, References, Sums};
+use crate::engine::{Block, Forest, Lanes, Octet, References, Sums};
 use crate::{Monitor, Result, Tree};
 
 /// One tree to integrate over some tiles of a block.
@@ -57,6 +57,7 @@ pub(super) struct Scratch {
     alive: Vec<[u64; 2]>,
     pulls: Vec<Pulls>,
     curves: Vec<Curves>,
+    slopes: Vec<Octet>,
     /// For each slot and point: the reach going down, replaced by the subtree's mean coming up.
     slots: Vec<Lanes>,
 }
@@ -92,7 +93,7 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
     sums: &mut Sums,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let Scratch { alive, pulls, curves, slots } = scratch;
+    let Scratch { alive, pulls, curves, slopes, slots } = scratch;
     let forks = &job.plan.forks[..];
     alive.resize(alive.len().max(left_of(forks.len())), [0; 2]);
     pulls.resize(pulls.len().max(forks.len()), Pulls::default());
@@ -134,6 +135,9 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
                 {
                     curves.push(Curves::new(simd, pass, prior, job.weight));
                 }
+                if !job.program.partners.is_unused() {
+                    interactions::find_slopes::<S, PAIRED>(simd, job.plan, pass, slopes);
+                }
             }
             for (nth, output) in job.tree.outputs().enumerate() {
                 let n_vectors = Lanes::vectors::<S>(rows.n_rows);
@@ -145,6 +149,7 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
                     alive,
                     pulls,
                     curves,
+                    slopes,
                 };
                 steps::run::<S, PAIRED>(simd, &walk, slots, sums.columns_mut(tile, output));
             }

@@ -6,7 +6,7 @@ use fearless_simd_macros::simd;
 use super::gauss::{PASS_POINTS, Pass};
 use super::program::{Action, Child};
 use super::{Curves, Job, interactions};
-use crate::engine::{LANES, Lanes};
+use crate::engine::{LANES, Lanes, Octet};
 use crate::shap::plan::{Fork, left_of};
 
 /// One tree for one tile, pass and output.
@@ -19,6 +19,8 @@ pub(super) struct Walk<'a> {
     pub alive: &'a [[u64; 2]],
     pub pulls: &'a [Pulls],
     pub curves: &'a [Curves],
+    /// For interactions, each edge's slopes.
+    pub slopes: &'a [Octet],
 }
 
 /// What a tile's rows do at one fork, as bits. Bytes load straight into mask registers.

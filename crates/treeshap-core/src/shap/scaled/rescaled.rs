@@ -114,10 +114,10 @@ impl Rescaled {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let to = self.predict(input, input.rows, scratch);
+        let to = self.predict(input, input.rows, scratch)?;
         let Some(table) = &self.table else {
             let own = input.references.expect("the runner checks that references are paired");
-            let from = self.predict(input, own, scratch);
+            let from = self.predict(input, own, scratch)?;
             return self.add_paired(input, from.view(), &to, 1.0, sums, scratch);
         };
         if self.weighs_pairs(input.rows.n_rows(), input.level) {
@@ -135,10 +135,16 @@ impl Rescaled {
         Ok(())
     }
 
-    fn predict(&self, input: &Portion<'_>, rows: &Block, scratch: &mut Scratch) -> Array2<f64> {
+    fn predict(
+        &self,
+        input: &Portion<'_>,
+        rows: &Block,
+        scratch: &mut Scratch,
+    ) -> Result<Array2<f64>> {
         let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
-        predict_block(input.level, &self.model, rows, raw.view_mut(), &mut scratch.predict);
-        raw
+        let out = raw.view_mut();
+        predict_block(input.level, &self.model, rows, out, input.monitor(), &mut scratch.predict)?;
+        Ok(raw)
     }
 
     /// Takes the slopes as weights of the pairs, so that one walk serves many references.
