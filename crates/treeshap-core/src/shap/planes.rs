@@ -149,10 +149,7 @@ impl Chances {
         table: &mut [Octet],
     ) {
         let members = u64x8::load_array_ref(simd, members);
-        let mut by_size = [[0.0; 3]; MOST_TABULATED_PLAYERS + 1];
-        for (size, of_size) in by_size[..=self.n_players].iter_mut().enumerate() {
-            *of_size = weights.of(order, size, self.n_players - size);
-        }
+        let by_size = self.weights_by_size(weights, order);
         let table = &mut table[..4.max(1 << self.n_players)];
         // A row's entry is the sum of the terms of the subsets of what it passes. Two players at a
         // time halve the passes over the table, and the first two are summed as the terms are made.
@@ -184,6 +181,53 @@ impl Chances {
             stride *= 4;
         }
         add_lower_halves(simd, table, stride);
+    }
+
+    /// The entry of [`Chances::tabulate`] for one set, summed in the same order. Those before it
+    /// are overwritten.
+    #[simd]
+    pub fn tabulate_one<S: Simd>(
+        &self,
+        simd: S,
+        weights: &Weights,
+        order: Order,
+        members: &[u64; 8],
+        passed: u8,
+        table: &mut [Octet],
+    ) {
+        let members = u64x8::load_array_ref(simd, members);
+        let by_size = self.weights_by_size(weights, order);
+        let mut len = 1 << passed.count_ones();
+        let mut subset = 0_u8;
+        for term in &mut table[..len] {
+            let coalition = u64x8::splat(simd, subset.into());
+            let of_size = by_size[subset.count_ones() as usize];
+            let chance = Octet::cell(&self.octets, subset.into());
+            (lane_weights(simd, members, coalition, of_size) * chance).store_array(&mut term.0);
+            // The next larger subset.
+            subset = subset.wrapping_sub(passed) & passed;
+        }
+        while len > 1 {
+            len /= 2;
+            for at in 0..len {
+                let sum = table[2 * at].load(simd) + table[2 * at + 1].load(simd);
+                sum.store_array(&mut table[at].0);
+            }
+        }
+        table[usize::from(passed)] = table[0];
+    }
+
+    #[inline(always)]
+    fn weights_by_size(
+        &self,
+        weights: &Weights,
+        order: Order,
+    ) -> [[f64; 3]; MOST_TABULATED_PLAYERS + 1] {
+        let mut by_size = [[0.0; 3]; MOST_TABULATED_PLAYERS + 1];
+        for (size, of_size) in by_size[..=self.n_players].iter_mut().enumerate() {
+            *of_size = weights.of(order, size, self.n_players - size);
+        }
+        by_size
     }
 }
 

@@ -1,9 +1,10 @@
-//! Which walk a tree takes. The choice depends on sizes alone, never on what earlier calls left
-//! behind. The costs are rough cycles, from profiles; only their order matters.
+//! Which walk a tree takes. The choice depends on sizes alone, never on the budget or on what
+//! earlier calls left behind. The costs are rough cycles, from profiles; only their order matters.
 
 use std::ops::Range;
 
-use super::{CutTree, Game, Kept, Part, ShapKernel};
+use super::keep::FEW_ROWS;
+use super::{CutTree, Game, Part, ShapKernel};
 use crate::Tree;
 use crate::engine::{LANES, SimdLevel};
 use crate::shap::patterns::weighted;
@@ -46,7 +47,7 @@ pub(super) enum Scope {
 pub(super) struct Task {
     pub tree: usize,
     pub walk: Walk,
-    scope: Scope,
+    pub scope: Scope,
     part: usize,
 }
 
@@ -158,10 +159,12 @@ impl CutTree {
     pub fn cycles(&self, sizes: Sizes) -> f64 {
         let work = &self.work;
         let counting = sizes.n_references * (work.steps / 4 + 2 * work.pieces);
-        let preparing = match self.kept {
-            Kept::Tables { .. } => 0,
-            Kept::Histograms(_) => work.filling,
-            Kept::Nothing => work.filling + counting,
+        let preparing = if self.wants_tables {
+            0
+        } else if sizes.n_references > FEW_ROWS {
+            work.filling
+        } else {
+            work.filling + counting
         };
         preparing as f64 + self.cycles_with_tables(sizes)
     }
@@ -189,7 +192,7 @@ pub(super) struct Costs {
     /// Over the leaves that the part has.
     mean_players: f64,
     patterns: Option<PatternCosts>,
-    /// Whether the background's patterns are at hand.
+    /// Whether the background's patterns are taken to be at hand.
     pub is_profiled: bool,
 }
 

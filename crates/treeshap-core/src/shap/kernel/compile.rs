@@ -101,9 +101,9 @@ impl ShapKernel {
         let long_paths = plan.with_paths(KEY_BITS + 1..=plan.most_players);
         let mut rest = parts(&self.game, &self.settings, tree, long_paths, Scope::Rest, number);
         for part in &mut rest {
-            part.costs.is_profiled = self.trees[at].profiled.is_some();
+            part.costs.is_profiled = self.trees[at].whole[0].costs.is_profiled;
         }
-        CutTree { work: Work::of(&sheets), sheets, kept: Kept::Nothing, rest }
+        CutTree { work: Work::of(&sheets), sheets, wants_tables: false, kept: Kept::Nothing, rest }
     }
 
     fn plan_one_row(&mut self) {
@@ -126,6 +126,8 @@ impl ShapKernel {
             }
             false
         });
+        // Pieces whose tables did not fit are added next, as they would have been if they had.
+        tasks.sort_by_key(|task| task.walk != Walk::Pieces);
         self.row_lookups = lookups;
         self.row_tasks = tasks;
     }

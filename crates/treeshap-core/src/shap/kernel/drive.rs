@@ -9,7 +9,9 @@ use super::{Game, Kept, ShapKernel, Walk};
 use crate::Result;
 use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
 use crate::shap::patterns::weighted::{self, WeightedPairs};
-use crate::shap::pieces::{self, Filler, Keys, RowMemory, Tables, Unknowns, count_keys};
+use crate::shap::pieces::{
+    self, Filler, Filling, Keys, RowMemory, Tables, Unknowns, Wanted, count_keys,
+};
 use crate::shap::quadrature::{self, one_row};
 use crate::shap::row::Row;
 use crate::shap::{crowd, pairs, patterns};
@@ -148,7 +150,13 @@ impl ShapKernel {
                         _ => Unknowns::Covers,
                     };
                     table.reserve(sheet.n_entries)?;
-                    dispatch!(level, simd => filler.fill(simd, sheet, tree, unknowns, &self.weights, table.entries_mut()));
+                    let mut wanted = Wanted::All;
+                    if input.rows.n_rows() == 1 {
+                        dispatch!(level, simd => keys.find(simd, sheet, input.rows.splitter(forest, 0)));
+                        wanted = Wanted::FirstRow(keys);
+                    }
+                    let filling = Filling { sheet, tree, unknowns, wanted, weights: &self.weights };
+                    dispatch!(level, simd => filler.fill(simd, filling, table.entries_mut()));
                     table.entries()
                 };
                 dispatch!(level, simd => pieces::add(simd, forest, sheet, entries, input.rows, keys, sums));
@@ -170,12 +178,13 @@ impl ShapKernel {
         for task in tasks {
             let part = self.part(task);
             let compiled = &self.trees[task.tree];
-            let mut profile = None;
-            if part.costs.is_profiled {
-                let is_whole = compiled.profiled == Some(Scope::Whole);
-                let profiled = if is_whole { &compiled.whole[0] } else { part };
-                profile = Some(self.profile(task.tree, profiled, background, input.monitor())?);
-            }
+            let profiled = match (compiled.profiled, task.scope) {
+                (Some(Scope::Whole), _) => Some(&compiled.whole[0]),
+                (Some(Scope::Rest), Scope::Rest) => Some(part),
+                _ => None,
+            };
+            let find = |part| self.profile(task.tree, part, background, input.monitor());
+            let profile = profiled.map(find).transpose()?;
             let job = patterns::Job {
                 forest: self.model.forest(),
                 plan: &part.plan,

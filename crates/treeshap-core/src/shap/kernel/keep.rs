@@ -3,6 +3,9 @@
 //! First come the summaries that take a pass over the background to make: the pieces' histograms
 //! and the other leaves' profiles. Then come the pieces' tables, for the trees in which they serve
 //! even one row best.
+//!
+//! The budget never changes which walk a tree takes, and so changes no result. Walks are chosen as
+//! if all tables and histograms were kept, and the profiles that fit [`PLANNED_PROFILE_BYTES`].
 
 use fearless_simd::dispatch;
 use once_cell::race::OnceBox;
@@ -12,8 +15,9 @@ use super::choose::{Scope, Sizes};
 use super::compile::TABLE_BLOCK_ROWS;
 use super::{CutTree, Game, Kept, Part, ShapKernel, Walk};
 use crate::engine::{SimdLevel, WeightedBlock};
+use crate::shap::DEFAULT_TABLE_BYTES;
 use crate::shap::patterns::Profile;
-use crate::shap::pieces::{Filler, Keys, Sheet, Tables, Unknowns, count_keys};
+use crate::shap::pieces::{Filler, Filling, Keys, Sheet, Tables, Unknowns, Wanted, count_keys};
 use crate::shap::planes::Entry;
 use crate::{Monitor, Result};
 
@@ -21,11 +25,15 @@ use crate::{Monitor, Result};
 pub(super) const FEW_ROWS: usize = 512;
 /// The trees that share a pass over the background.
 const TREES_AT_ONCE: usize = 16;
+/// Profiles of long paths grow with the background, so a few rows cannot count on having them all.
+const PLANNED_PROFILE_BYTES: usize = DEFAULT_TABLE_BYTES * 3 / 4;
 
 /// What is to be kept for one tree.
 #[derive(Default)]
 struct Wish {
     cut: Option<CutTree>,
+    /// The profile that the choice of walks counts on, and the one that is kept.
+    planned_profile: Option<Scope>,
     profile: Option<Scope>,
     histograms: bool,
     tables: bool,
@@ -78,11 +86,11 @@ impl ShapKernel {
         for (tree, room) in self.trees.iter_mut().zip(rooms) {
             tree.profiled = room.wish.profile;
             for part in &mut tree.whole {
-                part.costs.is_profiled = room.wish.profile == Some(Scope::Whole);
+                part.costs.is_profiled = room.wish.planned_profile == Some(Scope::Whole);
             }
             if let Some(mut cut) = room.wish.cut.take() {
                 for part in &mut cut.rest {
-                    part.costs.is_profiled = tree.profiled.is_some();
+                    part.costs.is_profiled = room.wish.planned_profile.is_some();
                 }
                 tree.cut = OnceBox::with_value(Box::new(cut));
             }
@@ -93,21 +101,25 @@ impl ShapKernel {
 
     fn wishes(&self, n_rows: usize, monitor: &Monitor) -> Result<Vec<Wish>> {
         let mut budget = Budget(self.settings.table_bytes);
+        let mut planned = Budget(PLANNED_PROFILE_BYTES);
         let mut wishes = Vec::with_capacity(self.trees.len());
         for tree in 0..self.trees.len() {
             monitor.check()?;
-            wishes.push(self.wish(tree, n_rows, &mut budget));
+            wishes.push(self.wish(tree, n_rows, &mut budget, &mut planned));
         }
+        // The trees with tables come first, so that one row adds all pieces in the trees' order.
         for wish in &mut wishes {
-            if let Some(cut) = &wish.cut {
-                wish.tables = wish.tables && budget.take(cut.work.entries * size_of::<Entry>());
+            let Some(cut) = wish.cut.as_ref().filter(|cut| cut.wants_tables) else { continue };
+            wish.tables = budget.take(cut.work.entries * size_of::<Entry>());
+            if !wish.tables {
+                break;
             }
         }
         Ok(wishes)
     }
 
     /// Takes the summaries from the budget. The tables are only asked for.
-    fn wish(&self, tree: usize, n_rows: usize, budget: &mut Budget) -> Wish {
+    fn wish(&self, tree: usize, n_rows: usize, budget: &mut Budget, planned: &mut Budget) -> Wish {
         let mut wish = Wish::default();
         let mut profiled = Scope::Whole;
         let mut parts = &self.trees[tree].whole;
@@ -117,21 +129,22 @@ impl ShapKernel {
                 part.costs.is_profiled = true;
             }
             let one_row = Sizes::of(&self.game, 1);
-            wish.tables = self.prefers_pieces(tree, cut.cycles_with_tables(one_row), one_row);
+            cut.wants_tables = self.prefers_pieces(tree, cut.cycles_with_tables(one_row), one_row);
             if n_rows > FEW_ROWS {
                 let n_keys: usize = cut.sheets.iter().map(|sheet| sheet.n_keys).sum();
                 wish.histograms = budget.take(n_keys * size_of::<f64>());
             }
-            if wish.tables || wish.histograms {
+            if cut.wants_tables || n_rows > FEW_ROWS {
                 profiled = Scope::Rest;
                 parts = &cut.rest;
             }
         }
         if let [part] = &parts[..]
             && self.would_use_patterns(part)
-            && budget.take(Profile::most_bytes(&part.plan, n_rows))
         {
-            wish.profile = Some(profiled);
+            let bytes = Profile::most_bytes(&part.plan, n_rows);
+            wish.planned_profile = planned.take(bytes).then_some(profiled);
+            wish.profile = budget.take(bytes).then_some(profiled);
         }
         wish
     }
@@ -191,7 +204,9 @@ impl ShapKernel {
                 for sheet in &cut.sheets {
                     let unknowns = Unknowns::Histogram(counted);
                     let table = room.table.split_off_mut(..sheet.n_entries).unwrap_or_default();
-                    dispatch!(level, simd => filler.fill(simd, sheet, tree, unknowns, &self.weights, table));
+                    let weights = &self.weights;
+                    let filling = Filling { sheet, tree, unknowns, wanted: Wanted::All, weights };
+                    dispatch!(level, simd => filler.fill(simd, filling, table));
                     counted = &counted[sheet.n_keys..];
                 }
                 cut.kept = Kept::Tables { first_entry: room.first_entry };

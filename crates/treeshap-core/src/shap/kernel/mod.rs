@@ -99,6 +99,8 @@ impl Part {
 struct CutTree {
     sheets: Vec<Sheet>,
     work: Work,
+    /// Whether its tables would serve even one row best, and so are kept if they fit.
+    wants_tables: bool,
     kept: Kept,
     /// The leaves that are in no piece.
     rest: Vec<Part>,

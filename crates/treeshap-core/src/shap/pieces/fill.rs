@@ -4,7 +4,7 @@
 use fearless_simd::{f64x8, prelude::*, u8x16, u64x8};
 use fearless_simd_macros::simd;
 
-use super::{KEY_BITS, Leaf, N_KEYS, Sheet};
+use super::{KEY_BITS, Keys, Leaf, N_KEYS, Sheet};
 use crate::engine::{Octet, try_zeros};
 use crate::shap::planes::{Chances, Entry};
 use crate::shap::weights::Weights;
@@ -46,6 +46,24 @@ pub(in crate::shap) enum Unknowns<'a> {
     Histogram(&'a [f64]),
 }
 
+/// The entries to fill. Each has the same bits either way.
+#[derive(Clone, Copy)]
+pub(in crate::shap) enum Wanted<'a> {
+    All,
+    /// Only the one that the first row looks up in each piece.
+    FirstRow(&'a Keys),
+}
+
+/// A table to fill.
+#[derive(Clone, Copy)]
+pub(in crate::shap) struct Filling<'a> {
+    pub sheet: &'a Sheet,
+    pub tree: &'a Tree,
+    pub unknowns: Unknowns<'a>,
+    pub wanted: Wanted<'a>,
+    pub weights: &'a Weights,
+}
+
 /// Working memory for filling tables.
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Filler {
@@ -58,22 +76,24 @@ pub(in crate::shap) struct Filler {
 impl Filler {
     /// Overwrites the start of `table`.
     #[simd]
-    pub fn fill<S: Simd>(
-        &mut self,
-        simd: S,
-        sheet: &Sheet,
-        tree: &Tree,
-        unknowns: Unknowns<'_>,
-        weights: &Weights,
-        table: &mut [Entry],
-    ) {
+    pub fn fill<S: Simd>(&mut self, simd: S, filling: Filling<'_>, table: &mut [Entry]) {
+        let Filling { sheet, tree, unknowns, wanted, weights } = filling;
         self.of_leaf.resize(N_KEYS, Octet::ZERO);
         let of_leaf: &mut [_; N_KEYS] = self.of_leaf.first_chunk_mut().expect("it was resized");
         let mut passed = [0; N_KEYS];
         for piece in &sheet.pieces {
             let plane_len = piece.n_keys * sheet.outputs.len();
             let table = &mut table[piece.first_entry..][..piece.planes.len() * plane_len];
-            table.fill([0.0; 8]);
+            let keys = match wanted {
+                Wanted::All => 0..piece.n_keys,
+                Wanted::FirstRow(keys) => {
+                    let key = usize::from(keys.in_slot(piece.slot)[0]);
+                    key..key + 1
+                }
+            };
+            for table in table.chunks_exact_mut(piece.n_keys) {
+                table[keys.clone()].fill([0.0; 8]);
+            }
             let mut n_present = 0;
             if let Unknowns::Histogram(histogram) = unknowns {
                 self.present.resize(N_KEYS, (0, 0.0));
@@ -110,12 +130,24 @@ impl Filler {
                     if members == [0; 8] {
                         continue;
                     }
-                    self.chances.tabulate(simd, weights, plane.order, &members, of_leaf);
+                    let passed = &passed[keys.clone()];
+                    if let &[set] = passed {
+                        self.chances.tabulate_one(
+                            simd,
+                            weights,
+                            plane.order,
+                            &members,
+                            set,
+                            of_leaf,
+                        );
+                    } else {
+                        self.chances.tabulate(simd, weights, plane.order, &members, of_leaf);
+                    }
                     let on_path = u64x8::load_array(simd, members).simd_ne(0);
                     for (&value, table) in values.iter().zip(table.chunks_exact_mut(piece.n_keys)) {
                         let value =
                             on_path.select(f64x8::splat(simd, value), f64x8::splat(simd, 0.0));
-                        for (entry, &passed) in table.iter_mut().zip(&passed) {
+                        for (entry, &passed) in table[keys.clone()].iter_mut().zip(passed) {
                             let term = of_leaf[usize::from(passed)].load(simd);
                             term.mul_add(value, f64x8::load_array_ref(simd, entry))
                                 .store_array(entry);

@@ -39,7 +39,7 @@ impl Default for Keys {
 impl Keys {
     /// Runs a sheet's steps. Lanes past the tile's rows get keys too, which mean nothing.
     #[inline(always)]
-    pub(super) fn find<S: Simd>(&mut self, simd: S, sheet: &Sheet, tile: Splitter<'_>) {
+    pub fn find<S: Simd>(&mut self, simd: S, sheet: &Sheet, tile: Splitter<'_>) {
         let slots = &mut *self.slots;
         slots[usize::from(NOTHING_FAILED)].0 = [0; LANES];
         for step in &sheet.steps {

@@ -27,7 +27,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 pub(super) use self::cut::{MOST_DEPTH, cut};
-pub(super) use self::fill::{Filler, Tables, Unknowns};
+pub(super) use self::fill::{Filler, Filling, Tables, Unknowns, Wanted};
 pub(super) use self::keys::{Keys, count_keys};
 pub(super) use self::one_row::{RowLookups, RowMemory};
 use super::planes::{Entry, Plane, add_entries};
