@@ -101,6 +101,7 @@ impl Background {
 
 /// What the rows of an [`Explanation`](crate::Explanation) were compared with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 pub enum Reference {
     /// The training data, as the trees' covers record it.
     Covers,

@@ -8,7 +8,7 @@ use crate::{Error, Monitor, Result, Width};
 
 /// A borrowed table of rows by features, in any memory order. NaN is a missing value.
 ///
-/// A categorical feature holds what [`CellReader`](crate::CellReader) gives for its label.
+/// A categorical feature holds what [`Codebook`](crate::Codebook) gives for its label.
 #[derive(Debug, Clone, Copy)]
 pub enum Rows<'a> {
     /// Single precision.
@@ -49,6 +49,15 @@ impl Rows<'_> {
     /// A copy of one row in double precision.
     pub fn row(self, row: usize) -> Vec<f64> {
         self.slice(row..row + 1).to_f64().into_iter().collect()
+    }
+
+    /// A copy of some rows in double precision.
+    pub fn select(self, picked: &[usize]) -> Array2<f64> {
+        let shape = (picked.len(), self.dim().1);
+        match self {
+            Self::F32(rows) => Array2::from_shape_fn(shape, |(at, j)| rows[[picked[at], j]].into()),
+            Self::F64(rows) => Array2::from_shape_fn(shape, |(at, j)| rows[[picked[at], j]]),
+        }
     }
 
     /// Some consecutive rows.

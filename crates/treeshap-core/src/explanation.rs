@@ -21,6 +21,7 @@ pub enum Index {
 
 /// The question that an explanation answers.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub enum Method {
     /// Shapley values, where an unknown feature follows the trees' covers.

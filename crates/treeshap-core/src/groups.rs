@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::{Ensemble, Error, Input, Result, Schema};
+use crate::{Ensemble, Error, Input, Name, Result, Schema};
 
 /// What gets a value, by its position in a result: an [`Input`], or a group of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -17,52 +17,64 @@ pub struct Player(pub usize);
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Groups {
     names: Arc<[String]>,
-    players: Arc<[usize]>,
+    players: Arc<[Player]>,
 }
 
 impl Groups {
-    /// Each group is a name and its members, as [`Schema::find`] takes them.
-    pub fn new<N: AsRef<str>, M: IntoIterator<Item: AsRef<str>>>(
+    /// Each group is a name and its members.
+    pub fn new<N: AsRef<str>, M: IntoIterator<Item: Into<Name>>>(
         schema: &Schema,
         groups: impl IntoIterator<Item = (N, M)>,
     ) -> Result<Self> {
-        let (mut group_of, mut titles) = (vec![None; schema.width.least()], Vec::<String>::new());
-        for (name, members) in groups {
-            let refuse = |fault: String| Error::Group { name: name.as_ref().into(), fault };
+        let mut titles: Vec<String> = Vec::new();
+        let mut group_of: Vec<Option<usize>> = vec![None; schema.width.least()];
+        for (title, members) in groups {
+            let title = title.as_ref();
+            let refuse = |fault: String| Error::Group { name: title.into(), fault };
+            let group = titles.len();
             let mut is_empty = true;
             for member in members {
-                let member = member.as_ref();
-                let feature = schema.find(member).map_err(|error| refuse(error.to_string()))?;
-                let slot = group_of.get_mut(feature);
-                let slot = slot.ok_or_else(|| refuse(format!("no tree reaches {member:?}")))?;
-                if let Some(other) = slot.replace(titles.len()).and_then(|other| titles.get(other))
-                {
-                    return Err(refuse(format!("{member:?} is already in the group {other:?}")));
+                let member: Name = member.into();
+                let text = member.to_string();
+                let input = schema.find(member).map_err(|error| refuse(error.to_string()))?;
+                let Some(slot) = group_of.get_mut(input.0) else {
+                    return Err(refuse(format!("no tree reaches {text:?}")));
+                };
+                if let Some(other) = slot.replace(group).and_then(|other| titles.get(other)) {
+                    return Err(refuse(format!("{text:?} is already in the group {other:?}")));
                 }
                 is_empty = false;
             }
             if is_empty {
                 return Err(refuse("it has no features".into()));
             }
-            titles.push(name.as_ref().into());
+            titles.push(title.into());
         }
+        Self::in_order(schema, &titles, &group_of)
+    }
 
-        let (mut names, mut placed) = (Vec::new(), vec![None; titles.len()]);
-        let mut add = |name: String| {
-            names.push(name);
-            names.len() - 1
-        };
-        let player = |(feature, group): (usize, Option<usize>)| match group {
-            Some(group) => *placed[group].get_or_insert_with(|| add(titles[group].clone())),
-            None => add(schema.name(feature).into_owned()),
-        };
-        let players = group_of.into_iter().enumerate().map(player).collect();
+    /// Numbers the players by their first inputs.
+    fn in_order(schema: &Schema, titles: &[String], group_of: &[Option<usize>]) -> Result<Self> {
+        let mut names = Vec::new();
+        let mut player_of_group = vec![None; titles.len()];
+        let mut players = Vec::with_capacity(group_of.len());
+        for (input, &group) in group_of.iter().enumerate() {
+            let next = Player(names.len());
+            let player = group.map_or(next, |group| *player_of_group[group].get_or_insert(next));
+            if player == next {
+                names.push(match group {
+                    Some(group) => titles[group].clone(),
+                    None => schema.name(input).into_owned(),
+                });
+            }
+            players.push(player);
+        }
         let mut seen = HashSet::new();
         if let Some(name) = names.iter().find(|&name| !seen.insert(name)) {
             let fault = "another group, or a feature outside it, has the same name".into();
             return Err(Error::Group { name: name.clone(), fault });
         }
-        Ok(Self { names: names.into(), players })
+        Ok(Self { names: names.into(), players: players.into() })
     }
 
     /// The players' names.
@@ -77,19 +89,16 @@ impl Groups {
 
     /// The player that an input belongs to.
     pub fn player_of(&self, input: Input) -> Player {
-        Player(self.players[input.0])
+        self.players[input.0]
     }
 
-    /// The player of each feature.
-    pub fn players(&self) -> &[usize] {
-        &self.players
-    }
-
-    /// A player's feature, unless it has several.
-    pub fn single_feature(&self, player: usize) -> Option<usize> {
-        let mut members =
-            (0..self.players.len()).filter(|&feature| self.players[feature] == player);
-        members.next().filter(|_| members.next().is_none())
+    /// Each player's inputs.
+    pub fn members(&self) -> Vec<Vec<Input>> {
+        let mut members = vec![Vec::new(); self.names.len()];
+        for (input, player) in self.players.iter().enumerate() {
+            members[player.0].push(Input(input));
+        }
+        members
     }
 
     /// Fails unless they were made for a table that `model` takes.

@@ -30,7 +30,6 @@
 
 mod background;
 mod batch;
-mod digits;
 #[doc(hidden)]
 pub mod engine;
 mod error;
@@ -47,7 +46,6 @@ mod sum;
 
 pub use background::{Background, Reference};
 pub use batch::{Batch, Rows};
-pub use digits::Digits;
 pub use engine::SimdLevel;
 pub use error::{Error, ModelError, NodeFault, Result};
 pub use explanation::{Explainer, Explanation, Index, Method};
@@ -61,9 +59,9 @@ pub use monitor::Monitor;
 pub use ndarray;
 pub use scale::{Scale, Transform};
 pub use schema::{
-    Categories, Cell, CellError, CellReader, CodeRounding, Column, ColumnError, DecimalMark,
-    Feature, Input, InputRules, Missing, Precision, Schema, Unseen, Width, find_columns,
-    number_label,
+    Categories, CodeRounding, Codebook, Column, Encoded, Feature, Habits, Input, InputRules, Label,
+    Missing, Name, NameError, Precision, Schema, Unseen, ValueError, Width, closest_name,
+    find_name, loose_name, number_label,
 };
 pub use shap::{
     DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, PairSums,

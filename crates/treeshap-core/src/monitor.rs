@@ -1,20 +1,25 @@
 //! Watches a long call from another thread.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 
 /// Counts the rows that a call has finished, and can stop it. See [`Batch::watched_by`](crate::Batch::watched_by).
 #[derive(Debug, Default)]
 pub struct Monitor {
-    stopped: AtomicBool,
+    stopped: Arc<AtomicBool>,
     rows_done: AtomicUsize,
 }
 
 impl Monitor {
     /// One that nobody stops.
-    pub(crate) fn idle() -> &'static Self {
-        static IDLE: Monitor =
-            Monitor { stopped: AtomicBool::new(false), rows_done: AtomicUsize::new(0) };
+    pub fn idle() -> &'static Self {
+        static IDLE: LazyLock<Monitor> = LazyLock::new(Monitor::default);
         &IDLE
+    }
+
+    /// A monitor that stops when this one does, for work that should not count as its rows.
+    pub fn uncounted(&self) -> Self {
+        Self { stopped: self.stopped.clone(), rows_done: AtomicUsize::new(0) }
     }
 
     /// Makes the call end soon with [`Error::Stopped`](crate::Error::Stopped).

@@ -1,27 +1,30 @@
 //! Shapley values by brute force, straight from their definition.
 //!
-//! It is exponentially slow, and shares nothing with the kernels but [`Ensemble::prepare`] and
+//! It is exponentially slow, and shares nothing with the kernels but [`Ensemble::prepare_row`] and
 //! [`Split::child`](crate::Split::child), so that it can check them.
 
-use ndarray::{Array2, Array3, ArrayView1, ArrayView2, s};
+use ndarray::{Array2, Array3, ArrayView1, ArrayView2, Axis, s};
 
 use crate::{
-    Background, Ensemble, Error, Groups, Node, Result, Rows, Scale, Transform, Tree, try_zeros,
+    Background, Ensemble, Error, Groups, Index, Input, Monitor, Node, Player, PreparedRow, Result,
+    Scale, Split, Transform, Tree, try_zeros,
 };
 
 /// The most players whose coalitions are listed.
-pub const MAX_PLAYERS: usize = 20;
+pub const MAX_PLAYERS: usize = 24;
 
 /// What the prediction for one row is taken to be when only some players are known.
 #[derive(Debug, Clone)]
 pub struct Game<'a> {
     model: &'a Ensemble,
-    row: Vec<f64>,
+    row: PreparedRow,
     /// What stands in for unknown features, with its weight; None is the covers.
-    others: Vec<(Option<Vec<f64>>, f64)>,
+    others: Vec<(Option<PreparedRow>, f64)>,
+    /// The position of each input's player.
     players: Vec<usize>,
     transform: Transform,
     label: f64,
+    monitor: Option<&'a Monitor>,
 }
 
 /// How much of a coalition's weight arrives at one leaf.
@@ -39,40 +42,46 @@ impl<'a> Game<'a> {
     /// An unknown feature takes its value from a background row or, without any, sends the row
     /// both ways in proportion to the covers. For a paired reference, pass [`Background::row`].
     pub fn new(model: &'a Ensemble, row: &[f64], background: Option<&Background>) -> Result<Self> {
-        let mut others = Vec::new();
-        if let Some(background) = background {
-            let (table, weights) = background.table().ok_or(Error::EmptyBackground)?;
-            let table = prepare(model, "background rows", table)?;
-            others.extend(
-                table
-                    .rows()
-                    .into_iter()
-                    .zip(weights)
-                    .map(|(row, &weight)| (Some(row.to_vec()), weight)),
-            );
-        } else {
-            model.check_covers()?;
-            others.push((None, 1.0));
-        }
-        let row = prepare(model, "rows", ArrayView1::from(row).insert_axis(ndarray::Axis(0)))?
-            .row(0)
-            .to_vec();
-        let (players, transform) = ((0..row.len()).collect(), Transform::new(model, Scale::Raw)?);
-        Ok(Self { model, row, others, players, transform, label: f64::NAN })
+        let others = match background {
+            Some(background) => {
+                let (table, weights) = background.table().ok_or(Error::EmptyBackground)?;
+                let rows = prepare(model, "background rows", table)?;
+                rows.into_iter().map(Some).zip(weights.iter().copied()).collect()
+            }
+            None => {
+                model.check_covers()?;
+                vec![(None, 1.0)]
+            }
+        };
+        Ok(Self {
+            model,
+            players: (0..row.len()).collect(),
+            row: prepare(model, "rows", ArrayView1::from(row).insert_axis(Axis(0)))?.remove(0),
+            others,
+            transform: Transform::new(model, Scale::Raw)?,
+            label: f64::NAN,
+            monitor: None,
+        })
+    }
+
+    /// The same game, whose coalitions another thread can stop from being listed.
+    pub fn watched_by(self, monitor: Option<&'a Monitor>) -> Self {
+        Self { monitor, ..self }
     }
 
     /// The same game with groups as its players.
     pub fn grouped(mut self, groups: Option<&Groups>) -> Result<Self> {
         if let Some(groups) = groups {
             groups.check(self.model)?;
-            self.players = groups.players().to_vec();
+            self.players = (0..groups.n_inputs()).map(|at| groups.player_of(Input(at)).0).collect();
         }
         Ok(self)
     }
 
     /// The same game on another scale, which needs a background. Only a loss reads `label`.
     pub fn on_scale(mut self, scale: Scale, label: f64) -> Result<Self> {
-        (self.transform, self.label) = (Transform::new(self.model, scale)?, label);
+        self.transform = Transform::new(self.model, scale)?;
+        self.label = label;
         self.transform.check_label(0, label)?;
         if self.others[0].0.is_none() {
             self.transform.check_without_background()?;
@@ -86,7 +95,7 @@ impl<'a> Game<'a> {
         for (other, weight) in &self.others {
             let mut outputs = self.model.offsets().to_vec();
             for tree in self.model.trees() {
-                self.add_tree(tree, other.as_deref(), &known, &mut outputs);
+                self.add_tree(tree, other.as_ref(), &known, &mut outputs);
             }
             self.add_result(&mut outputs, *weight, &mut mean);
         }
@@ -95,19 +104,20 @@ impl<'a> Game<'a> {
 
     /// The leaves that one coalition reaches. Their values, by their shares, and the model's
     /// offsets add up to its raw value.
-    pub fn leaf_shares(&self, known: impl Fn(usize) -> bool) -> Vec<LeafShare> {
+    pub fn leaf_shares(&self, known: impl Fn(usize) -> bool) -> Result<Vec<LeafShare>> {
         let mut reached = Vec::new();
         for (number, tree) in self.model.trees().iter().enumerate() {
+            self.monitor.map_or(Ok(()), Monitor::check)?;
             let mut shares = vec![0.0; tree.n_leaves()];
             for (other, weight) in &self.others {
-                self.visit(tree, other.as_deref(), &known, |leaf, share| {
+                self.visit(tree, other.as_ref(), &known, |leaf, share| {
                     shares[leaf] += weight * share
                 });
             }
             let shares = shares.into_iter().enumerate().filter(|&(_, share)| share > 0.0);
             reached.extend(shares.map(|(leaf, share)| LeafShare { tree: number, leaf, share }));
         }
-        reached
+        Ok(reached)
     }
 
     /// The value of every coalition. Fails above [`MAX_PLAYERS`].
@@ -118,32 +128,61 @@ impl<'a> Game<'a> {
         }
         let width = self.model.n_outputs();
         let mut values = try_zeros((1 << n_players, self.transform.n_outputs()))?;
-        let mut of_tree = try_zeros((1_usize << n_players) * width)?.into_raw_vec_and_offset().0;
+        let mut raw = try_zeros((1_usize << n_players) * width)?.into_raw_vec_and_offset().0;
         for (other, weight) in &self.others {
-            let mut raw = self.model.offsets().repeat(1 << n_players);
+            for outputs in raw.chunks_mut(width) {
+                outputs.copy_from_slice(self.model.offsets());
+            }
             for tree in self.model.trees() {
-                // Coalitions that agree on a tree's own players agree on its value.
-                let own =
-                    tree.splits().fold(0, |own, split| own | 1 << self.players[split.feature]);
-                for (coalition, raw) in raw.chunks_mut(width).enumerate() {
-                    let outputs = &mut of_tree[(coalition & own) * width..][..width];
-                    if coalition & own == coalition {
-                        outputs.fill(0.0);
-                        self.add_tree(
-                            tree,
-                            other.as_deref(),
-                            |player| coalition >> player & 1 == 1,
-                            outputs,
-                        );
-                    }
-                    tree.outputs().for_each(|output| raw[output] += outputs[output]);
-                }
+                let all = Reach { known: 0, open: (1 << n_players) - 1, share: 1.0 };
+                self.add_to_coalitions(tree, other.as_ref(), all, &mut raw)?;
             }
             for (raw, mut mean) in raw.chunks_mut(width).zip(values.rows_mut()) {
                 self.add_result(raw, *weight, mean.as_slice_mut().expect("rows are contiguous"));
             }
         }
         Ok(Coalitions { n_players, values })
+    }
+
+    /// Sends the coalitions down a tree together, parting them where it matters who is known.
+    fn add_to_coalitions(
+        &self,
+        tree: &Tree,
+        other: Option<&PreparedRow>,
+        all: Reach,
+        raw: &mut [f64],
+    ) -> Result<()> {
+        let width = self.model.n_outputs();
+        let mut pending = vec![(0, all)];
+        while let Some((node, reach)) = pending.pop() {
+            let split = match &tree.nodes()[node] {
+                Node::Split(split) => split,
+                &Node::Leaf(leaf) => {
+                    self.monitor.map_or(Ok(()), Monitor::check)?;
+                    for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
+                        let amount = reach.share * value;
+                        reach.for_each(|coalition| raw[coalition * width + output] += amount);
+                    }
+                    continue;
+                }
+            };
+            let ours = self.row.child(split);
+            if other.is_some_and(|other| other.child(split) == ours) {
+                pending.push((ours, reach));
+                continue;
+            }
+            let player = 1 << self.players[split.feature];
+            let open = reach.open & !player;
+            if (reach.known | reach.open) & player != 0 {
+                pending.push((ours, Reach { known: reach.known | player, open, ..reach }));
+            }
+            if reach.known & player == 0 {
+                for (child, part) in unknown_children(tree, split, other) {
+                    pending.push((child, Reach { open, share: reach.share * part, ..reach }));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn add_result(&self, raw: &mut [f64], weight: f64, mean: &mut [f64]) {
@@ -154,7 +193,7 @@ impl<'a> Game<'a> {
     fn add_tree(
         &self,
         tree: &Tree,
-        other: Option<&[f64]>,
+        other: Option<&PreparedRow>,
         known: impl Fn(usize) -> bool,
         outputs: &mut [f64],
     ) {
@@ -169,47 +208,83 @@ impl<'a> Game<'a> {
     fn visit(
         &self,
         tree: &Tree,
-        other: Option<&[f64]>,
+        other: Option<&PreparedRow>,
         known: impl Fn(usize) -> bool,
         mut arrive: impl FnMut(usize, f64),
     ) {
-        let (mut next, mut pending) = (Some((0, 1.0)), Vec::new());
-        while let Some((node, share)) = next.take().or_else(|| pending.pop()) {
+        let mut pending = vec![(0, 1.0)];
+        while let Some((node, share)) = pending.pop() {
             match &tree.nodes()[node] {
                 &Node::Leaf(leaf) => arrive(leaf, share),
-                Node::Split(split) => match if known(self.players[split.feature]) {
-                    Some(&self.row[..])
-                } else {
-                    other
-                } {
-                    Some(source) => next = Some((split.child(source[split.feature]), share)),
-                    None => pending.extend(
-                        split
-                            .children
-                            .into_iter()
-                            .zip(cover_shares(tree, split.children).map(|part| share * part)),
-                    ),
-                },
+                Node::Split(split) if known(self.players[split.feature]) => {
+                    pending.push((self.row.child(split), share));
+                }
+                Node::Split(split) => {
+                    let children = unknown_children(tree, split, other);
+                    pending.extend(children.map(|(child, part)| (child, share * part)));
+                }
             }
         }
     }
 }
 
+/// The coalitions that arrive at a node together, with players as bits.
+#[derive(Clone, Copy)]
+struct Reach {
+    /// The players that all of them know.
+    known: usize,
+    /// The players that any of them may know. None knows the rest.
+    open: usize,
+    /// How much of each arrives.
+    share: f64,
+}
+
+impl Reach {
+    fn for_each(self, mut visit: impl FnMut(usize)) {
+        let mut chosen = self.open;
+        loop {
+            visit(self.known | chosen);
+            if chosen == 0 {
+                break;
+            }
+            chosen = (chosen - 1) & self.open;
+        }
+    }
+}
+
+/// How much of an unknown feature goes to each child of a split: all of it as `other` does, or
+/// else a share by the covers.
+pub fn unknown_shares(tree: &Tree, split: &Split, other: Option<&PreparedRow>) -> [f64; 2] {
+    match other {
+        Some(other) => split.children.map(|child| f64::from(child == other.child(split))),
+        None => cover_shares(tree, split.children),
+    }
+}
+
+/// The children that get any of it, with their shares.
+fn unknown_children(
+    tree: &Tree,
+    split: &Split,
+    other: Option<&PreparedRow>,
+) -> impl Iterator<Item = (usize, f64)> + use<> {
+    let shares = unknown_shares(tree, split, other);
+    split.children.into_iter().zip(shares).filter(|&(_, share)| share > 0.0)
+}
+
 /// How two siblings divide their cover; equally if they have none.
-pub fn cover_shares(tree: &Tree, children: [usize; 2]) -> [f64; 2] {
+fn cover_shares(tree: &Tree, children: [usize; 2]) -> [f64; 2] {
     let [left, right] = children.map(|node| tree.covers().map_or(0.0, |covers| covers[node] / 2.0));
     if left + right > 0.0 { [left / (left + right), right / (left + right)] } else { [0.5; 2] }
 }
 
-/// What the splits see of some rows. It refuses what the model refuses, calling the rows `what`.
-pub fn prepare(
+/// What the splits see of some rows, which an error calls `what`.
+fn prepare(
     model: &Ensemble,
     what: &'static str,
     rows: ArrayView2<'_, f64>,
-) -> Result<Array2<f64>> {
-    Rows::from(rows).check_width(what, model.schema().width)?;
-    model.predict_raw(rows)?;
-    Ok(Array2::from_shape_fn(rows.dim(), |at| model.prepare(at.1, rows[at])))
+) -> Result<Vec<PreparedRow>> {
+    model.check_rows(what, rows)?;
+    Ok(rows.outer_iter().map(|row| model.prepare_row(&row.to_vec())).collect())
 }
 
 /// The value of every coalition of known players, for one row.
@@ -227,18 +302,31 @@ impl Coalitions {
 
     /// The Shapley values, players by outputs.
     pub fn shapley_values(&self) -> Array2<f64> {
-        Array2::from_shape_fn((self.n_players, self.values.ncols()), |(player, output)| {
-            self.mean_by_size(1 << player, |others| self.effect(player, others, output))
+        self.for_each_player(Index::Shapley)
+    }
+
+    /// One player's value in one output.
+    pub fn value_of(&self, index: Index, player: Player, output: usize) -> f64 {
+        let effect = |others| self.effect(player.0, others, output);
+        match index {
+            Index::Shapley => self.mean_by_size(1 << player.0, effect),
+            Index::Banzhaf => {
+                let total: f64 = self.without(1 << player.0).map(effect).sum();
+                total / (self.values.nrows() / 2) as f64
+            }
+        }
+    }
+
+    fn for_each_player(&self, index: Index) -> Array2<f64> {
+        let shape = (self.n_players, self.values.ncols());
+        Array2::from_shape_fn(shape, |(player, output)| {
+            self.value_of(index, Player(player), output)
         })
     }
 
     /// The Banzhaf values, players by outputs.
     pub fn banzhaf_values(&self) -> Array2<f64> {
-        Array2::from_shape_fn((self.n_players, self.values.ncols()), |(player, output)| {
-            let effects =
-                self.without(1 << player).map(|others| self.effect(player, others, output));
-            effects.sum::<f64>() / (self.values.nrows() / 2) as f64
-        })
+        self.for_each_player(Index::Banzhaf)
     }
 
     /// The SHAP interaction values, players by players by outputs.

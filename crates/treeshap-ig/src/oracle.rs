@@ -4,7 +4,7 @@
 //! but [`Ensemble::prepare_row`] and [`Split::child`], so that it can check them.
 
 use treeshap_core::ndarray::{Array1, Array2};
-use treeshap_core::{Ensemble, Error, Node, PreparedRow, Result, Split, Test, Transform};
+use treeshap_core::{Ensemble, Error, Monitor, Node, PreparedRow, Result, Split, Test, Transform};
 
 use crate::{IgOptions, MAX_ENUMERATED};
 
@@ -16,6 +16,18 @@ pub fn attribute(
     row: &[f64],
     options: &IgOptions,
     label: f64,
+) -> Result<Array2<f64>> {
+    attribute_watched(model, baseline, row, options, label, Monitor::idle())
+}
+
+/// [`attribute`], which `monitor` can stop.
+pub fn attribute_watched(
+    model: &Ensemble,
+    baseline: &[f64],
+    row: &[f64],
+    options: &IgOptions,
+    label: f64,
+    monitor: &Monitor,
 ) -> Result<Array2<f64>> {
     let prepare = |ends: &[f64]| -> Result<PreparedRow> {
         model.predict_raw(
@@ -61,6 +73,7 @@ pub fn attribute(
             let (n_switched, n_waiting) = (switched.len(), switching.len() - switched.len());
             let chance = now.powi(n_switched as i32) * (1.0 - now).powi(n_waiting as i32);
             for crossed in subsets(&tied) {
+                monitor.check()?;
                 let changed = [&switched[..], &crossed].concat();
                 for &feature in tied.iter().filter(|feature| !crossed.contains(feature)) {
                     let orders = tied.len() as f64 * choose(tied.len() - 1, crossed.len());

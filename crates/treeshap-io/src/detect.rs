@@ -36,7 +36,19 @@ pub(crate) fn check_start(start: &[u8]) -> Result<()> {
             "this is CatBoost's binary format (.cbm)",
             "load it in CatBoost and save it again with save_model(\"model.json\", format=\"json\")",
         ))
-    } else if is_pickle(start) {
+    } else if starts(&[b"PK\x03\x04"]) {
+        Err(Error::refused(
+            "this is a zip archive",
+            "unpack it and give the model file inside; for a skops file, load it in Python and use \
+             the exporter (sklearn_export.py)",
+        ))
+    } else if let Some(kind) = compression(start) {
+        Err(Error::refused(
+            format!("this is compressed with {kind}, and only gzip is read"),
+            "decompress it; if joblib wrote it, it is a pickle, so load it in Python and use the \
+             exporter (sklearn_export.py) or the model's own save_model()",
+        ))
+    } else if matches!(start, [0x80, 2..=5, ..]) || starts(&[b"ccopy_reg\n", b"ccopyreg\n"]) {
         Err(Error::refused(
             "this is a Python pickle or joblib file, which is never opened here because that runs its code",
             "in Python, write a scikit-learn model with the exporter (sklearn_export.py), or any other \
@@ -66,19 +78,16 @@ fn has_objective_at_byte_136(bytes: &[u8]) -> bool {
         if name.iter().take(usize::from(*length)).any(|&byte| byte == b':'))
 }
 
-/// A pickle of any protocol, or one in the wrappers that joblib and skops put around it.
-fn is_pickle(bytes: &[u8]) -> bool {
-    let prefixes: [&[u8]; 7] = [
-        b"ccopy_reg\n",
-        b"ccopyreg\n",
-        b"BZh",
-        b"\xfd7zXZ",
-        b"\x04\x22\x4d\x18",
-        b"]\0\0",
-        b"PK\x03\x04",
-    ];
-    matches!(bytes, [0x80, 2..=5, ..] | [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..])
-        || prefixes.iter().any(|prefix| bytes.starts_with(prefix))
+/// The kinds of compression that joblib offers beside gzip.
+fn compression(bytes: &[u8]) -> Option<&'static str> {
+    Some(match bytes {
+        [b'B', b'Z', b'h', ..] => "bzip2",
+        [0xfd, b'7', b'z', b'X', b'Z', ..] => "xz",
+        [0x04, 0x22, 0x4d, 0x18, ..] => "LZ4",
+        [b']', 0, 0, ..] => "LZMA",
+        [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => "zlib",
+        _ => return None,
+    })
 }
 
 pub(crate) fn format(bytes: &[u8]) -> Result<Format> {

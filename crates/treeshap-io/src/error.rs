@@ -25,6 +25,13 @@ pub enum Error {
         /// What to do instead.
         way_out: &'static str,
     },
+    /// XGBoost's objective, quoted here, is unknown, and so the model needs
+    /// [`LoadOptions::base_margin`](crate::LoadOptions::base_margin).
+    #[error(
+        "the objective {0} is unknown, and so is what it does to the base score; supply the base \
+         margin, the raw prediction that the trees add to"
+    )]
+    UnknownObjective(String),
     /// The file breaks its format's rules.
     #[error("{place}: {cause}")]
     Damaged {

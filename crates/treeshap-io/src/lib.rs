@@ -20,6 +20,7 @@ mod detect;
 mod dictionary;
 mod encoding;
 mod error;
+mod habits;
 mod lightgbm;
 mod native;
 mod options;
@@ -31,11 +32,11 @@ use std::path::Path;
 
 use detect::Format;
 pub use encoding::json::quote_non_finite;
-pub use encoding::{Label, Real};
+pub use encoding::{Real, Scalar};
 use encoding::{json, ubjson};
 pub use error::Error;
 use error::Result;
-pub use native::{FORMAT_VERSION, to_json};
+pub use native::{FORMAT_VERSION, format_version, to_json};
 pub use options::{LoadOptions, Rounds};
 pub use treeshap_core::Ensemble;
 
@@ -91,6 +92,7 @@ impl LoadOptions {
             Format::Dictionary => dictionary::build(bytes, self)?,
             Format::Native => native::build(bytes, self)?,
         };
+        builder.schema.habits = habits::of(&builder.origin.library);
         self.describe_inputs(&mut builder.schema)?;
         Ok(builder.build()?)
     }

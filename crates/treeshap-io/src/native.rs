@@ -8,16 +8,16 @@ use std::num::NonZeroUsize;
 
 use serde::{Deserialize, Serialize};
 use treeshap_core::{
-    CodeRounding, Ensemble, EnsembleBuilder, Feature, InputRules, Link, Node, Origin, Outputs,
-    Precision, Schema, Side, Split, Task, Test, TreeBuilder, Unit, Width,
+    Categories, CodeRounding, Ensemble, EnsembleBuilder, Feature, Habits, InputRules, Label, Link,
+    Node, Origin, Outputs, Precision, Schema, Side, Split, Task, Test, TreeBuilder, Unit, Width,
 };
 
 use crate::arrays::{check_lengths, split_indices};
 use crate::encoding::{Flag, Real, json};
 use crate::{Error, LoadOptions, Result, Rounds};
 
-/// The version of the format that [`to_json`] writes.
-pub const FORMAT_VERSION: u32 = 1;
+/// The latest version of the format.
+pub const FORMAT_VERSION: u32 = 2;
 const FORMAT_NAME: &str = "treeshap-model";
 
 #[derive(Debug, Deserialize)]
@@ -36,15 +36,17 @@ struct Document {
     width: Width,
     feature_names: Option<Vec<String>>,
     #[serde(default)]
-    input: Input,
+    input: Rules,
     #[serde(default)]
     features: BTreeMap<usize, Feature>,
     #[serde(default)]
-    unplaced_labels: Vec<Vec<String>>,
+    unplaced_labels: Vec<Vec<Label>>,
     offsets: Vec<f64>,
     link: Link,
     unit: Unit,
     output_names: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    classes: Option<Vec<String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     trees_per_round: Option<NonZeroUsize>,
     trees: Vec<Tree>,
@@ -52,7 +54,7 @@ struct Document {
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Input {
+struct Rules {
     precision: Precision,
     zero_band: f64,
     missing_marker: Option<Real>,
@@ -77,16 +79,16 @@ struct Tree {
 
 fn check_header(format: &str, version: u32) -> Result<()> {
     match (format, version) {
-        (FORMAT_NAME, FORMAT_VERSION) => Ok(()),
+        (FORMAT_NAME, 1..=FORMAT_VERSION) => Ok(()),
         (FORMAT_NAME, _) => {
             let what = format!(
-                "this model is in format version {version}, and this release reads version {FORMAT_VERSION}"
+                "this model is in format version {version}, and this release reads up to version {FORMAT_VERSION}"
             );
             Err(Error::refused(what, "upgrade treeshap"))
         }
         ("treeshap-pin", _) => Err(Error::refused(
             "this is a pinned explainer, or an edited copy of one",
-            "open the file as it was written, with the treeshap command, Python or treeshap_audit::Pin",
+            "open the file as it was written, with the treeshap command, Python or the crate treeshap-explain",
         )),
         _ => Err(Error::UnknownFormat),
     }
@@ -107,7 +109,7 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
             return Err(Error::Option("this model has no boosting rounds to choose among".into()));
         }
     };
-    let Input { precision, zero_band, missing_marker, code_rounding, absent_is_missing } =
+    let Rules { precision, zero_band, missing_marker, code_rounding, absent_is_missing } =
         document.input;
     let missing_marker = missing_marker.map(|marker| marker.0).filter(|marker| !marker.is_nan());
     let schema = Schema {
@@ -122,11 +124,16 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
         },
         features: document.features,
         unplaced_labels: document.unplaced_labels,
+        habits: Habits::default(),
     };
     let n_outputs = document.offsets.len();
     let mut builder = EnsembleBuilder::new(schema, document.offsets);
-    builder.task =
-        Task { link: document.link, unit: document.unit, output_names: document.output_names };
+    builder.task = Task {
+        link: document.link,
+        unit: document.unit,
+        output_names: document.output_names,
+        classes: document.classes,
+    };
     builder.origin = document.origin;
     for (index, tree) in document.trees.into_iter().enumerate().take(n_trees) {
         builder.add_tree(&read_tree(index, &tree, n_outputs)?)?;
@@ -177,18 +184,31 @@ fn read_tree(index: usize, tree: &Tree, n_outputs: usize) -> Result<TreeBuilder>
     Ok(draft)
 }
 
+/// The earliest version of the format that holds a model, which is the one that [`to_json`] writes.
+pub fn format_version(model: &Ensemble) -> u32 {
+    let schema = model.schema();
+    let placed = schema.features.values().filter_map(|feature| match &feature.categories {
+        Some(Categories::Labels { labels, .. }) => Some(labels),
+        _ => None,
+    });
+    let mut labels = placed.chain(&schema.unplaced_labels).flatten();
+    let has_typed_labels = labels.any(|label| !matches!(label, Label::Plain(_)));
+    if has_typed_labels || model.task().classes.is_some() { 2 } else { 1 }
+}
+
 /// The model as JSON that [`from_bytes`](crate::from_bytes) reads back to an equal model.
 pub fn to_json(model: &Ensemble) -> Vec<u8> {
-    let (schema, task) = (model.schema().clone(), model.task().clone());
+    let schema = model.schema().clone();
+    let task = model.task().clone();
     let InputRules { precision, zero_band, missing_marker, code_rounding, absent_is_missing } =
         schema.rules;
     let document = Document {
         format: FORMAT_NAME.into(),
-        version: FORMAT_VERSION,
+        version: format_version(model),
         origin: model.origin().clone(),
         width: schema.width,
         feature_names: schema.names.map(|names| names.to_vec()),
-        input: Input {
+        input: Rules {
             precision,
             zero_band,
             missing_marker: missing_marker.map(Real),
@@ -201,6 +221,7 @@ pub fn to_json(model: &Ensemble) -> Vec<u8> {
         link: task.link,
         unit: task.unit,
         output_names: task.output_names,
+        classes: task.classes,
         trees_per_round: None,
         trees: model.trees().iter().map(write_tree).collect(),
     };

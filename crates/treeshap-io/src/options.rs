@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use treeshap_core::{Categories, Schema, Unseen};
+use treeshap_core::{Categories, Input, Label, Name, Schema, Unseen};
 
 use crate::{Error, Result};
 
@@ -18,7 +18,7 @@ pub struct LoadOptions {
     pub base_margin: Option<Vec<f64>>,
     /// The features that [`Schema::unplaced_labels`] belong to, by name or position. LightGBM stores
     /// a label list for each pandas category column, and does not always say which they were.
-    pub label_columns: Option<Vec<String>>,
+    pub label_columns: Option<Vec<Name>>,
     /// Labels, in the order of their codes, for features that the model knows only by code. Each
     /// key is a feature's name or position.
     pub labels: BTreeMap<String, Vec<String>>,
@@ -62,8 +62,11 @@ impl LoadOptions {
             place_label_columns(schema, columns)?;
         }
         for (column, labels) in &self.labels {
-            let categories =
-                &mut schema.features.entry(find_feature(schema, column)?).or_default().categories;
+            let categories = &mut schema
+                .features
+                .entry(find_feature(schema, &Name::typed(column))?.0)
+                .or_default()
+                .categories;
             if !matches!(categories, None | Some(Categories::Codes)) {
                 return Err(Error::Option(format!(
                     "the model already stores the categories of {column:?}"
@@ -75,18 +78,18 @@ impl LoadOptions {
                     "the label {label:?} is listed twice for {column:?}"
                 )));
             }
-            *categories =
-                Some(Categories::Labels { labels: labels.clone(), unseen: Unseen::Refused });
+            let labels = labels.iter().cloned().map(Label::Plain).collect();
+            *categories = Some(Categories::Labels { labels, unseen: Unseen::Refused });
         }
         Ok(())
     }
 }
 
-fn find_feature(schema: &Schema, name: &str) -> Result<usize> {
-    schema.find(name).map_err(|error| Error::Option(error.to_string()))
+fn find_feature(schema: &Schema, name: &Name) -> Result<Input> {
+    schema.find(name.clone()).map_err(|error| Error::Option(error.to_string()))
 }
 
-fn place_label_columns(schema: &mut Schema, columns: &[String]) -> Result<()> {
+fn place_label_columns(schema: &mut Schema, columns: &[Name]) -> Result<()> {
     let mut features =
         columns.iter().map(|column| find_feature(schema, column)).collect::<Result<Vec<_>>>()?;
     features.sort_unstable();
@@ -98,14 +101,6 @@ fn place_label_columns(schema: &mut Schema, columns: &[String]) -> Result<()> {
             schema.unplaced_labels.len()
         )));
     }
-    place_labels(schema, &features);
+    schema.place_labels(&features);
     Ok(())
-}
-
-/// Gives the unplaced label lists, in order, to `features`, which are increasing.
-pub(crate) fn place_labels(schema: &mut Schema, features: &[usize]) {
-    for (&feature, labels) in features.iter().zip(std::mem::take(&mut schema.unplaced_labels)) {
-        let categories = Categories::Labels { labels, unseen: Unseen::Missing };
-        schema.features.entry(feature).or_default().categories = Some(categories);
-    }
 }

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use super::forest::Forest;
 use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
 use crate::{Categories, Column, Input, ModelError, NodeFault, Schema, Width};
 
@@ -72,8 +73,14 @@ impl EnsembleBuilder {
     /// A model with no trees yet. It has one output for each of `offsets`, which are the raw
     /// prediction that the trees add to.
     pub fn new(schema: Schema, offsets: Vec<f64>) -> Self {
-        let (task, origin, trees, used) = Default::default();
-        Self { schema, task, origin, offsets, trees, used }
+        Self {
+            schema,
+            task: Task::default(),
+            origin: Origin::default(),
+            offsets,
+            trees: Vec::new(),
+            used: BTreeMap::new(),
+        }
     }
 
     /// Checks a tree and adds it. Errors name nodes by their number in `draft`.
@@ -195,15 +202,35 @@ impl EnsembleBuilder {
 
     /// A copy of a finished model, to change or add to.
     pub fn from_model(model: &Ensemble) -> Self {
-        let Parts { schema, offsets, trees, task, origin, columns, .. } = &*model.0;
-        let used =
-            columns.iter().map(|column| (column.input().0, column.is_categorical())).collect();
-        let (task, origin, trees) = (task.clone(), origin.clone(), trees.clone());
-        Self { task, origin, trees, used, ..Self::new(schema.clone(), offsets.clone()) }
+        Self { trees: model.trees().to_vec(), ..Self::without_trees(model) }
+    }
+
+    fn without_trees(model: &Ensemble) -> Self {
+        let kind = |column: &Column| (column.input().0, column.is_categorical());
+        Self {
+            task: model.task().clone(),
+            origin: model.origin().clone(),
+            used: model.columns().iter().map(kind).collect(),
+            ..Self::new(model.schema().clone(), model.offsets().to_vec())
+        }
     }
 
     /// Checks the model as a whole and finishes it.
     pub fn build(mut self) -> Result<Ensemble, ModelError> {
+        if raw_bound(&self.trees, &self.offsets) > LARGEST_PREDICTION {
+            // An offset that is not finite has an error of its own.
+            self.check_outputs()?;
+            return Err(ModelError::Overflow);
+        }
+        let trees = Arc::new(std::mem::take(&mut self.trees));
+        self.finish(trees, Arc::default())
+    }
+
+    fn finish(
+        mut self,
+        trees: Arc<Vec<Tree>>,
+        forest: Arc<OnceLock<Forest>>,
+    ) -> Result<Ensemble, ModelError> {
         if let (Width::AtLeast(least), Some((&last, _))) =
             (&mut self.schema.width, self.used.last_key_value())
         {
@@ -211,11 +238,10 @@ impl EnsembleBuilder {
         }
         self.check_features()?;
         self.check_outputs()?;
-        let Self { schema, task, origin, offsets, trees, used } = self;
+        let Self { schema, task, origin, offsets, used, .. } = self;
         let columns =
             used.into_iter().map(|(feature, set)| Column::new(&schema, Input(feature), set));
         let columns = columns.collect();
-        let forest = OnceLock::new();
         Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, forest })))
     }
 
@@ -264,14 +290,20 @@ impl EnsembleBuilder {
         if let Some(names) = &self.task.output_names {
             check_name_count("output", names, n_outputs)?;
         }
-        if raw_bound(&self.trees, &self.offsets) > LARGEST_PREDICTION {
-            return Err(ModelError::Overflow);
+        if let Some(classes) = &self.task.classes {
+            check_name_count("class", classes, n_outputs.max(2))?;
         }
         Ok(())
     }
 }
 
 impl Ensemble {
+    /// The same trees, which are shared and not copied, with other names or labels.
+    pub fn with_schema(&self, schema: Schema) -> Result<Self, ModelError> {
+        let builder = EnsembleBuilder { schema, ..EnsembleBuilder::without_trees(self) };
+        builder.finish(self.0.trees.clone(), self.0.forest.clone())
+    }
+
     /// Each tree as a model of its own. Their raw predictions and the offsets add up to this model's.
     pub fn each_tree(&self) -> impl Iterator<Item = Self> {
         self.trees().iter().map(|tree| {

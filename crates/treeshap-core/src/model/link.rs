@@ -13,6 +13,9 @@ pub struct Task {
     pub unit: Unit,
     /// A name for each output, such as the class labels.
     pub output_names: Option<Vec<String>>,
+    /// For a classifier with one output, its two classes, unless they are 0 and 1. The output is
+    /// that of the second.
+    pub classes: Option<Vec<String>>,
 }
 
 impl From<Link> for Task {
@@ -25,7 +28,7 @@ impl From<Link> for Task {
             Link::IsolationScore(_) => Unit::PathLength,
             _ => Unit::Margin,
         };
-        Self { link, unit, output_names: None }
+        Self { link, unit, output_names: None, classes: None }
     }
 }
 
@@ -37,6 +40,18 @@ impl Task {
             Link::Sigmoid(_) | Link::Softmax(_) => Unit::Probability,
             Link::IsolationScore(_) => Unit::Score,
             _ => Unit::Target,
+        }
+    }
+
+    /// The least and the greatest response that the link can give an output.
+    pub fn response_range(&self, output: usize) -> [f64; 2] {
+        match self.link {
+            _ if self.response_unit() == Unit::Probability => [0.0, 1.0],
+            Link::Step => [0.0, 1.0],
+            Link::IsolationScore(_) => [-1.0, 0.0],
+            Link::Exp | Link::Softplus => [0.0, f64::INFINITY],
+            Link::MeanAndVariance if output == 1 => [0.0, f64::INFINITY],
+            _ => [f64::NEG_INFINITY, f64::INFINITY],
         }
     }
 }
@@ -110,6 +125,27 @@ impl Link {
         raw
     }
 
+    /// How far each of one row's responses can move if each raw output is off by up to `error`.
+    pub fn slack(self, raw: &[f64], error: f64) -> Vec<f64> {
+        let shifted = |shift: f64| {
+            let mut outputs: Vec<f64> = raw.iter().map(|raw| raw + shift).collect();
+            self.apply(&mut outputs);
+            outputs
+        };
+        match self {
+            // A common shift changes no softmax; the worst case moves one output against the others.
+            Self::Softmax(factor) => {
+                let growth = (2.0 * factor * error).exp_m1();
+                shifted(0.0).into_iter().map(|share| share * growth).collect()
+            }
+            _ => shifted(error)
+                .into_iter()
+                .zip(shifted(-error))
+                .map(|(a, b)| (a - b).abs())
+                .collect(),
+        }
+    }
+
     pub(super) fn suits(self, n_outputs: usize) -> bool {
         match self {
             Self::Sigmoid(factor) | Self::Softmax(factor) | Self::IsolationScore(factor) => {
@@ -160,23 +196,6 @@ pub enum Unit {
 }
 
 impl Unit {
-    /// The unit with this [name](Self::name).
-    pub fn from_name(name: &str) -> Option<Self> {
-        use Unit::*;
-        let all = [
-            Target,
-            LogTarget,
-            LogOdds,
-            Probability,
-            Margin,
-            Score,
-            PathLength,
-            SquaredError,
-            LogLoss,
-        ];
-        all.into_iter().find(|unit| unit.name() == name)
-    }
-
     /// The unit's name, for people.
     pub fn name(self) -> &'static str {
         match self {

@@ -9,6 +9,8 @@ mod tree;
 
 use std::sync::{Arc, OnceLock};
 
+use ndarray::ArrayView2;
+
 pub use builder::{EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, TreeBuilder};
 pub use category_set::CategorySet;
 pub use link::{Link, Task, Unit};
@@ -16,7 +18,7 @@ pub(crate) use link::{log_sum_exp, softplus};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
 use self::forest::Forest;
-use crate::{Column, Input, Result, Schema};
+use crate::{Column, Error, Input, Result, Schema};
 
 /// A validated sum of trees. Cloning is cheap: clones share the trees.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,11 +28,11 @@ pub struct Ensemble(Arc<Parts>);
 struct Parts {
     schema: Schema,
     offsets: Vec<f64>,
-    trees: Vec<Tree>,
+    trees: Arc<Vec<Tree>>,
     task: Task,
     origin: Origin,
     columns: Vec<Column>,
-    forest: OnceLock<Forest>,
+    forest: Arc<OnceLock<Forest>>,
 }
 
 impl PartialEq for Parts {
@@ -99,7 +101,7 @@ impl Ensemble {
     /// Fails, naming a tree, unless the model [has covers](Self::has_covers).
     pub fn check_covers(&self) -> Result<()> {
         let tree = self.trees().iter().position(|tree| tree.covers().is_none());
-        tree.map_or(Ok(()), |tree| Err(crate::Error::MissingCover { tree }))
+        tree.map_or(Ok(()), |tree| Err(Error::MissingCover { tree }))
     }
 
     /// A magnitude that no raw prediction exceeds, which is what rounding errors are relative to.
@@ -126,14 +128,26 @@ impl Ensemble {
         &self.columns_of(Input(split.feature))[0]
     }
 
-    /// The features that some tree splits on, in increasing order.
-    pub fn used_features(&self) -> impl ExactSizeIterator<Item = usize> {
-        self.columns().iter().map(|column| column.input().0)
-    }
-
     /// Whether the trees test `feature` against sets of categories.
     pub fn is_categorical(&self, feature: usize) -> bool {
         self.columns_of(Input(feature)).iter().any(Column::is_categorical)
+    }
+
+    /// Fails unless the model takes these rows, which an error calls `what`.
+    pub fn check_rows(&self, what: &'static str, rows: ArrayView2<'_, f64>) -> Result<()> {
+        let expected = self.schema().width;
+        if !expected.admits(rows.ncols()) {
+            return Err(Error::Width { what, expected, found: rows.ncols() });
+        }
+        for column in self.columns().iter().filter(|column| column.refuses_missing()) {
+            let mut values = rows.column(column.input().0).to_vec();
+            column.prepare(&mut values);
+            if let Some(row) = values.iter().position(|value| value.is_nan()) {
+                let feature = self.schema().name(column.input().0).into_owned();
+                return Err(Error::MissingValue { what, row, feature });
+            }
+        }
+        Ok(())
     }
 
     /// What the splits see of one row, which must have every input.
@@ -143,14 +157,6 @@ impl Ensemble {
             column.prepare(std::slice::from_mut(&mut values[column.input().0]));
         }
         PreparedRow(values)
-    }
-
-    /// What the splits see when `feature` is given as `value`: rounded as the training library
-    /// rounds it, NaN if it counts as missing, and a whole code if it is a category.
-    pub fn prepare(&self, feature: usize, value: f64) -> f64 {
-        let mut values = [value];
-        self.columns_of(Input(feature)).iter().for_each(|column| column.prepare(&mut values));
-        values[0]
     }
 
     /// Gives the number of a split's column, sooner than a search would in a model of ordinary width.

@@ -1,10 +1,11 @@
 //! A model's features: their names, their categories and how the training library reads them.
 //!
-//! Data reaches a split in two steps. A [`CellReader`] turns text or a label into the number that
+//! Data reaches a split in two steps. A [`Codebook`] turns a label into the number that
 //! stands for it in an input array. The [`InputRules`] then turn that number into what splits see.
 
-mod cells;
-mod columns;
+mod codebook;
+mod label;
+mod names;
 mod rules;
 
 use std::borrow::Cow;
@@ -12,8 +13,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use cells::{Cell, CellError, CellReader, DecimalMark, number_label};
-pub use columns::{ColumnError, find_columns};
+pub use codebook::{Codebook, Encoded, ValueError};
+pub use label::{Label, number_label};
+pub use names::{Name, NameError, closest_name, find_name, loose_name};
 pub use rules::{CodeRounding, Column, InputRules, Precision};
 
 /// One of the features that a user gives a model, by its position among them.
@@ -33,7 +35,22 @@ pub struct Schema {
     /// The features that are not plain numbers, by position.
     pub features: BTreeMap<usize, Feature>,
     /// Lists of category labels that the model stores without saying which feature each is for.
-    pub unplaced_labels: Vec<Vec<String>>,
+    pub unplaced_labels: Vec<Vec<Label>>,
+    /// How the training library's Python package treats what it is given.
+    pub habits: Habits,
+}
+
+/// How a library's Python package treats frames and arrays, before any [`InputRules`].
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Habits {
+    /// A category column whose labels the model lacks is read by the column's own codes.
+    pub takes_own_codes: bool,
+    /// The lists of labels go, in order, to whichever columns of a table are categories.
+    pub labels_follow_category_columns: bool,
+    /// An array that does not hold floats is rounded to `f32`.
+    pub rounds_other_arrays: bool,
+    /// A single base value is reported as a number, not as a list of one.
+    pub has_scalar_base: bool,
 }
 
 /// How many columns a model takes.
@@ -106,15 +123,15 @@ pub enum Categories {
     Codes,
     /// As codes: a label's position in this list.
     Labels {
-        /// The labels; numeric ones as [`number_label`] writes them.
-        labels: Vec<String>,
+        /// The labels.
+        labels: Vec<Label>,
         /// What becomes of any other label.
         unseen: Unseen,
     },
     /// As the numbers themselves. A number's code is its position in this increasing list, and any
     /// other number is missing.
     Numbers(Vec<f64>),
-    /// Integer labels as themselves, and text as the stand-in that [`CellReader`] gives it. A
+    /// Integer labels as themselves, and text as the stand-in that [`Codebook`] gives it. A
     /// label's code is the position of its CatBoost hash.
     Hashes {
         /// The hashes that splits test, in increasing order.
@@ -138,8 +155,14 @@ pub enum Unseen {
 impl Schema {
     /// Plain `f64` features without names.
     pub fn new(width: Width) -> Self {
-        let (names, rules, features, unplaced_labels) = Default::default();
-        Self { width, names, rules, features, unplaced_labels }
+        Self {
+            width,
+            names: None,
+            rules: InputRules::default(),
+            features: BTreeMap::new(),
+            unplaced_labels: Vec::new(),
+            habits: Habits::default(),
+        }
     }
 
     /// The description of one feature.
@@ -156,39 +179,38 @@ impl Schema {
         }
     }
 
-    /// An input value as a person would write it: its label, `missing`, or the number.
-    pub fn describe(&self, feature: usize, value: f64) -> String {
-        match self.label(feature, value) {
-            Some(label) => label.into(),
-            None if value.is_nan() => "missing".into(),
-            None if value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5) => {
-                format!("{value:e}")
-            }
-            None => value.to_string(),
-        }
-    }
-
-    /// A code in a split's [`CategorySet`](crate::CategorySet) as a person would write it.
-    pub fn describe_code(&self, feature: usize, code: u32) -> String {
-        let input = match &self.feature(feature).categories {
+    /// The input value that gives a code in a split's [`CategorySet`](crate::CategorySet), unless
+    /// the model has only a hash of its label.
+    pub fn value_of_code(&self, input: Input, code: u32) -> Option<f64> {
+        match &self.feature(input.0).categories {
             Some(Categories::Numbers(numbers)) => numbers.get(code as usize).copied(),
-            Some(Categories::Hashes { .. }) => Some(rules::hashed_stand_in(Some(code as usize)))
-                .filter(|&input| self.label(feature, input).is_some()),
+            Some(Categories::Hashes { .. }) => {
+                let value = rules::hashed_stand_in(Some(code as usize));
+                self.label(input.0, value).map(|_| value)
+            }
             _ => Some(code.into()),
-        };
-        input.map_or_else(|| format!("#{code}"), |input| self.describe(feature, input))
+        }
     }
 
     /// The label that an input value stands for, if the model knows it.
     pub fn label(&self, feature: usize, value: f64) -> Option<&str> {
-        let label = match self.feature(feature).categories.as_ref()? {
-            Categories::Labels { labels, .. } if value >= 0.0 => labels.get(value as usize),
+        match self.feature(feature).categories.as_ref()? {
+            Categories::Labels { labels, .. } if value >= 0.0 => {
+                labels.get(value as usize).map(Label::spelling)
+            }
             Categories::Hashes { hashes, labels } => {
                 let hash = *hashes.get(rules::hashed_code(hashes, value)?)?;
-                labels.iter().find(|label| rules::label_hash(label) == hash)
+                labels.iter().map(String::as_str).find(|label| rules::label_hash(label) == hash)
             }
             _ => None,
-        };
-        label.map(String::as_str)
+        }
+    }
+
+    /// Gives the unplaced lists of labels, in order, to `inputs`, which are increasing.
+    pub fn place_labels(&mut self, inputs: &[Input]) {
+        for (input, labels) in inputs.iter().zip(std::mem::take(&mut self.unplaced_labels)) {
+            let categories = Categories::Labels { labels, unseen: Unseen::Missing };
+            self.features.entry(input.0).or_default().categories = Some(categories);
+        }
     }
 }

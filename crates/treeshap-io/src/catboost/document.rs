@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::encoding::{Label, OneOrMany, Real, Single};
+use crate::encoding::{OneOrMany, Real, Scalar, Single};
 
 #[derive(Debug, Deserialize)]
 pub(super) struct Document {
@@ -20,7 +20,8 @@ pub(super) struct Document {
 pub(super) struct FeaturesInfo {
     pub float_features: Vec<Feature>,
     pub categorical_features: Vec<Feature>,
-    pub cat_features_hash: Vec<StoredLabel>,
+    /// CatBoost writes `null` when it was not given the pool.
+    pub cat_features_hash: Option<Vec<StoredLabel>>,
     pub ctrs: Vec<IgnoredAny>,
     pub text_features: Vec<IgnoredAny>,
     pub embedding_features: Vec<IgnoredAny>,
@@ -66,7 +67,7 @@ pub(super) struct ModelInfo {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
 pub(super) struct ClassParams {
-    pub class_names: Vec<Label>,
+    pub class_names: Vec<Scalar>,
     /// For each output, its place among `class_names`.
     pub class_to_label: Vec<f64>,
 }

@@ -5,10 +5,10 @@ mod trees;
 
 use treeshap_core::{
     Categories, EnsembleBuilder, Feature, Link, Missing, Origin, Precision, Schema, Task, Unit,
-    Width,
+    Width, number_label,
 };
 
-use self::document::{Document, FeaturesInfo, ModelInfo};
+use self::document::{ClassParams, Document, FeaturesInfo, ModelInfo};
 use self::trees::Converter;
 use crate::arrays::for_each_output;
 use crate::encoding::json;
@@ -105,9 +105,9 @@ fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> 
         schema.names = Some((0..columns.len()).map(name).collect());
     }
     // One list holds the labels of all features, and each feature keeps a copy.
-    let affordable = features.cat_features_hash.len() * converter.categoricals.len() <= 1 << 22;
-    let labels: Vec<String> = features
-        .cat_features_hash
+    let stored = features.cat_features_hash.as_deref().unwrap_or_default();
+    let affordable = stored.len() * converter.categoricals.len() <= 1 << 22;
+    let labels: Vec<String> = stored
         .iter()
         .filter(|_| affordable)
         .map(|label| label.value.clone())
@@ -144,11 +144,21 @@ fn task(info: &ModelInfo, loss: &str, n_outputs: usize) -> Task {
         _ if info.class_params.is_some() => Link::Softmax(1.0).into(),
         _ => unlinked(Unit::Margin),
     };
-    if let Some(classes) =
-        info.class_params.as_ref().filter(|classes| classes.class_to_label.len() == n_outputs)
-    {
-        let name = |&at: &f64| Some(classes.class_names.get(at as usize)?.0.clone());
-        task.output_names = classes.class_to_label.iter().map(name).collect();
+    match info.class_params.as_ref().and_then(class_names) {
+        Some(names) if names.len() == n_outputs => task.output_names = Some(names),
+        Some(names) if names.len() == 2 && n_outputs == 1 && names != ["0", "1"] => {
+            task.classes = Some(names);
+        }
+        _ => {}
     }
     task
+}
+
+/// The classes that training saw, in the order of the outputs. Without names they are numbers.
+fn class_names(classes: &ClassParams) -> Option<Vec<String>> {
+    let name = |&at: &f64| match &classes.class_names[..] {
+        [] => Some(number_label(at)),
+        names => Some(names.get(at as usize)?.0.spelling().to_owned()),
+    };
+    classes.class_to_label.iter().map(name).collect()
 }

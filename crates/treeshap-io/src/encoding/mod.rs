@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::io::Read;
 
 pub(crate) use scalars::{Flag, OneOrMany, Single};
-pub use scalars::{Label, Real};
+pub use scalars::{Real, Scalar};
 
 use crate::{Error, MAX_FILE_BYTES, Result};
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::de::{self, Deserialize, Deserializer, SeqAccess, Unexpected, Visitor};
 use serde::{Serialize, Serializer};
-use treeshap_core::number_label;
+use treeshap_core::{Label, number_label};
 
 /// A number, or a string for one that JSON cannot hold, such as `"inf"`.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -152,20 +152,21 @@ impl Serialize for Flag {
     }
 }
 
-/// A category or class label of any scalar type, as the text that cells are matched with.
+/// A category or class label, read from a value of any type.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Label(pub String);
+pub struct Scalar(pub Label);
 
-impl<'de> Deserialize<'de> for Label {
+impl<'de> Deserialize<'de> for Scalar {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         use serde_json::Value;
         Ok(Self(match Value::deserialize(deserializer)? {
-            Value::String(text) => text,
-            Value::Bool(truth) => if truth { "True" } else { "False" }.into(),
+            Value::String(text) => Label::text(text),
+            Value::Bool(truth) => Label::Number(if truth { "True" } else { "False" }.into()),
             Value::Number(number) if number.is_f64() => {
-                number_label(number.as_f64().unwrap_or_default())
+                Label::Number(number_label(number.as_f64().unwrap_or_default()))
             }
-            other => other.to_string(),
+            Value::Number(integer) => Label::Number(integer.to_string()),
+            other => Label::Plain(other.to_string()),
         }))
     }
 }

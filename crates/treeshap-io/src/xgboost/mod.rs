@@ -9,6 +9,7 @@ use treeshap_core::{Categories, EnsembleBuilder, Origin, Precision, Schema, Unse
 
 use self::document::{Attributes, Booster, Document, Learner, Model, Tree};
 use self::objective::Version;
+use self::trees::Strays;
 use crate::encoding::{Real, Single, json};
 use crate::error::excerpt;
 use crate::{Error, LoadOptions, Result, Rounds};
@@ -28,6 +29,7 @@ pub(crate) fn build(mut document: Document, options: &LoadOptions) -> Result<Ens
     let (offsets, task) =
         objective::interpret(name, (major, minor), &params.base_score, n_outputs, margin)?;
 
+    let strays = Strays::in_version([major, minor, patch]);
     let mut notices = Vec::new();
     let round_ends = forest.round_ends(n_outputs)?;
     let rounds =
@@ -41,7 +43,7 @@ pub(crate) fn build(mut document: Document, options: &LoadOptions) -> Result<Ens
         forest.trees.iter().zip(&forest.model.tree_info).enumerate().take(n_trees)
     {
         let weight = forest.weights.get(index).map_or(1.0, |weight| weight.get());
-        builder.add_tree(&trees::convert(index, tree, output, weight)?)?;
+        builder.add_tree(&trees::convert(index, tree, output, weight, strays)?)?;
     }
     builder.task = task;
     let version = format!("{major}.{minor}.{patch}");

@@ -55,13 +55,7 @@ pub(super) fn interpret(
         let task = rules.map_or(Task { unit: Unit::Margin, ..Task::default() }, |(_, task)| task);
         return Ok((for_each_output("the base margin", margins, n_outputs)?, task));
     }
-    let (margin, task) = rules.ok_or_else(|| {
-        let what = format!(
-            "the objective {} is unknown, and so is what it does to the base score",
-            excerpt(objective)
-        );
-        Error::refused(what, "supply the base margin, the raw prediction that the trees add to")
-    })?;
+    let (margin, task) = rules.ok_or_else(|| Error::UnknownObjective(excerpt(objective)))?;
     let scores = base_score
         .trim_matches(['[', ']'])
         .split(',')

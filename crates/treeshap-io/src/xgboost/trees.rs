@@ -14,12 +14,49 @@ use crate::{Error, Result};
 /// Past this an `f32` cannot tell codes apart, and XGBoost matches none.
 const CODE_LIMIT: u32 = 1 << 24;
 
+/// The most codes that are listed to follow [`Strays::GoTheDefaultWay`] at one split.
+const MOST_LISTED_CODES: u32 = 4096;
+
+/// Where a split sends a code that is negative, or past the 32-bit words that hold its set.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Strays {
+    GoLeft,
+    GoTheDefaultWay,
+}
+
+impl Strays {
+    pub fn in_version(version: [u32; 3]) -> Self {
+        if ([1, 6, 0]..=[1, 7, 2]).contains(&version) {
+            Self::GoTheDefaultWay
+        } else {
+            Self::GoLeft
+        }
+    }
+}
+
+/// The codes that are neither in `set` nor strays.
+fn others_within_words(index: usize, set: &CategorySet) -> Result<CategorySet> {
+    let end = set.codes().last().map_or(0, |last| (last / 32 + 1) * 32);
+    if end > MOST_LISTED_CODES {
+        let what = format!(
+            "tree {index} tests category codes above {MOST_LISTED_CODES}, which XGBoost 1.6 to \
+             1.7.2 routes by a rule of its own"
+        );
+        return Err(Error::refused(
+            what,
+            "deploy it with a later XGBoost, and save it again there",
+        ));
+    }
+    Ok((0..end).filter(|&code| !set.contains(code.into())).collect())
+}
+
 /// Tree number `index`, with its leaves multiplied by `weight`.
 pub(super) fn convert(
     index: usize,
     tree: &Tree,
     output: usize,
     weight: f64,
+    strays: Strays,
 ) -> Result<TreeBuilder> {
     let n_nodes = tree.tree_param.num_nodes.0;
     let arrays = [
@@ -63,7 +100,11 @@ pub(super) fn convert(
                 let set = sets
                     .get(&node)
                     .ok_or_else(|| Error::in_node(index, node, "it has no category list"))?;
-                (Test::OneOf(set.clone()), true)
+                if strays == Strays::GoTheDefaultWay && !tree.default_left[node].0 {
+                    (Test::OneOf(others_within_words(index, set)?), false)
+                } else {
+                    (Test::OneOf(set.clone()), true)
+                }
             } else if condition == f64::NEG_INFINITY {
                 (Test::AtMost(f64::INFINITY), true)
             } else {
