@@ -1,7 +1,7 @@
 //! How much the answer depends on the background or the method.
 
-use treeshap_core::Explanation;
 use treeshap_core::ndarray::{Array1, s};
+use treeshap_core::{Explanation, Player};
 
 use crate::{Error, Ranker, Result};
 
@@ -18,11 +18,14 @@ pub enum Change {
 
 impl Change {
     /// Compares two lists of top players.
-    pub fn between(first: &[usize], second: &[usize]) -> Self {
-        match first.len() == second.len() && first.iter().all(|player| second.contains(player)) {
-            true if first == second => Self::None,
-            true => Self::Order,
-            false => Self::Players,
+    pub fn between(first: &[Player], second: &[Player]) -> Self {
+        if first == second {
+            Self::None
+        } else if first.len() == second.len() && first.iter().all(|player| second.contains(player))
+        {
+            Self::Order
+        } else {
+            Self::Players
         }
     }
 
@@ -39,7 +42,6 @@ impl Change {
 /// Two explanations of the same rows, compared for one output. Rows can be added in batches.
 #[derive(Debug, Clone)]
 pub struct Shift {
-    output: usize,
     n_rows: usize,
     base: [f64; 2],
     values: [Array1<f64>; 2],
@@ -50,10 +52,9 @@ pub struct Shift {
 
 impl Shift {
     /// No rows yet.
-    pub fn new(n_players: usize, output: usize) -> Self {
+    pub fn new(n_players: usize) -> Self {
         let zeros = || Array1::zeros(n_players);
         Self {
-            output,
             n_rows: 0,
             base: [0.0; 2],
             values: [zeros(), zeros()],
@@ -63,30 +64,35 @@ impl Shift {
         }
     }
 
-    /// Adds a batch of rows. Both explanations must have the same players and unit.
-    pub fn add(&mut self, ranker: &Ranker, pair: [&Explanation; 2]) -> Result<()> {
+    /// Adds a batch of rows, and gives each row's top players on either side. Both explanations
+    /// must have the same players and unit.
+    pub fn add(
+        &mut self,
+        ranker: &Ranker<'_>,
+        pair: [&Explanation; 2],
+    ) -> Result<Vec<[Vec<Player>; 2]>> {
+        let output = ranker.output;
         let (n_rows, n_players, n_outputs) = pair[0].values.dim();
-        let fits = n_players == self.distance.len() && self.output < n_outputs;
+        let fits = n_players == self.distance.len() && output < n_outputs;
         if !fits || pair[0].values.dim() != pair[1].values.dim() || pair[0].unit != pair[1].unit {
-            return Err(Error::choice(
-                "only explanations with the same rows, players, outputs and unit can be compared",
-            ));
+            return Err(Error::NotComparable);
         }
+        let mut tops = Vec::with_capacity(n_rows);
         for row in 0..n_rows {
-            let values = pair.map(|explanation| explanation.values.slice(s![row, .., self.output]));
+            let values = pair.map(|explanation| explanation.values.slice(s![row, .., output]));
             for side in 0..2 {
-                self.base[side] += pair[side].base_values[[row, self.output]];
+                self.base[side] += pair[side].base_values[[row, output]];
                 self.values[side] += &values[side];
             }
             self.distance += &(&values[1] - &values[0]).abs();
-            let [first, second] =
-                pair.map(|explanation| ranker.players(explanation, row, self.output));
-            let change = Change::between(&first, &second);
+            let top = pair.map(|explanation| ranker.players(explanation, row));
+            let change = Change::between(&top[0], &top[1]);
             self.changed += usize::from(change != Change::None);
             self.replaced += usize::from(change == Change::Players);
+            tops.push(top);
         }
         self.n_rows += n_rows;
-        Ok(())
+        Ok(tops)
     }
 
     fn mean(&self, total: f64) -> f64 {
@@ -104,13 +110,13 @@ impl Shift {
     }
 
     /// A player's mean value on each side.
-    pub fn mean_values(&self, player: usize) -> [f64; 2] {
-        [0, 1].map(|side| self.mean(self.values[side][player]))
+    pub fn mean_values(&self, player: Player) -> [f64; 2] {
+        [0, 1].map(|side| self.mean(self.values[side][player.0]))
     }
 
     /// The mean magnitude of the change in a player's value.
-    pub fn mean_distance(&self, player: usize) -> f64 {
-        self.mean(self.distance[player])
+    pub fn mean_distance(&self, player: Player) -> f64 {
+        self.mean(self.distance[player.0])
     }
 
     /// The share of rows whose top players, or their order, differ.

@@ -1,45 +1,46 @@
-//! Explanations that can be defended: reason codes, a check of every value against brute force,
-//! comparisons of backgrounds, recourse, and a file that pins all the choices down.
+//! The methods that make an explanation defensible: ranking reasons, checking every value against
+//! brute force, matched backgrounds, comparisons and recourse.
 //!
-//! Everything starts from a [`Setup`], which names the model, the method and the background.
+//! They work on numbers and positions, from a [`Recipe`]. For names, labels, files and pins, use
+//! `treeshap-explain`, which is built on this crate.
 //!
 //! ```
-//! use treeshap_audit::{Pin, Ranking, Ranker, Setup, Verifier};
-//! use treeshap_core::{Background, Explainer, ndarray::array};
+//! use treeshap_audit::{Against, Ranker, Ranking, Recipe, Rule, Verifier};
+//! use treeshap_core::{Background, Explainer, Index, Monitor, Player, Scale, ndarray::array};
 //!
 //! let model = treeshap_io::from_bytes(br#"{"trees": [{
 //!     "children_left": [1, -1, -1], "children_right": [2, -1, -1], "children_default": [1, -1, -1],
 //!     "features": [0, -1, -1], "thresholds": [0.5, 0, 0], "values": [[0], [10], [30]],
 //!     "node_sample_weight": [4, 3, 1]}]}"#)?;
-//! let setup = Setup::new(&model, Some(Background::row(&[0.0])));
+//! let rule = Rule::Interventional(Index::Shapley, Against::Background(Background::row(&[0.0])));
+//! let recipe = &Recipe::new(&model, rule, Scale::Raw, None)?;
 //! let rows = array![[1.0]];
+//! let explanation = recipe.explainer(&Monitor::default())?.explain(rows.view())?;
 //!
-//! let explanation = setup.explainer()?.explain(rows.view())?;
-//! let ranker = Ranker::new(&setup, Ranking::High, 4)?;
-//! assert_eq!(ranker.top(&explanation, 0, 0), [(0, 20.0)]);
-//! assert!(Verifier::new(&setup)?.verify(rows.view())?.iter().all(|check| check.passed()));
-//!
-//! let pin = Pin::new(&setup)?;
-//! assert_eq!(Pin::from_bytes(pin.bytes())?.fingerprint(), pin.fingerprint());
+//! let never = &Default::default();
+//! let ranker = Ranker { recipe, ranking: Ranking::High, count: 4, output: 0, never };
+//! assert_eq!(ranker.players(&explanation, 0), [Player(0)]);
+//! let checks = Verifier::new(recipe)?.verify(rows.view().into(), &explanation)?;
+//! assert!(checks.iter().all(|check| check.passed()));
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
 mod compare;
 mod error;
-mod matched;
-mod pin;
-mod reasons;
+mod matching;
+mod ranking;
+mod recipe;
 mod recourse;
-mod setup;
+mod responses;
 mod stability;
 mod verify;
 
 pub use compare::{Change, Shift};
 pub use error::{Error, Result};
-pub use matched::{Matching, match_key};
-pub use pin::{PIN_VERSION, Pin};
-pub use reasons::{Code, Ranker, Ranking, Wording};
-pub use recourse::{Action, Direction, Flip, RECOURSE_CAVEAT, Recourse, check_cutoff};
-pub use setup::Setup;
-pub use stability::{Stability, bootstrap};
-pub use verify::{Check, MAX_LEAF_PLAYERS, Unchecked, Verifier, production_fault};
+pub use matching::Matching;
+pub use ranking::{Ranked, Ranker, Ranking};
+pub use recipe::{Against, Recipe, Rule};
+pub use recourse::{Action, Decision, Direction, Flip, RECOURSE_CAVEAT, Recourse};
+pub use responses::ResponseCheck;
+pub use stability::{Bootstrap, Stability};
+pub use verify::{Check, MAX_LEAF_PLAYERS, Unchecked, Verifier};

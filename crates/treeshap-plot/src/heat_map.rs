@@ -1,7 +1,9 @@
 //! Which pairs of players act together.
 
-use treeshap_core::ndarray::{ArrayView2, Axis};
-use treeshap_core::{Digits, Unit};
+use treeshap_core::Unit;
+use treeshap_core::ndarray::{Array2, ArrayView2, Axis};
+
+use crate::Digits;
 
 use crate::draw::*;
 use crate::{Error, Plot, Result, rank};
@@ -23,9 +25,26 @@ pub fn heat_map(
     if matrix.dim() != (names.len(), names.len()) {
         return Err(Error::Shapes("the matrix and the names"));
     }
-    let (shown, others) =
-        rank(matrix.sum_axis(Axis(1)) - matrix.diag(), count.min(MOST_PLAYERS - 1));
-    let cells = matrix.select(Axis(0), &shown).select(Axis(1), &shown);
+    let strengths = matrix.sum_axis(Axis(1)) - matrix.diag();
+    sparse_heat_map(&strengths.to_vec(), |a, b| matrix[[a, b]], names, unit, caption, count)
+}
+
+/// The same without a matrix of all players. `strengths` are the sums of each player's cells off
+/// the diagonal.
+pub fn sparse_heat_map(
+    strengths: &[f64],
+    cell: impl Fn(usize, usize) -> f64,
+    names: &[String],
+    unit: Unit,
+    caption: &str,
+    count: usize,
+) -> Result<Plot> {
+    if strengths.len() != names.len() {
+        return Err(Error::Shapes("the strengths and the names"));
+    }
+    let (shown, others) = rank(strengths.iter().copied(), count.min(MOST_PLAYERS - 1));
+    let cells =
+        Array2::from_shape_fn((shown.len(), shown.len()), |(a, b)| cell(shown[a], shown[b]));
     let largest = cells
         .indexed_iter()
         .filter(|((a, b), _)| a != b)

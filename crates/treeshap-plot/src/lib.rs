@@ -25,6 +25,7 @@
 
 mod draw;
 mod heat_map;
+mod numbers;
 mod overview;
 #[cfg(feature = "png")]
 mod png;
@@ -33,11 +34,12 @@ mod staircase;
 mod subject;
 mod waterfall;
 
-pub use heat_map::heat_map;
+pub use heat_map::{heat_map, sparse_heat_map};
+pub use numbers::{Digits, in_unit, short_number, spell_input};
 pub use overview::{MOST_POINTS, Overview};
 pub use side_by_side::side_by_side;
 pub use staircase::{Jump, staircase};
-pub use subject::{Input, Responses, Subject, short_number};
+pub use subject::{InputValues, Responses, Subject};
 
 /// A finished picture.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -65,12 +67,24 @@ pub enum Error {
     NotAdditive,
     #[error("{0:?} has no single input value to plot against")]
     NoInput(String),
+    #[error("the picture would have {found} {what}, and the limit is {limit}")]
+    TooLarge { what: &'static str, found: usize, limit: usize },
     #[error("cannot make a PNG: {0}")]
     Png(String),
 }
 
 /// A result whose error is this crate's [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The most features that a picture names, one to a line.
+pub const MOST_LINES: usize = 500;
+
+fn check_lines(found: usize) -> Result<()> {
+    if found > MOST_LINES {
+        return Err(Error::TooLarge { what: "lines", found, limit: MOST_LINES });
+    }
+    Ok(())
+}
 
 fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
     if index < count { Ok(()) } else { Err(Error::OutOfRange { what, index, count }) }

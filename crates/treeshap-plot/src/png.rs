@@ -6,10 +6,16 @@ use resvg::usvg::{FontdbResolver, Options, Resolvers, Tree, fontdb};
 use crate::{Error, Plot, Result};
 
 const PIXELS_PER_UNIT: f32 = 2.0;
+/// Each shape is held as a path while the picture is drawn.
+const MOST_SVG_BYTES: usize = 16 << 20;
 
 impl Plot {
     /// The picture at twice its nominal size, set in the system's fonts.
     pub fn to_png(&self) -> Result<Vec<u8>> {
+        if self.svg().len() > MOST_SVG_BYTES {
+            let found = self.svg().len();
+            return Err(Error::TooLarge { what: "bytes to draw", found, limit: MOST_SVG_BYTES });
+        }
         let fail = |cause: &dyn std::fmt::Display| Error::Png(cause.to_string());
         let mut fonts = fontdb::Database::new();
         fonts.load_system_fonts();

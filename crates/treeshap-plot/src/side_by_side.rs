@@ -15,6 +15,7 @@ pub fn side_by_side(sides: [(&str, &Subject<'_>); 2], row: usize, count: usize) 
     }
     let (first, second) = (subjects[0].values.row(row), subjects[1].values.row(row));
     let (shown, others) = rank(first.iter().zip(second).map(|(a, b)| a.abs().max(b.abs())), count);
+    crate::check_lines(shown.len())?;
     let [(labels, first), (_, second)] =
         subjects.map(|subject| subject.lines(row, &shown, &others));
     let all = [&first[..], &second[..]].concat();

@@ -1,6 +1,8 @@
 //! TreeIG's path: the prediction from the baseline to the row, jump by jump.
 
-use treeshap_core::{Digits, Unit};
+use treeshap_core::Unit;
+
+use crate::Digits;
 
 use crate::draw::*;
 use crate::{Plot, rank};

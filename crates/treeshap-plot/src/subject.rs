@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use treeshap_core::ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
-use treeshap_core::{Digits, Ensemble, Explanation, Groups, Link, Scale, Unit};
+use treeshap_core::{Ensemble, Explanation, Groups, Input, Link, Scale, Unit};
 
 use crate::draw::Label;
-use crate::{Error, Result, check_index};
+use crate::{Digits, Error, Result, check_index, in_unit, short_number, spell_input};
 
 /// One output of an explanation. Its fields may be changed, as long as their lengths agree.
 #[derive(Debug, Clone)]
@@ -22,7 +22,7 @@ pub struct Subject<'a> {
     /// The name of each player.
     pub names: Vec<String>,
     /// Each player's input, unless it is a group or is not known.
-    pub inputs: Vec<Option<Input<'a>>>,
+    pub inputs: Vec<Option<InputValues<'a>>>,
     /// The unit of the values.
     pub unit: Unit,
     /// Whether the base value plus the values is the prediction.
@@ -42,21 +42,25 @@ pub struct Responses {
 
 /// One feature's column of the rows.
 #[derive(Debug, Clone)]
-pub struct Input<'a> {
+pub struct InputValues<'a> {
     /// The value in each row; NaN is missing.
     pub values: ArrayView1<'a, f64>,
     /// For a category, the label of each value, by its [`f64::to_bits`].
     pub labels: Option<BTreeMap<u64, String>>,
 }
 
-/// An input with at most six significant digits, unless its whole part has more.
-pub fn short_number(number: f64) -> String {
-    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
-    match number.abs() {
-        size if size.is_nan() => "missing".into(),
-        size if size >= 1e12 || (size > 0.0 && size < 1e-5) => format!("{rounded:e}"),
-        size if size >= 1e5 => format!("{number:.0}"),
-        _ => (rounded + 0.0).to_string(),
+impl<'a> InputValues<'a> {
+    /// The values of one of a model's inputs, with the model's labels for them.
+    pub fn new(model: &Ensemble, input: Input, values: ArrayView1<'a, f64>) -> Self {
+        let schema = model.schema();
+        if !model.is_categorical(input.0) && schema.feature(input.0).categories.is_none() {
+            return Self { values, labels: None };
+        }
+        let mut labels = BTreeMap::new();
+        for &value in &values {
+            labels.entry(value.to_bits()).or_insert_with(|| spell_input(schema, input, value));
+        }
+        Self { values, labels: Some(labels) }
     }
 }
 
@@ -89,30 +93,18 @@ impl<'a> Subject<'a> {
         groups: Option<&Groups>,
     ) -> Result<Self> {
         let mut subject = Self::new(explanation, output)?;
-        let widths = groups.map_or([subject.names.len(); 2], |groups| {
-            [groups.players().len(), groups.names().len()]
-        });
+        let widths = groups
+            .map_or([subject.names.len(); 2], |groups| [groups.n_inputs(), groups.names().len()]);
         if rows.nrows() != subject.values.nrows() || widths != [rows.ncols(), subject.names.len()] {
             return Err(Error::Shapes("the explanation and the rows"));
         }
-        for (player, input) in subject.inputs.iter_mut().enumerate() {
-            let Some(feature) = groups.map_or(Some(player), |groups| groups.single_feature(player))
-            else {
-                continue;
-            };
-            let (values, schema) = (rows.index_axis_move(Axis(1), feature), model.schema());
-            let labels = (model.is_categorical(feature)
-                || schema.feature(feature).categories.is_some())
-            .then(|| {
-                let mut labels = BTreeMap::new();
-                values.for_each(|&value| {
-                    _ = labels
-                        .entry(value.to_bits())
-                        .or_insert_with(|| schema.describe(feature, value))
-                });
-                labels
-            });
-            *input = Some(Input { values, labels });
+        let singles = || (0..rows.ncols()).map(|input| vec![Input(input)]).collect();
+        let members = groups.map_or_else(singles, Groups::members);
+        for (slot, members) in subject.inputs.iter_mut().zip(members) {
+            if let [input] = members[..] {
+                *slot =
+                    Some(InputValues::new(model, input, rows.index_axis_move(Axis(1), input.0)));
+            }
         }
         let task = model.task();
         if explanation.scale == Scale::Raw && task.link != Link::Identity {
@@ -138,7 +130,7 @@ impl<'a> Subject<'a> {
 
     /// A player's input in one row as a person would write it, if it is known.
     pub fn input_text(&self, row: usize, player: usize) -> Option<String> {
-        let Input { values, labels } = self.inputs[player].as_ref()?;
+        let InputValues { values, labels } = self.inputs[player].as_ref()?;
         let label = labels.as_ref().and_then(|labels| labels.get(&values[row].to_bits()));
         Some(label.cloned().unwrap_or_else(|| short_number(values[row])))
     }
@@ -148,10 +140,10 @@ impl<'a> Subject<'a> {
         let total = digits.plain([self.base_values, self.predictions][end][row]);
         match &self.responses {
             Some(Responses { unit: unit @ Unit::Probability, ends }) => {
-                format!("{total} ({})", unit.show(ends[end][row]))
+                format!("{total} ({})", in_unit(*unit, ends[end][row]))
             }
             Some(Responses { unit, ends }) => {
-                format!("{total} (response {})", unit.show(ends[end][row]))
+                format!("{total} (response {})", in_unit(*unit, ends[end][row]))
             }
             None => total,
         }

@@ -1,6 +1,6 @@
 //! One row, from its base value to its prediction.
 
-use treeshap_core::Digits;
+use crate::Digits;
 
 use crate::draw::*;
 use crate::{Error, Plot, Result, Subject, rank};
@@ -15,6 +15,7 @@ impl Subject<'_> {
             return Err(Error::NotAdditive);
         }
         let (shown, others) = rank(self.values.row(row).iter().copied(), count);
+        crate::check_lines(shown.len())?;
         let (labels, values) = self.lines(row, &shown, &others);
         let base = self.base_values[row];
         let mut levels = vec![base];

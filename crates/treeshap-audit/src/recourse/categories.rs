@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use treeshap_core::{Categories, Ensemble, Test, Tree};
+use treeshap_core::{Categories, Codebook, Ensemble, Test, Tree};
 
 /// The input value of each category that the model can name; none for a plain number.
 pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
@@ -12,8 +12,8 @@ pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
         }
         Some(Categories::Numbers(numbers)) => numbers.clone(),
         Some(Categories::Hashes { labels, .. }) => {
-            let reader = model.schema().cell_reader(feature);
-            let cells = labels.iter().filter_map(|label| reader.label(label).ok());
+            let codebook = Codebook::new(model.schema().feature(feature));
+            let cells = labels.iter().filter_map(|label| codebook.find_text(label));
             cells
                 .map(|cell| cell.value)
                 .filter(|&value| model.schema().label(feature, value).is_some())

@@ -1,8 +1,8 @@
 //! Cuts a numeric feature into stretches on which the prediction cannot change.
 
-use treeshap_core::{Ensemble, Missing, Node, Precision, Test};
+use treeshap_core::{Ensemble, Missing, Precision, PreparedRow};
 
-use super::{Action, Candidate, Direction};
+use super::{Action, Candidate, Direction, curve};
 
 /// Libraries use thresholds beyond this to part missing values from all numbers.
 const LARGEST_THRESHOLD: f64 = 1e30;
@@ -34,22 +34,36 @@ impl Grid {
     }
 }
 
-/// In increasing order, the allowed value nearest to the row's own in each stretch that has any.
-pub(super) fn candidates(model: &Ensemble, row: &[f64], action: &Action) -> Vec<Candidate> {
-    let (rules, from) = (model.schema().rules, row[action.feature]);
-    let (grid, mut cuts) = (Grid(rules.precision), thresholds(model, row, action.feature));
+/// Where the prediction may change: the greatest value of each stretch but the last, in order.
+fn cuts(model: &Ensemble, row: &PreparedRow, action: &Action) -> Vec<f64> {
+    let rules = model.schema().rules;
+    let grid = Grid(rules.precision);
+    let mut cuts = curve::thresholds(model.trees(), row, action.input);
     // Zero, or a marker, may be read otherwise than the numbers around it.
-    let zero_is_special = rules.zero_band > 0.0
-        || model.schema().feature(action.feature).missing == Missing::IncludesZero;
-    let marker = rules.missing_marker.map(|marker| grid.round(marker));
-    cuts.extend(
-        [(-rules.zero_band).next_down(), rules.zero_band].into_iter().filter(|_| zero_is_special),
-    );
-    cuts.extend(marker.into_iter().flat_map(|marker| [marker.next_down(), marker]));
+    let is_zero_missing = model.schema().feature(action.input.0).missing == Missing::IncludesZero;
+    if rules.zero_band > 0.0 || is_zero_missing {
+        cuts.extend([(-rules.zero_band).next_down(), rules.zero_band]);
+    }
+    if let Some(marker) = rules.missing_marker {
+        cuts.extend([grid.round(marker).next_down(), grid.round(marker)]);
+    }
     cuts.retain(|cut| cut.abs() < LARGEST_THRESHOLD);
     cuts.iter_mut().for_each(|cut| *cut = grid.at_most(*cut) + 0.0);
     cuts.sort_unstable_by(f64::total_cmp);
     cuts.dedup();
+    cuts
+}
+
+/// In increasing order, the allowed value nearest to `from` in each stretch that has any.
+pub(super) fn candidates(
+    model: &Ensemble,
+    row: &PreparedRow,
+    from: f64,
+    action: &Action,
+) -> Vec<Candidate> {
+    let grid = Grid(model.schema().rules.precision);
+    let marker = model.schema().rules.missing_marker.map(|marker| grid.round(marker));
+    let cuts = cuts(model, row, action);
 
     // `max` and `min` pass over a missing `from`.
     let unless = |direction, open: f64| if action.direction == direction { from } else { open };
@@ -95,31 +109,4 @@ fn multiples_near(value: f64, step: f64) -> [f64; 3] {
             format!("{multiple:.14e}").parse().unwrap_or(multiple)
         }
     })
-}
-
-/// The thresholds on `feature` that the row can meet while its other features stay as they are.
-fn thresholds(model: &Ensemble, row: &[f64], feature: usize) -> Vec<f64> {
-    let row: Vec<f64> =
-        row.iter().enumerate().map(|(feature, &value)| model.prepare(feature, value)).collect();
-    let (mut thresholds, mut pending) = (Vec::new(), Vec::new());
-    for tree in model.trees() {
-        pending.push(0);
-        while let Some(node) = pending.pop() {
-            match &tree.nodes()[node] {
-                Node::Split(split) if split.feature != feature => {
-                    pending.push(split.child(row[split.feature]))
-                }
-                Node::Split(split) => {
-                    thresholds.extend(if let Test::AtMost(threshold) = split.test {
-                        Some(threshold)
-                    } else {
-                        None
-                    });
-                    pending.extend(split.children);
-                }
-                Node::Leaf(_) => {}
-            }
-        }
-    }
-    thresholds
 }

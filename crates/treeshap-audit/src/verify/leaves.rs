@@ -4,11 +4,12 @@
 //! it. So a wide model can be checked by listing, for each leaf, every coalition of those players
 //! that reaches it. Nothing is shared with the kernels but the routing of a value.
 
-use treeshap_core::ndarray::{ArrayView1, aview1};
-use treeshap_core::oracle::cover_shares;
-use treeshap_core::{Background, Ensemble, Index, Node, Tree};
+use treeshap_core::ndarray::aview1;
+use treeshap_core::oracle::unknown_shares;
+use treeshap_core::{Background, Index, Input, Monitor, Node, PreparedRow, Result, Split, Tree};
 
 use super::{Expected, Unchecked};
+use crate::Recipe;
 
 /// The most players of one leaf that reach it both when known and when unknown.
 pub const MAX_LEAF_PLAYERS: usize = 24;
@@ -29,8 +30,9 @@ enum Step {
 }
 
 struct Walk<'a> {
-    row: Vec<f64>,
-    players: &'a [usize],
+    recipe: &'a Recipe,
+    monitor: &'a Monitor,
+    row: PreparedRow,
     index: Index,
     passages: Vec<Passage>,
     /// The players that are not [`FREE`].
@@ -42,40 +44,36 @@ struct Walk<'a> {
 
 /// Adds one row's values, base values and predictions.
 pub(super) fn add(
-    model: &Ensemble,
+    recipe: &Recipe,
     row: &[f64],
     background: Option<&Background>,
-    players: &[usize],
-    index: Index,
+    monitor: &Monitor,
     expected: &mut Expected,
-) {
-    let prepare = |row: ArrayView1<'_, f64>| -> Vec<f64> {
-        row.iter().enumerate().map(|(feature, &value)| model.prepare(feature, value)).collect()
-    };
-    expected.ends = Some([0; 2].map(|_| aview1(model.offsets()).to_owned()));
+) -> Result<()> {
+    let model = recipe.model();
+    expected.base_values.assign(&aview1(model.offsets()));
+    expected.predictions.assign(&aview1(model.offsets()));
     let mut walk = Walk {
-        row: prepare(aview1(row)),
-        players,
-        index,
+        recipe,
+        monitor,
+        row: model.prepare_row(row),
+        index: recipe.rule().method().index(),
         passages: vec![FREE; row.len()],
         active: Vec::new(),
         weights: vec![Vec::new(); row.len() + 1],
         pending: Vec::new(),
     };
-    let mut add_trees = |other: Option<&[f64]>, weight| {
-        model
-            .trees()
-            .iter()
-            .enumerate()
-            .for_each(|(number, tree)| walk.add_tree((number, tree), other, weight, expected));
+    let mut add_trees = |other: Option<&PreparedRow>, weight| {
+        let mut trees = model.trees().iter().enumerate();
+        trees.try_for_each(|tree| walk.add_tree(tree, other, weight, expected))
     };
-    match background.and_then(Background::table) {
-        Some((table, weights)) => table
-            .outer_iter()
-            .zip(weights)
-            .for_each(|(other, &weight)| add_trees(Some(&prepare(other)), weight)),
-        None => add_trees(None, 1.0),
+    let Some((table, weights)) = background.and_then(Background::table) else {
+        return add_trees(None, 1.0);
+    };
+    for (other, &weight) in table.outer_iter().zip(weights) {
+        add_trees(Some(&model.prepare_row(&other.to_vec())), weight)?;
     }
+    Ok(())
 }
 
 impl Walk<'_> {
@@ -83,54 +81,55 @@ impl Walk<'_> {
     fn add_tree(
         &mut self,
         (number, tree): (usize, &Tree),
-        other: Option<&[f64]>,
+        other: Option<&PreparedRow>,
         weight: f64,
         expected: &mut Expected,
-    ) {
+    ) -> Result<()> {
         let mut next = Some(0);
-        loop {
-            match next.take().map(|node| &tree.nodes()[node]) {
-                Some(&Node::Leaf(leaf)) => self.add_leaf((number, tree), leaf, weight, expected),
-                Some(Node::Split(split)) => {
-                    let (player, ours) =
-                        (self.players[split.feature], split.child(self.row[split.feature]));
-                    let theirs = other.map(|other| {
-                        split
-                            .children
-                            .map(|child| f64::from(child == split.child(other[split.feature])))
-                    });
-                    let (above, shares) = (
-                        self.passages[player],
-                        theirs.unwrap_or_else(|| cover_shares(tree, split.children)),
-                    );
-                    for (node, share) in split.children.into_iter().zip(shares) {
-                        let passage = Passage {
-                            known: above.known && node == ours,
-                            unknown: above.unknown * share,
-                        };
-                        if passage.known || passage.unknown > 0.0 {
-                            self.pending.push(Step::Restore {
-                                player,
-                                passage: above,
-                                n_active: self.active.len(),
-                            });
-                            self.pending.push(Step::Enter { node, player, passage });
-                        }
-                    }
+        while let Some(node) = next {
+            match &tree.nodes()[node] {
+                Node::Split(split) => self.open(tree, split, other),
+                &Node::Leaf(leaf) => {
+                    self.monitor.check()?;
+                    self.add_leaf((number, tree), leaf, weight, expected);
                 }
-                None => match self.pending.pop() {
-                    Some(Step::Enter { node, player, passage }) => {
-                        self.active.extend(
-                            (self.passages[player] == FREE && passage != FREE).then_some(player),
-                        );
-                        (self.passages[player], next) = (passage, Some(node));
+            }
+            next = self.next_node();
+        }
+        Ok(())
+    }
+
+    /// Plans to visit the children that any coalition reaches.
+    fn open(&mut self, tree: &Tree, split: &Split, other: Option<&PreparedRow>) {
+        let player = self.recipe.player_of(Input(split.feature)).0;
+        let above = self.passages[player];
+        let ours = self.row.child(split);
+        for (node, share) in split.children.into_iter().zip(unknown_shares(tree, split, other)) {
+            let passage =
+                Passage { known: above.known && node == ours, unknown: above.unknown * share };
+            if passage.known || passage.unknown > 0.0 {
+                let n_active = self.active.len();
+                self.pending.push(Step::Restore { player, passage: above, n_active });
+                self.pending.push(Step::Enter { node, player, passage });
+            }
+        }
+    }
+
+    /// Steps to the next node that is planned.
+    fn next_node(&mut self) -> Option<usize> {
+        loop {
+            match self.pending.pop()? {
+                Step::Enter { node, player, passage } => {
+                    if self.passages[player] == FREE && passage != FREE {
+                        self.active.push(player);
                     }
-                    Some(Step::Restore { player, passage, n_active }) => {
-                        self.passages[player] = passage;
-                        self.active.truncate(n_active);
-                    }
-                    None => return,
-                },
+                    self.passages[player] = passage;
+                    return Some(node);
+                }
+                Step::Restore { player, passage, n_active } => {
+                    self.passages[player] = passage;
+                    self.active.truncate(n_active);
+                }
             }
         }
     }
@@ -143,15 +142,21 @@ impl Walk<'_> {
         expected: &mut Expected,
     ) {
         // Only coalitions with every needed player and no barred one reach the leaf.
-        let (mut optional, mut n_needed, mut is_rows_own) = (Vec::new(), 0, true);
-        let (mut share, mut empty_share) = (1.0, 1.0);
+        let mut optional = Vec::new();
+        let mut n_needed = 0;
+        let mut is_rows_own = true;
+        let mut share = 1.0;
+        let mut empty_share = 1.0;
         for &player in &self.active {
             let Passage { known, unknown } = self.passages[player];
             empty_share *= unknown;
             match (known, unknown > 0.0) {
                 (true, true) => optional.push(unknown),
                 (true, false) => n_needed += 1,
-                (false, _) => (share, is_rows_own) = (share * unknown, false),
+                (false, _) => {
+                    share *= unknown;
+                    is_rows_own = false;
+                }
             }
         }
         if optional.len() > MAX_LEAF_PLAYERS {
@@ -164,13 +169,14 @@ impl Walk<'_> {
         if !expected.unchecked.is_empty() {
             return;
         }
-        let (weights, mut effects) =
-            (&mut self.weights[self.active.len()], [0.0; MAX_LEAF_PLAYERS]);
+        let weights = &mut self.weights[self.active.len()];
+        let mut effects = [0.0; MAX_LEAF_PLAYERS];
         if weights.is_empty() {
             *weights = size_weights(self.index, self.active.len());
         }
         let [gain, loss] = list(&optional, n_needed, share, weights, &mut effects);
-        let (mut effects, outputs) = (effects.iter(), || tree.outputs().zip(tree.leaf(leaf)));
+        let mut effects = effects.iter();
+        let outputs = || tree.outputs().zip(tree.leaf(leaf));
         for &player in &self.active {
             let effect = match self.passages[player] {
                 Passage { known: false, .. } => -loss,
@@ -181,10 +187,9 @@ impl Walk<'_> {
                 expected.values[[player, output]] += weight * effect * value
             });
         }
-        for (end, share) in
-            expected.ends.iter_mut().flatten().zip([empty_share, f64::from(is_rows_own)])
-        {
-            outputs().for_each(|(output, value)| end[output] += weight * share * value);
+        for (output, value) in outputs() {
+            expected.base_values[output] += weight * empty_share * value;
+            expected.predictions[output] += weight * f64::from(is_rows_own) * value;
         }
     }
 }

@@ -1,19 +1,19 @@
-//! Checks every value of an explanation against brute force.
+//! Checks the numbers that an explainer delivered against brute force.
 
 mod leaves;
 
 use std::fmt;
 
 use rayon::prelude::*;
-use treeshap_core::engine::Transform;
-use treeshap_core::ndarray::{Array1, Array2, aview1, s};
-use treeshap_core::{Background, Batch, Ensemble, Explainer, Index, Method};
+use treeshap_core::ndarray::{Array1, Array2, s};
+use treeshap_core::oracle::MAX_PLAYERS;
+use treeshap_core::{Background, Batch, Ensemble, Explanation, Input, Monitor, Player, try_zeros};
 
 pub use self::leaves::MAX_LEAF_PLAYERS;
-use crate::{Error, Result, Setup};
+use crate::{Error, Recipe, Result, Rule};
 
-/// Brute force and the kernels agree to this share of the range of what is explained.
-const TOLERANCE: f64 = 1e-10;
+/// Brute force and the kernels agree to this share of [`Recipe::rounding_scale`].
+const TOLERANCE: f64 = 1e-11;
 
 /// A part of the model that brute force cannot reach for some row.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -40,11 +40,11 @@ impl fmt::Display for Unchecked {
 /// The result for one row and output.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Check {
-    /// The largest gap between brute force and the explainer, over the values, the base value and
-    /// the prediction. It is NaN if something is unchecked.
+    /// The largest gap between brute force and the explanation, over the values, the base value
+    /// and the prediction. It is NaN if something is unchecked.
     pub difference: f64,
     /// The player with that gap, unless the base value or the prediction has it.
-    pub player: Option<usize>,
+    pub player: Option<Player>,
     /// The largest gap that rounding accounts for.
     pub tolerance: f64,
     /// What kept this row from being checked.
@@ -59,146 +59,152 @@ impl Check {
 
     /// What is wrong, unless it passed. `names` are the players'.
     pub fn fault(&self, names: &[String]) -> Option<String> {
-        if let [first, others @ ..] = &self.unchecked[..] {
-            return Some(if others.is_empty() {
-                first.to_string()
-            } else {
-                format!("{first}; so are {} more", others.len())
-            });
+        let what = match self.player {
+            Some(player) => format!("the value of {:?}", names[player.0]),
+            None => "the base value or the prediction".into(),
+        };
+        match &self.unchecked[..] {
+            [] if self.passed() => None,
+            [] => Some(format!("{what} differs from brute force by {:.1e}", self.difference)),
+            [only] => Some(only.to_string()),
+            [first, others @ ..] => Some(format!("{first}; so are {} more", others.len())),
         }
-        let name = self.player.and_then(|player| names.get(player));
-        let what = name.map_or("the base value or the prediction".into(), |name| {
-            format!("the value of {name:?}")
-        });
-        (!self.passed())
-            .then(|| format!("{what} differs from brute force by {:.1e}", self.difference))
     }
-}
-
-/// What is wrong if a production system's response is not ours, within `tolerance` times its size
-/// or, for a small one, within `tolerance`.
-pub fn production_fault(ours: f64, theirs: f64, tolerance: f64) -> Option<String> {
-    let agrees = (ours - theirs).abs() <= tolerance * ours.abs().max(1.0);
-    (!agrees).then(|| {
-        format!("the production system predicted {theirs}, but this model's response is {ours}")
-    })
 }
 
 /// One row's numbers by brute force.
 struct Expected {
     /// Players by outputs.
     values: Array2<f64>,
-    /// The base values and the predictions, where this brute force finds them too.
-    ends: Option<[Array1<f64>; 2]>,
+    base_values: Array1<f64>,
+    predictions: Array1<f64>,
     unchecked: Vec<Unchecked>,
 }
 
-/// An explainer beside the brute force that it must equal.
+/// The brute force that a recipe's explanations must equal.
 pub struct Verifier {
-    setup: Setup,
-    explainer: Box<dyn Explainer>,
-    is_sum_of_trees: bool,
+    recipe: Recipe,
     /// For TreeIG, the models whose values add up to the whole.
     parts: Vec<Ensemble>,
-    magnitude: f64,
 }
 
 impl Verifier {
     /// Fails for rescaled values, which no definition stands behind.
-    pub fn new(setup: &Setup) -> Result<Self> {
-        let (model, explainer) = (&setup.model, setup.explainer()?);
-        let is_sum_of_trees = Transform::new(model, setup.scale)?.is_identity();
-        let parts = match setup.method {
-            Method::Rescaled if !is_sum_of_trees => {
-                return Err(Error::choice(
-                    "rescaled values are not Shapley values; verify the raw values that they come from",
-                ));
-            }
-            Method::TreeIg if is_sum_of_trees => model.each_tree().collect(),
-            _ => vec![model.clone()],
+    pub fn new(recipe: &Recipe) -> Result<Self> {
+        let is_sum_of_trees = recipe.transform().is_identity();
+        let parts = match recipe.rule() {
+            Rule::Rescaled(_) if !is_sum_of_trees => return Err(Error::NotVerifiable),
+            Rule::TreeIg { .. } if is_sum_of_trees => recipe.model().each_tree().collect(),
+            _ => vec![recipe.model().clone()],
         };
-        Ok(Self {
-            setup: setup.clone(),
-            explainer,
-            is_sum_of_trees,
-            parts,
-            magnitude: setup.magnitude()?,
-        })
+        Ok(Self { recipe: recipe.clone(), parts })
     }
 
-    /// Explains a batch both ways, and gives a check for each row and output.
-    pub fn verify<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Array2<Check>> {
-        let batch = batch.into();
-        let found = self.explainer.explain(batch)?;
-        let by_force = |row| {
-            batch.monitor.map_or(Ok(()), treeshap_core::Monitor::check)?;
-            self.expected(&batch, row, found.values.dim().1)
-        };
-        let expected: Vec<_> = (0..batch.n_rows()).into_par_iter().map(by_force).collect();
-        let expected = expected.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(Array2::from_shape_fn(found.base_values.dim(), |(row, output)| {
-            let Expected { values, ends, unchecked } = &expected[row];
-            let totals = [found.base_values[[row, output]], found.predictions[[row, output]]];
-            let ours = found.values.slice(s![row, .., output]);
-            let end_gaps = match ends {
-                Some(ends) => [0, 1].map(|end| totals[end] - ends[end][output]),
-                None => [totals[0] + values.column(output).sum() - totals[1]; 2],
-            };
-            let gaps = (&ours - &values.column(output))
-                .into_iter()
-                .enumerate()
-                .map(|(player, gap)| (Some(player), gap));
-            let gaps = gaps
-                .chain(end_gaps.map(|gap| (None, gap)))
-                .map(|(player, gap)| (player, gap.abs()));
-            let (player, difference) = gaps
-                .max_by(|a, b| a.1.total_cmp(&b.1))
-                .filter(|_| unchecked.is_empty())
-                .unwrap_or((None, f64::NAN));
-            let tolerance = TOLERANCE * self.magnitude.max(totals[0].abs()).max(totals[1].abs());
-            Check { difference, player, tolerance, unchecked: unchecked.clone() }
-        }))
-    }
-
-    fn expected(&self, batch: &Batch<'_>, row: usize, n_players: usize) -> Result<Expected> {
-        let (setup, index) = (&self.setup, self.setup.method.index());
-        if setup.method != Method::TreeIg && !self.is_sum_of_trees {
-            let coalitions =
-                setup.game(batch, row)?.coalitions().map_err(|error| error.counted_from(row))?;
-            let values = if index == Index::Banzhaf {
-                coalitions.banzhaf_values()
-            } else {
-                coalitions.shapley_values()
-            };
-            let ends = [0, coalitions.values().nrows() - 1]
-                .map(|end| coalitions.values().row(end).to_owned());
-            return Ok(Expected { values, ends: Some(ends), unchecked: Vec::new() });
+    /// How many sums it takes to list one row's coalitions, where brute force must; else 0.
+    pub fn listing_work(&self, batch: &Batch<'_>, row: usize, n_players: usize) -> Result<f64> {
+        if !self.lists_coalitions() {
+            return Ok(0.0);
         }
-        let (inputs, background) = (batch.rows.row(row), setup.background_for(batch, row)?);
-        let players = setup
-            .groups
-            .as_ref()
-            .map_or_else(|| (0..inputs.len()).collect(), |groups| groups.players().to_vec());
+        let background = self.recipe.background_for(batch, row)?;
+        let table = background.as_ref().and_then(Background::table);
+        let n_references = table.map_or(1, |(rows, _)| rows.nrows());
+        let n_trees = self.recipe.model().trees().len();
+        Ok((n_references * n_trees) as f64 * (n_players.min(MAX_PLAYERS) as f64).exp2())
+    }
+
+    fn lists_coalitions(&self) -> bool {
+        !matches!(self.recipe.rule(), Rule::TreeIg { .. }) && !self.recipe.transform().is_identity()
+    }
+
+    /// Checks `delivered`, which is said to explain `batch`: rows by outputs.
+    pub fn verify(&self, batch: Batch<'_>, delivered: &Explanation) -> Result<Array2<Check>> {
+        let (n_rows, width) = batch.rows.dim();
+        let n_players = self.recipe.groups().map_or(width, |groups| groups.names().len());
+        let n_outputs = self.recipe.transform().n_outputs();
+        if delivered.values.dim() != (n_rows, n_players, n_outputs)
+            || delivered.base_values.dim() != (n_rows, n_outputs)
+            || delivered.predictions.dim() != (n_rows, n_outputs)
+        {
+            return Err(Error::NotComparable);
+        }
+        let monitor = batch.monitor.unwrap_or(Monitor::idle());
+        let check_row = |row| {
+            let expected = self.expected(&batch, row, n_players, monitor)?;
+            monitor.add_rows(1);
+            let check = |output| self.check(&expected, delivered, row, output);
+            Ok((0..n_outputs).map(check).collect::<Vec<_>>())
+        };
+        let rows: Vec<Result<_>> = (0..n_rows).into_par_iter().map(check_row).collect();
+        let checks = rows.into_iter().collect::<Result<Vec<_>>>()?.concat();
+        Ok(Array2::from_shape_vec((n_rows, n_outputs), checks).expect("each row has every output"))
+    }
+
+    fn check(&self, expected: &Expected, found: &Explanation, row: usize, output: usize) -> Check {
+        let values = expected.values.column(output);
+        let base_value = expected.base_values[output];
+        let prediction = expected.predictions[output];
+        let size =
+            values.iter().chain([&base_value, &prediction]).fold(0.0, |most, x| x.abs().max(most));
+
+        let mut gaps = vec![
+            (None, found.base_values[[row, output]] - base_value),
+            (None, found.predictions[[row, output]] - prediction),
+        ];
+        let value_gaps = &found.values.slice(s![row, .., output]) - &values;
+        gaps.extend(value_gaps.into_iter().enumerate().map(|(at, gap)| (Some(Player(at)), gap)));
+        // NaN sorts last, so a value that is not a number is the worst.
+        let worst = gaps.into_iter().max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
+        let (player, gap) = match worst {
+            Some(worst) if expected.unchecked.is_empty() => worst,
+            _ => (None, f64::NAN),
+        };
+        Check {
+            difference: gap.abs(),
+            player,
+            tolerance: TOLERANCE * self.recipe.rounding_scale(size),
+            unchecked: expected.unchecked.clone(),
+        }
+    }
+
+    fn expected(
+        &self,
+        batch: &Batch<'_>,
+        row: usize,
+        n_players: usize,
+        monitor: &Monitor,
+    ) -> Result<Expected> {
+        monitor.check()?;
+        let recipe = &self.recipe;
+        let n_outputs = recipe.transform().n_outputs();
         let mut expected = Expected {
-            values: Array2::zeros((n_players, setup.n_outputs())),
-            ends: None,
+            values: try_zeros((n_players, n_outputs))?,
+            base_values: Array1::zeros(n_outputs),
+            predictions: Array1::zeros(n_outputs),
             unchecked: Vec::new(),
         };
-        match &background {
-            Some(baselines) if setup.method == Method::TreeIg => {
-                let label = batch.labels.map_or(f64::NAN, |labels| labels[row]);
-                self.add_paths(&inputs, baselines, label, &players, &mut expected)
-                    .map_err(|error| error.counted_from(row))?;
+        if self.lists_coalitions() {
+            let game = recipe.game(&batch.reborrow(), row)?;
+            let coalitions = game.coalitions().map_err(|error| error.counted_from(row))?;
+            let index = recipe.rule().method().index();
+            for ((player, output), value) in expected.values.indexed_iter_mut() {
+                monitor.check()?;
+                *value = coalitions.value_of(index, Player(player), output);
             }
-            _ => leaves::add(
-                &setup.model,
-                &inputs,
-                background.as_ref(),
-                &players,
-                index,
-                &mut expected,
-            ),
+            let values = coalitions.values();
+            expected.base_values.assign(&values.row(0));
+            expected.predictions.assign(&values.row(values.nrows() - 1));
+            return Ok(expected);
         }
+        let inputs = batch.rows.row(row);
+        let background = recipe.background_for(batch, row)?;
+        let added = match (recipe.rule(), &background) {
+            (Rule::TreeIg { .. }, Some(baselines)) => {
+                let label = batch.labels.map_or(f64::NAN, |labels| labels[row]);
+                self.add_paths(&inputs, baselines, label, monitor, &mut expected)
+            }
+            _ => leaves::add(recipe, &inputs, background.as_ref(), monitor, &mut expected),
+        };
+        added.map_err(|error| error.counted_from(row))?;
         Ok(expected)
     }
 
@@ -207,29 +213,36 @@ impl Verifier {
         row: &[f64],
         baselines: &Background,
         label: f64,
-        players: &[usize],
+        monitor: &Monitor,
         expected: &mut Expected,
-    ) -> Result<()> {
-        let options = self.setup.ig_options();
+    ) -> treeshap_core::Result<()> {
+        let options = self.recipe.ig_options();
         let (table, weights) = baselines.table().ok_or(treeshap_core::Error::EmptyBackground)?;
         for (tree, part) in self.parts.iter().enumerate() {
             for (baseline, &weight) in table.outer_iter().zip(weights) {
-                match treeshap_ig::oracle::attribute(part, &baseline.to_vec(), row, &options, label)
-                {
+                let baseline = baseline.to_vec();
+                let values = match treeshap_ig::oracle::attribute_watched(
+                    part, &baseline, row, &options, label, monitor,
+                ) {
                     Err(treeshap_core::Error::TooManyPlayers { players, .. })
-                        if self.is_sum_of_trees =>
+                        if self.recipe.transform().is_identity() =>
                     {
                         expected.unchecked.push(Unchecked { tree, leaf: None, players });
                         break;
                     }
-                    found => {
-                        found?.outer_iter().zip(aview1(players)).for_each(|(values, &player)| {
-                            expected.values.row_mut(player).scaled_add(weight, &values);
-                        })
-                    }
+                    values => values?,
+                };
+                for (input, values) in values.outer_iter().enumerate() {
+                    let player = self.recipe.player_of(Input(input));
+                    expected.values.row_mut(player.0).scaled_add(weight, &values);
                 }
             }
         }
+        // The ends of the paths are the empty and the full coalition.
+        let ends = treeshap_core::oracle::Game::new(self.recipe.model(), row, Some(baselines))?
+            .on_scale(options.scale, label)?;
+        expected.base_values = ends.value(|_| false).into();
+        expected.predictions = ends.value(|_| true).into();
         Ok(())
     }
 }

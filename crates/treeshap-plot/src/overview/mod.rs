@@ -5,7 +5,9 @@ mod dependence;
 
 use std::collections::BTreeMap;
 
-use treeshap_core::{Digits, Unit};
+use treeshap_core::Unit;
+
+use crate::Digits;
 
 use crate::draw::*;
 use crate::{Error, Plot, Result, Subject, rank};
@@ -164,10 +166,11 @@ impl Overview {
 
     fn ranked(&self, count: usize) -> Result<(Vec<usize>, Vec<usize>)> {
         if self.n_rows == 0 {
-            Err(Error::NoRows)
-        } else {
-            Ok(rank(self.players.iter().map(|player| player.magnitude), count))
+            return Err(Error::NoRows);
         }
+        let (shown, others) = rank(self.players.iter().map(|player| player.magnitude), count);
+        crate::check_lines(shown.len())?;
+        Ok((shown, others))
     }
 
     fn dots(&self, player: usize) -> Vec<Dot> {
