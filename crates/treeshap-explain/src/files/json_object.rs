@@ -1,0 +1,50 @@
+//! JSON objects, with the order and the duplicates of their keys.
+
+use std::collections::HashSet;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
+
+use crate::{Error, Result};
+
+pub struct Entries<K, V>(pub Vec<(K, V)>);
+
+impl<'de, K: Deserialize<'de>, V: Deserialize<'de>> Deserialize<'de> for Entries<K, V> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Collector<K, V>(PhantomData<(K, V)>);
+
+        impl<'de, K: Deserialize<'de>, V: Deserialize<'de>> Visitor<'de> for Collector<K, V> {
+            type Value = Entries<K, V>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str("an object")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Entries)
+            }
+        }
+
+        deserializer.deserialize_map(Collector(PhantomData))
+    }
+}
+
+/// Reads a small file that a person may have typed. A repeated key is an error, not a lost entry.
+pub fn read_json_object<V: DeserializeOwned>(path: &Path) -> Result<Vec<(String, V)>> {
+    let read = || {
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+            .strip_bom(true)
+            .build(std::fs::File::open(path)?);
+        let Entries::<String, V>(entries) =
+            serde_json::from_reader(std::io::BufReader::new(text)).map_err(Error::file)?;
+        let mut seen = HashSet::new();
+        if let Some((key, _)) = entries.iter().find(|(key, _)| !seen.insert(key.clone())) {
+            return Err(Error::file(format!("the key {key:?} appears twice")));
+        }
+        Ok(entries)
+    };
+    read().map_err(|error| error.within(path.display()))
+}

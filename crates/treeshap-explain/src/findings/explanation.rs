@@ -1,0 +1,251 @@
+//! Each row's values.
+
+use treeshap_core::ndarray::{Array4, ArrayView2, Axis, s};
+use treeshap_core::{Player, try_zeros};
+use treeshap_plot::{Overview, Plot, Subject};
+
+use super::record::serialize_as_records;
+use super::{Field, Kind, Records, Scope, Totals, Value};
+use crate::explainer::Chunking;
+use crate::{Cases, Data, Explainer, Result};
+
+type Numbers = treeshap_core::Explanation;
+
+/// Each row's prediction, split among the features.
+#[derive(Debug, Clone)]
+pub struct Explanation {
+    /// The rows and outputs, with their names.
+    pub scope: Scope,
+    /// The values, base values and predictions, in every output.
+    pub numbers: Numbers,
+    /// Rows by players by players by outputs, if interaction values were asked for.
+    pub interactions: Option<Array4<f64>>,
+    /// If set, each record has only this many of the largest values, and the sum of the rest.
+    pub top: Option<usize>,
+}
+
+impl Explainer {
+    /// Explains each row.
+    pub fn explain<'a>(&self, data: impl Into<Data<'a>>) -> Result<Explanation> {
+        let scope = self.scope(self.read(data)?)?;
+        let cases = &scope.cases;
+        let kernel = self.kernel(cases.monitor.as_deref())?;
+        let mut numbers = Numbers::default();
+        self.for_each_chunk(cases, Chunking::Whole, |first, batch| {
+            let mut part = Numbers::default();
+            kernel.explain_into(batch, &mut part)?;
+            Ok(gather(&mut numbers, part, first, cases.n_rows())?)
+        })?;
+        self.check_sum(&numbers)?;
+        Ok(Explanation::new(scope, numbers))
+    }
+
+    /// Explains each row, with its SHAP interaction values.
+    pub fn explain_interactions<'a>(&self, data: impl Into<Data<'a>>) -> Result<Explanation> {
+        let scope = self.scope(self.read(data)?)?;
+        let cases = &scope.cases;
+        let kernel = self.interaction_kernel(cases.monitor.as_deref())?;
+        let mut numbers = Numbers::default();
+        let mut matrices = Array4::default((0, 0, 0, 0));
+        self.for_each_chunk(cases, Chunking::Whole, |first, batch| {
+            let part = kernel.explain(batch)?;
+            gather(&mut numbers, part.explanation, first, cases.n_rows())?;
+            Ok(gather_rows(&mut matrices, part.matrices, first, cases.n_rows())?)
+        })?;
+        Ok(Explanation { interactions: Some(matrices), ..Explanation::new(scope, numbers) })
+    }
+
+    /// For TreeIG, one explanation for each baseline, in order, instead of their mean.
+    pub fn explain_each_baseline<'a>(&self, data: impl Into<Data<'a>>) -> Result<Vec<Explanation>> {
+        let scope = self.scope(self.read(data)?)?;
+        let kernel = self.recipe.tree_ig()?;
+        let mut all = Vec::new();
+        self.for_each_chunk(&scope.cases, Chunking::Whole, |first, batch| {
+            let parts = kernel.explain_each_baseline(batch)?;
+            all.resize_with(parts.len(), Numbers::default);
+            let mut pairs = all.iter_mut().zip(parts);
+            Ok(pairs
+                .try_for_each(|(whole, part)| gather(whole, part, first, scope.cases.n_rows()))?)
+        })?;
+        Ok(all.into_iter().map(|numbers| Explanation::new(scope.clone(), numbers)).collect())
+    }
+}
+
+/// Puts the results of a chunk that starts at row `first` among those of `n_rows` rows.
+fn gather(
+    whole: &mut Numbers,
+    mut part: Numbers,
+    first: usize,
+    n_rows: usize,
+) -> treeshap_core::Result<()> {
+    use std::mem::take;
+    gather_rows(&mut whole.values, take(&mut part.values), first, n_rows)?;
+    gather_rows(&mut whole.base_values, take(&mut part.base_values), first, n_rows)?;
+    gather_rows(&mut whole.predictions, take(&mut part.predictions), first, n_rows)?;
+    whole.method = part.method;
+    whole.scale = part.scale;
+    whole.unit = part.unit;
+    whole.reference = part.reference;
+    Ok(())
+}
+
+/// The same for one array, which is not copied if it has all the rows.
+pub(super) fn gather_rows<D: treeshap_core::ndarray::Dimension>(
+    whole: &mut treeshap_core::ndarray::Array<f64, D>,
+    part: treeshap_core::ndarray::Array<f64, D>,
+    first: usize,
+    n_rows: usize,
+) -> treeshap_core::Result<()> {
+    let n_part = part.len_of(Axis(0));
+    if n_part == n_rows {
+        *whole = part;
+        return Ok(());
+    }
+    if first == 0 {
+        let mut shape = part.raw_dim();
+        shape[0] = n_rows;
+        *whole = try_zeros(shape)?;
+    }
+    whole.slice_axis_mut(Axis(0), (first..first + n_part).into()).assign(&part);
+    Ok(())
+}
+
+impl Explanation {
+    fn new(scope: Scope, mut numbers: Numbers) -> Self {
+        numbers.feature_names = Some(scope.legend.players.clone());
+        numbers.fingerprint = scope.legend.fingerprint.clone();
+        Self { scope, numbers, interactions: None, top: None }
+    }
+
+    /// The rows.
+    pub fn cases(&self) -> &Cases {
+        &self.scope.cases
+    }
+
+    /// One row's values in one output, each with its player's name.
+    pub fn values(&self, row: usize, output: usize) -> impl Iterator<Item = (&str, f64)> {
+        let values = self.numbers.values.slice(s![row, .., output]);
+        self.scope.legend.players.iter().map(String::as_str).zip(values.into_iter().copied())
+    }
+
+    /// The base values and predictions, before and after the link.
+    pub fn totals(&self) -> Totals {
+        let Numbers { base_values, predictions, .. } = &self.numbers;
+        Totals::new(&self.scope.legend, [base_values.clone(), predictions.clone()])
+    }
+
+    /// Some of the rows, with the very numbers that they have here.
+    pub fn select(&self, rows: &[usize]) -> Result<Self> {
+        let mut numbers = Numbers::default();
+        numbers.values = self.numbers.values.select(Axis(0), rows);
+        numbers.base_values = self.numbers.base_values.select(Axis(0), rows);
+        numbers.predictions = self.numbers.predictions.select(Axis(0), rows);
+        numbers.method = self.numbers.method;
+        numbers.scale = self.numbers.scale;
+        numbers.unit = self.numbers.unit;
+        numbers.reference = self.numbers.reference;
+        Ok(Self {
+            interactions: self.interactions.as_ref().map(|all| all.select(Axis(0), rows)),
+            top: self.top,
+            ..Self::new(Scope { cases: self.cases().select(rows)?, ..self.scope.clone() }, numbers)
+        })
+    }
+
+    /// Calls `draw` with one output, ready for plotting.
+    pub fn with_subject<T>(
+        &self,
+        output: usize,
+        draw: impl FnOnce(Subject<'_>) -> treeshap_plot::Result<T>,
+    ) -> Result<T> {
+        let rows = self.cases().values()?;
+        Ok(draw(self.subject(rows.view(), output))?)
+    }
+
+    fn subject<'a>(&'a self, rows: ArrayView2<'a, f64>, output: usize) -> Subject<'a> {
+        let Scope { legend, cases, .. } = &self.scope;
+        let input_values = |player| {
+            let input = legend.input_of(Player(player))?;
+            Some(cases.labelled(input, rows.index_axis_move(Axis(1), input.0)))
+        };
+        let inputs = (0..legend.players.len()).map(input_values).collect();
+        let totals = [self.numbers.base_values.view(), self.numbers.predictions.view()];
+        legend.subject(self.numbers.values.view(), totals, inputs, output)
+    }
+
+    /// One row, from its base value to its prediction, naming `top` features.
+    pub fn waterfall(&self, row: usize, output: usize, top: usize) -> Result<Plot> {
+        self.with_subject(output, |mut subject| {
+            if row < self.cases().n_rows() {
+                subject.caption =
+                    format!("{}: {}", self.scope.describe(row, output), subject.caption);
+            }
+            subject.waterfall(row, top)
+        })
+    }
+
+    /// One row here and in another explanation of it, under two titles.
+    pub fn side_by_side(
+        &self,
+        other: &Self,
+        titles: [&str; 2],
+        row: usize,
+        output: usize,
+        top: usize,
+    ) -> Result<Plot> {
+        let rows = [self.cases().values()?, other.cases().values()?];
+        let ours = self.subject(rows[0].view(), output);
+        let theirs = other.subject(rows[1].view(), output);
+        Ok(treeshap_plot::side_by_side([(titles[0], &ours), (titles[1], &theirs)], row, top)?)
+    }
+
+    /// Adds the rows to those that the plots of many rows are drawn from.
+    pub fn add_to(&self, overview: &mut Overview, output: usize) -> Result<()> {
+        self.with_subject(output, |subject| overview.add(&subject))
+    }
+
+    fn n_kept(&self) -> Option<usize> {
+        self.top.map(|top| top.min(self.scope.legend.players.len()))
+    }
+}
+
+impl Records for Explanation {
+    fn fields(&self) -> Vec<Field> {
+        let names = &self.scope.legend.players;
+        let mut own = match self.n_kept() {
+            None => vec![Kind::Named(names.clone()).named("values")],
+            Some(top) => {
+                let entry = vec![Kind::Text.named("name"), Kind::Number.named("value")];
+                vec![Kind::List(top, entry).named("top"), Kind::Number.named("rest")]
+            }
+        };
+        if self.interactions.is_some() {
+            own.push(Kind::Pairs(names.clone()).named("interactions"));
+        }
+        Totals::fields(&self.scope, own)
+    }
+
+    fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {
+        let totals = self.totals();
+        let names = &self.scope.legend.players;
+        for (row, output) in self.scope.places() {
+            let mut record = totals.record(&self.scope, row, output);
+            match self.n_kept() {
+                None => record.push(Value::Named(self.numbers.values.slice(s![row, .., output]))),
+                Some(top) => {
+                    let (largest, rest) = self.numbers.largest(row, output, top);
+                    let entry = |(player, value): (usize, f64)| {
+                        vec![Value::Text(&names[player]), value.into()]
+                    };
+                    record.push(Value::List(largest.into_iter().map(entry).collect()));
+                    record.push(rest.into());
+                }
+            }
+            if let Some(matrices) = &self.interactions {
+                record.push(Value::Pairs(matrices.slice(s![row, .., .., output])));
+            }
+            visit(&record);
+        }
+    }
+}
+
+serialize_as_records!(Explanation);

@@ -1,0 +1,26 @@
+//! What an explainer finds. Each file adds one finding, and the [`Explainer`](crate::Explainer)
+//! methods that give it.
+
+mod coalitions;
+mod comparison;
+mod explanation;
+mod interactions;
+mod predictions;
+mod reasons;
+mod record;
+mod recourse;
+mod scope;
+mod traces;
+mod verification;
+
+pub use self::coalitions::{Coalitions, LeafShare, LeafShares};
+pub use self::comparison::{Comparison, Example, ShiftLine, Shifts, Summary};
+pub use self::explanation::Explanation;
+pub use self::interactions::{InteractionMeans, Pair, strongest_pairs};
+pub use self::predictions::Predictions;
+pub use self::reasons::{Adverse, Reason, ReasonOptions, Reasons};
+pub use self::record::{Field, Kind, Records, Value};
+pub use self::recourse::{Action, Flip, InputValue, Recourse};
+pub use self::scope::{End, Scope, Totals};
+pub use self::traces::Traces;
+pub use self::verification::{PRODUCTION_TOLERANCE, Verification};

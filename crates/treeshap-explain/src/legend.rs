@@ -1,0 +1,248 @@
+//! What a result is about: the names of its players and outputs, its method and its unit.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use treeshap_audit::Recipe;
+use treeshap_core::ndarray::{ArrayView2, ArrayView3, Axis};
+use treeshap_core::{
+    Ensemble, Input, Link, Method, Name, Player, Reference, Scale, Unit, Width, find_name,
+};
+use treeshap_plot::{InputValues, Responses, Subject};
+
+use crate::words::some_names;
+use crate::{Error, Remedy, Result};
+
+/// The outputs that get values.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Outputs {
+    /// How many there are.
+    pub count: usize,
+    /// The name of each, if the model has them. A binary classifier's one output is its second class.
+    pub names: Option<Arc<[String]>>,
+    /// What one of them is: a class, an output or a loss.
+    kind: OutputKind,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+enum OutputKind {
+    Class,
+    Other,
+    Loss,
+}
+
+impl Outputs {
+    /// The model's own. `classes` are its labels, unless they are 0, 1, 2 and so on.
+    pub(crate) fn of_model(model: &Ensemble, classes: Option<&[String]>) -> Self {
+        let task = model.task();
+        let count = model.n_outputs();
+        let is_classifier = task.response_unit() == Unit::Probability || task.unit == Unit::LogOdds;
+        let has_labels_apart =
+            matches!(task.link, Link::Sigmoid(_)) && count > 1 && classes.is_none();
+        let names = match (&task.output_names, classes) {
+            (Some(names), _) => Some(&names[..]),
+            (None, Some(classes)) if classes.len() == count => Some(classes),
+            (None, Some([_, second])) if count == 1 => Some(std::slice::from_ref(second)),
+            _ => None,
+        };
+        let is_class = (is_classifier && !has_labels_apart) || classes.is_some();
+        let kind = if is_class { OutputKind::Class } else { OutputKind::Other };
+        Self { count, names: names.map(Into::into), kind }
+    }
+
+    /// The output that a user means.
+    pub fn find(&self, name: &Name) -> Result<usize> {
+        let names = self.names.as_deref().unwrap_or_default();
+        Ok(name.resolve("output", names, Width::Exactly(self.count))?)
+    }
+
+    /// The output that a user means, who need not name the only one.
+    pub fn one(&self, name: Option<&Name>) -> Result<usize> {
+        match name {
+            Some(name) => self.find(name),
+            None if self.count == 1 => Ok(0),
+            None => {
+                let names = self.names.as_ref().map(|names| format!(": {}", some_names(names)));
+                let cause =
+                    format!("the model has {} outputs{}", self.count, names.unwrap_or_default());
+                Err(Error::choice(cause).with_remedy(Remedy::Output))
+            }
+        }
+    }
+
+    /// Such as `output setosa`, if there are several.
+    pub fn describe(&self, output: usize) -> Option<String> {
+        let name = self.names.as_ref().map_or(output.to_string(), |names| names[output].clone());
+        (self.count > 1).then(|| format!("output {name}"))
+    }
+
+    /// Words for what is explained, such as `the class "repaid"`: one output, or else all.
+    pub fn explained(&self, output: Option<usize>) -> String {
+        let noun = if self.kind == OutputKind::Class { "class" } else { "output" };
+        let plural = if self.kind == OutputKind::Class { "classes" } else { "outputs" };
+        let output = output.or((self.count == 1).then_some(0));
+        match (self.kind, output, &self.names) {
+            (OutputKind::Loss, ..) => "the loss on each row's own label".into(),
+            (_, Some(output), Some(names)) => format!("the {noun} {:?}", names[output]),
+            (OutputKind::Class, Some(_), None) if self.count == 1 => "the class 1".into(),
+            (_, Some(_), None) if self.count == 1 => "the model's prediction".into(),
+            (_, Some(output), None) => format!("the {noun} {output}"),
+            (_, None, Some(names)) => format!("the {plural} {}", some_names(names)),
+            (_, None, None) => format!("the {plural} 0 to {}", self.count - 1),
+        }
+    }
+}
+
+/// All that is needed to read a result's numbers.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Legend {
+    /// The name of each input.
+    pub inputs: Arc<[String]>,
+    /// The name of each player.
+    pub players: Arc<[String]>,
+    /// Each player's inputs, if there are groups.
+    pub(crate) members: Option<Vec<Vec<Input>>>,
+    /// The outputs.
+    pub outputs: Outputs,
+    /// The method.
+    pub method: Method,
+    /// What rows are compared with.
+    pub reference: Reference,
+    /// The quantity that is explained.
+    pub scale: Scale,
+    /// Its unit.
+    pub unit: Unit,
+    /// The model's link.
+    pub link: Link,
+    /// The unit of the model's responses.
+    pub response_unit: Unit,
+    /// That of the pinned explainer, if it is one.
+    pub fingerprint: Option<Arc<str>>,
+}
+
+impl Legend {
+    pub(crate) fn new(recipe: &Recipe, inputs: Arc<[String]>, classes: Option<&[String]>) -> Self {
+        let model = recipe.model();
+        let scale = recipe.transform().scale();
+        Self {
+            players: recipe.groups().map_or(&inputs, |groups| groups.names()).clone(),
+            members: recipe.groups().map(|groups| groups.members()),
+            inputs,
+            outputs: match scale {
+                Scale::Loss => Outputs { count: 1, names: None, kind: OutputKind::Loss },
+                _ => Outputs::of_model(model, classes),
+            },
+            method: recipe.rule().method(),
+            reference: recipe.reference(),
+            scale,
+            unit: recipe.transform().unit(),
+            link: model.task().link,
+            response_unit: model.task().response_unit(),
+            fingerprint: None,
+        }
+    }
+
+    /// Whether any inputs are in groups.
+    pub fn has_groups(&self) -> bool {
+        self.members.is_some()
+    }
+
+    /// The same with other names for the inputs, which must not be in groups.
+    pub(crate) fn renamed(&self, inputs: Arc<[String]>) -> Self {
+        Self { players: inputs.clone(), inputs, ..self.clone() }
+    }
+
+    /// A player's name.
+    pub fn name(&self, player: Player) -> &str {
+        &self.players[player.0]
+    }
+
+    /// A player's input, unless it has several.
+    pub fn input_of(&self, player: Player) -> Option<Input> {
+        match self.members.as_ref().map(|members| &members[player.0][..]) {
+            None => Some(Input(player.0)),
+            Some(&[input]) => Some(input),
+            Some(_) => None,
+        }
+    }
+
+    /// The name of each group, with those of its inputs.
+    pub fn groups(&self) -> impl Iterator<Item = (&String, Vec<String>)> {
+        let names = |inputs: &Vec<Input>| {
+            inputs.iter().map(|it| self.inputs[it.0].clone()).collect::<Vec<_>>()
+        };
+        let players = self.players.iter().zip(self.members.iter().flatten().map(names));
+        players.filter(|(name, members)| members != std::slice::from_ref(*name))
+    }
+
+    /// The input that a user means.
+    pub fn find_input(&self, name: &Name) -> Result<Input> {
+        Ok(Input(name.resolve("feature", &self.inputs, Width::Exactly(self.inputs.len()))?))
+    }
+
+    /// The player that a user means. A position counts the model's features, never the players.
+    pub fn find_player(&self, name: &Name) -> Result<Player> {
+        let Some(members) = &self.members else { return Ok(Player(self.find_input(name)?.0)) };
+        let input = self.find_input(name);
+        let is_position = matches!(name, Name::Number(_)) && input.is_ok();
+        if !is_position && let Some(player) = find_name(&name.to_string(), &self.players) {
+            return Ok(Player(player));
+        }
+        let input = input?;
+        let player = members.iter().position(|inputs| inputs.contains(&input)).map(Player);
+        let player = player.expect("every input has a player");
+        if self.input_of(player).is_none() {
+            return Err(Error::choice(format!(
+                "{:?} has no value of its own, as it is in the group {:?}",
+                self.inputs[input.0],
+                self.name(player)
+            )));
+        }
+        Ok(player)
+    }
+
+    /// Whether the responses differ from what is explained, and so are shown beside it.
+    pub fn is_linked(&self) -> bool {
+        self.scale == Scale::Raw && self.link != Link::Identity
+    }
+
+    /// A line under a plot that says how its values were made.
+    pub fn caption(&self, output: usize) -> String {
+        let mut caption =
+            Subject::caption_for(self.method, self.reference, self.fingerprint.as_deref());
+        if self.outputs.names.is_some() {
+            caption += &format!(", for {}", self.outputs.explained(Some(output)));
+        }
+        caption
+    }
+
+    /// One output of some results, for plotting. `totals` are the base values and the predictions,
+    /// and `inputs` has an entry for each player.
+    pub fn subject<'a>(
+        &self,
+        values: ArrayView3<'a, f64>,
+        totals: [ArrayView2<'a, f64>; 2],
+        inputs: Vec<Option<InputValues<'a>>>,
+        output: usize,
+    ) -> Subject<'a> {
+        let respond = |raw: ArrayView2<'_, f64>| {
+            self.link.responses(raw.to_owned()).column(output).to_owned()
+        };
+        let responses = self
+            .is_linked()
+            .then(|| Responses { unit: self.response_unit, ends: totals.map(respond) });
+        let [base_values, predictions] =
+            totals.map(|totals| totals.index_axis_move(Axis(1), output));
+        Subject {
+            values: values.index_axis_move(Axis(2), output),
+            base_values,
+            predictions,
+            responses,
+            names: self.players.to_vec(),
+            inputs,
+            unit: self.unit,
+            is_additive: self.method.is_additive(),
+            caption: self.caption(output),
+        }
+    }
+}

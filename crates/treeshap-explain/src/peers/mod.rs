@@ -1,0 +1,193 @@
+//! The background, as it was read: the rows that others are compared with.
+
+mod keys;
+mod snapshot;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use treeshap_audit::{Against, Matching};
+use treeshap_core::ndarray::Array2;
+use treeshap_core::{Background, Ensemble};
+
+pub(crate) use self::keys::Keys;
+pub use self::snapshot::Snapshot;
+pub(crate) use self::snapshot::{StoredPeers, StoredTable};
+use crate::encode::{Encoder, FeatureTitles, FileReader, Side};
+use crate::words::file_name;
+use crate::{
+    Cases, Data, DataFile, Error, ErrorKind, Filter, Result, RowPlace, Spec, Weights, counted,
+};
+
+/// A file is filtered this many cells at a time.
+const CHUNK_CELLS: usize = 1 << 20;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Peers {
+    pub against: Against,
+    pub keys: Option<Arc<Keys>>,
+    pub titles: Option<FeatureTitles>,
+    /// Whether it came as a sparse matrix whose absent entries the model reads as missing.
+    pub loses_zeros: bool,
+    pub path: Option<PathBuf>,
+}
+
+/// What reading a background gives.
+pub(crate) struct Read {
+    pub peers: Peers,
+    /// The model, with its labels where the background showed them to be.
+    pub model: Ensemble,
+    pub notices: Vec<String>,
+}
+
+/// The rows that have been kept so far.
+#[derive(Default)]
+struct Kept {
+    n_read: usize,
+    n_passed: usize,
+    n_rows: usize,
+    cells: Vec<f64>,
+    weights: Vec<f64>,
+    keys: Vec<String>,
+}
+
+impl Peers {
+    pub fn read(encoder: &Arc<Encoder>, data: Data<'_>, spec: &Spec) -> Result<Read> {
+        let side = if spec.paired { Side::References } else { Side::Background };
+        if let Data::File(file) = data {
+            let name = file.name();
+            return Self::read_file(encoder, file, spec, side).map_err(|error| error.within(name));
+        }
+        let cases = encoder.read(data, side)?;
+        let mut kept = Kept::default();
+        kept.add(&cases, spec)?;
+        kept.finish(&cases, spec, cases.notices().to_vec())
+    }
+
+    fn read_file(encoder: &Arc<Encoder>, file: DataFile, spec: &Spec, side: Side) -> Result<Read> {
+        let path = file.path().to_owned();
+        let chunk_rows = (CHUNK_CELLS / file.header().names.len().max(1)).max(1);
+        let mut reader = FileReader::new(file, encoder.clone(), side)?;
+        let mut kept = Kept::default();
+        loop {
+            let chunk = reader.read(chunk_rows)?;
+            kept.add(&chunk, spec)?;
+            if chunk.n_rows() < chunk_rows {
+                let mut read = kept.finish(&chunk, spec, reader.notices())?;
+                read.peers.path = Some(path);
+                return Ok(read);
+            }
+        }
+    }
+
+    pub fn table(&self) -> &Background {
+        self.against.background()
+    }
+
+    /// Such as `approved.csv, where age > 30`, if it came from a file.
+    pub fn describe(&self, spec: &Spec) -> Option<String> {
+        let mut parts = vec![file_name(self.path.as_ref()?)];
+        parts.extend(spec.filter.as_ref().map(|filter| format!("where {filter}")));
+        if !spec.match_columns.is_empty() {
+            parts.push(format!("matched on {}", spec.match_columns.join(" and ")));
+        }
+        Some(parts.join(", "))
+    }
+}
+
+impl Kept {
+    fn add(&mut self, cases: &Cases, spec: &Spec) -> Result<()> {
+        let values = cases.values()?;
+        let key_columns = keys::columns_of(cases, &spec.match_columns)?;
+        for (row, values) in values.outer_iter().enumerate() {
+            if let Some(filter) = &spec.filter
+                && !passes(filter, cases, row)?
+            {
+                continue;
+            }
+            self.n_passed += 1;
+            if !key_columns.is_empty() {
+                // A row whose key is missing matches nothing.
+                let Some(key) = keys::as_written(&key_columns, row) else { continue };
+                self.keys.push(key);
+            }
+            self.n_rows += 1;
+            self.cells.extend(values);
+            match &spec.weights {
+                Some(Weights::Values(weights)) => {
+                    self.weights.extend(weights.get(self.n_read + row))
+                }
+                Some(Weights::Column(_)) => self.weights.extend(cases.numbers.row(row)),
+                None => {}
+            }
+        }
+        self.n_read += cases.n_rows();
+        Ok(())
+    }
+
+    fn finish(self, last: &Cases, spec: &Spec, mut notices: Vec<String>) -> Result<Read> {
+        if let Some(Weights::Values(weights)) = &spec.weights
+            && weights.len() != self.n_read
+        {
+            let (rows, found) = (self.n_read, weights.len());
+            return Err(treeshap_core::Error::Count { what: "weights", rows, found }.into());
+        }
+        match &spec.filter {
+            Some(filter) if self.n_passed == 0 && self.n_read > 0 => {
+                return Err(Error::rows(format!(
+                    "none of the {} has {filter}",
+                    counted(self.n_read, "row")
+                )));
+            }
+            Some(filter) if self.n_passed == self.n_read => {
+                notices.push(format!("every background row has {filter}"));
+            }
+            _ => {}
+        }
+        if self.n_rows < self.n_passed {
+            let rows = counted(self.n_passed - self.n_rows, "background row");
+            let notice = format!("the key is missing in {rows}, and a missing key matches nothing");
+            if self.n_rows == 0 {
+                return Err(Error::rows(notice));
+            }
+            notices.push(notice);
+        }
+        let rows = Array2::from_shape_vec((self.n_rows, last.n_inputs()), self.cells)
+            .expect("rows are added whole");
+        last.model.check_rows("background rows", rows.view())?;
+        let table = match spec.weights {
+            Some(_) => Background::weighted(rows.view(), &self.weights)?,
+            None => Background::new(rows.view())?,
+        };
+        let mut peers = Peers {
+            against: Against::Background(table.clone()),
+            keys: None,
+            titles: last.layout.titles.clone(),
+            loses_zeros: last.values.loses_zeros(&last.model),
+            path: None,
+        };
+        if !spec.match_columns.is_empty() {
+            let matching = Matching::new(table, self.keys)?;
+            let keys = Keys::new(&spec.match_columns, &matching, false);
+            notices.extend(keys.notices());
+            peers.keys = Some(Arc::new(keys));
+            peers.against = Against::Matched(matching);
+        }
+        Ok(Read { peers, model: last.model.clone(), notices })
+    }
+}
+
+fn passes(filter: &Filter, cases: &Cases, row: usize) -> Result<bool> {
+    let mut passes = true;
+    for condition in &filter.conditions {
+        let column = &condition.column;
+        let cells = cases
+            .consulted(column)
+            .ok_or_else(|| Error::columns(format!("no column is named {column:?}")))?;
+        passes &= condition.holds(&cells[row]).map_err(|fault| {
+            let error = Error::new(ErrorKind::Cell, format!("{} {fault}", cells[row].quoted()));
+            error.at_cell(RowPlace::Row(cases.row_number(row)), column)
+        })?;
+    }
+    Ok(passes)
+}
