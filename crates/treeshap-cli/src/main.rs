@@ -1,18 +1,18 @@
-//! The `treeshap` command. It reads files and prints results; the mathematics is in the libraries.
+//! The `treeshap` command. It parses arguments and prints findings; `treeshap-explain` does the rest.
 
+mod args;
 mod commands;
-mod data;
 mod job;
-mod model;
 mod output;
-mod pipeline;
+mod progress;
+mod remedies;
 mod terminal;
 
-use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use clap::Parser;
+use treeshap_explain::{Error, ErrorKind};
 
 /// Exact explanations of XGBoost, LightGBM, CatBoost and scikit-learn models
 #[derive(Debug, Parser)]
@@ -38,19 +38,8 @@ Exit status: 0 done, 1 refused input or a failed check, 2 wrong usage.";
 const MOST_THREADS: usize = 1024;
 
 /// Options that make no sense together, in a way that the parser cannot see.
-#[derive(Debug)]
-struct Usage(String);
-
-impl std::fmt::Display for Usage {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Usage {}
-
-fn usage(message: impl Into<String>) -> anyhow::Error {
-    Usage(message.into()).into()
+fn usage(message: impl ToString) -> anyhow::Error {
+    Error::new(ErrorKind::Usage, message).into()
 }
 
 fn run(cli: Cli) -> anyhow::Result<()> {
@@ -65,12 +54,23 @@ fn run(cli: Cli) -> anyhow::Result<()> {
 
 fn main() -> ExitCode {
     let Err(error) = run(Cli::parse()) else { return ExitCode::SUCCESS };
-    let is_closed_pipe = |cause: &(dyn std::error::Error + 'static)| {
-        cause.downcast_ref::<std::io::Error>().is_some_and(|io| io.kind() == ErrorKind::BrokenPipe)
-    };
-    if error.chain().any(is_closed_pipe) {
+    if is_closed_pipe(&error) {
         return ExitCode::SUCCESS;
     }
-    terminal::report("error", &format!("{error:#}"));
-    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+    let error = as_typed(error);
+    terminal::report("error", &error.message(remedies::option));
+    ExitCode::from(if error.kind() == ErrorKind::Usage { 2 } else { 1 })
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let own = error.downcast_ref::<std::io::Error>().map(|error| ErrorKind::Io(error.kind()));
+    let kind = own.or(error.downcast_ref::<Error>().map(Error::kind));
+    kind == Some(ErrorKind::Io(std::io::ErrorKind::BrokenPipe))
+}
+
+fn as_typed(error: anyhow::Error) -> Error {
+    error
+        .downcast::<Error>()
+        .or_else(|error| error.downcast::<treeshap_plot::Error>().map(Error::from))
+        .unwrap_or_else(|error| Error::new(ErrorKind::Choice, format!("{error:#}")))
 }

@@ -1,12 +1,13 @@
 //! `treeshap inspect`
 
 use anyhow::Result;
-use treeshap_core::{Categories, Ensemble, Link, Missing, Precision, Tree};
+use treeshap_core::{Categories, Ensemble, Input, Label, Link, Missing, Precision, Tree};
+use treeshap_explain::{Explainer, Field, Kind, Records, Spec, Value};
 
-use crate::model::ModelArgs;
+use crate::args::ModelArgs;
+use crate::output::OutputArgs;
 use crate::output::table::{Grid, text, title};
-use crate::output::{Kind, OutputArgs, Sink, Value};
-use crate::terminal::printable;
+use crate::terminal::{notices, printable};
 
 /// Describe a model: its library, objective, unit, trees and features
 #[derive(Debug, clap::Args)]
@@ -21,68 +22,79 @@ pub struct Args {
 const MOST_FEATURES_SHOWN: usize = 100;
 const MOST_LABELS_SHOWN: usize = 8;
 
-impl Args {
-    pub fn run(self) -> Result<()> {
-        let (destination, format) = self.output.plan_text(&self.model.files())?;
-        let (model, pin) = self.model.load()?;
-        let (origin, task, trees) = (model.origin(), model.task(), model.trees());
-        let link = format!("{:?}", task.link).to_lowercase();
-        let mut facts = vec![
-            ("library", Value::Text(&origin.library)),
-            ("version", Value::Text(&origin.version)),
-            ("objective", Value::Text(&origin.objective)),
-            ("unit", Value::Text(task.unit.name())),
-            ("link", Value::Text(if task.link == Link::Sigmoid(1.0) { "sigmoid" } else { &link })),
-            ("outputs", model.n_outputs().into()),
-            ("trees", trees.len().into()),
-            ("leaves", trees.iter().map(Tree::n_leaves).sum::<usize>().into()),
-            ("depth", trees.iter().map(Tree::depth).max().unwrap_or(0).into()),
-            ("features", model.n_features().into()),
-            (
-                "categorical",
-                (0..model.n_features())
-                    .filter(|&feature| is_categorical(&model, feature))
-                    .count()
-                    .into(),
-            ),
-            (
-                "precision",
-                Value::Text(if model.schema().rules.precision == Precision::F32 {
-                    "f32"
-                } else {
-                    "f64"
-                }),
-            ),
-            ("covers", Value::Text(if model.has_covers() { "yes" } else { "no" })),
-        ];
-        let background =
-            pin.as_ref().map(|pin| pin.setup().reference().to_string()).unwrap_or_default();
-        if let Some(pin) = &pin {
-            facts.extend([
-                ("fingerprint", Value::Text(pin.fingerprint())),
-                ("method", Value::Text(pin.setup().method.name())),
-                ("explained_unit", Value::Text(pin.setup().unit()?.name())),
-                ("background", Value::Text(&background)),
-                ("players", pin.setup().player_names().len().into()),
-            ]);
-            facts.extend(pin.setup().note.as_deref().map(|note| ("note", Value::Text(note))));
-        }
+/// One record of named facts.
+struct Facts<'a>(Vec<(&'static str, Value<'a>)>);
+
+impl Records for Facts<'_> {
+    fn fields(&self) -> Vec<Field> {
         let kind = |value: &Value<'_>| {
             if matches!(value, Value::Text(_)) { Kind::Text } else { Kind::Integer }
         };
-        let mut sink = Sink::open(
-            &destination,
-            format,
-            facts.iter().map(|(name, value)| kind(value).named(*name)).collect(),
-        )?;
-        sink.write(
-            || describe(&model, &facts),
-            |records| {
-                records.write(&facts.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>())
-            },
-        )?;
+        self.0.iter().map(|(name, value)| kind(value).named(*name)).collect()
+    }
+
+    fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {
+        visit(&self.0.iter().map(|(_, value)| value.clone()).collect::<Vec<_>>());
+    }
+}
+
+impl Args {
+    pub fn run(self) -> Result<()> {
+        let mut sink = self.output.summary_sink(&self.model.paths())?;
+        let opened = self.model.open()?;
+        let model = opened.ensemble();
+        notices(&model.origin().notices);
+        let link = match model.task().link {
+            Link::Sigmoid(1.0) => "sigmoid".into(),
+            link => format!("{link:?}").to_lowercase(),
+        };
+        let mut facts = facts(model, &link);
+        let pinned = opened
+            .fingerprint()
+            .map(|_| Explainer::uncompiled(&opened, &Spec::default(), None))
+            .transpose()?;
+        let background = pinned.as_ref().map(|pinned| pinned.legend().reference.to_string());
+        if let Some(pinned) = &pinned {
+            let legend = pinned.legend();
+            facts.extend([
+                ("fingerprint", opened.fingerprint().into()),
+                ("method", legend.method.name().into()),
+                ("explained_unit", legend.unit.name().into()),
+                ("background", background.as_deref().into()),
+                ("players", legend.players.len().into()),
+            ]);
+            facts.extend(pinned.spec().note.as_deref().map(|note| ("note", note.into())));
+        }
+        let facts = Facts(facts);
+        sink.write(&facts, || describe(model, &facts.0))?;
         sink.finish()
     }
+}
+
+fn facts<'a>(model: &'a Ensemble, link: &'a str) -> Vec<(&'static str, Value<'a>)> {
+    let origin = model.origin();
+    let trees = model.trees();
+    let n_categorical =
+        (0..model.n_features()).filter(|&feature| is_categorical(model, feature)).count();
+    let precision = match model.schema().rules.precision {
+        Precision::F32 => "f32",
+        Precision::F64 => "f64",
+    };
+    vec![
+        ("library", Value::Text(&origin.library)),
+        ("version", Value::Text(&origin.version)),
+        ("objective", Value::Text(&origin.objective)),
+        ("unit", model.task().unit.name().into()),
+        ("link", link.into()),
+        ("outputs", model.n_outputs().into()),
+        ("trees", trees.len().into()),
+        ("leaves", trees.iter().map(Tree::n_leaves).sum::<usize>().into()),
+        ("depth", trees.iter().map(Tree::depth).max().unwrap_or(0).into()),
+        ("features", model.n_features().into()),
+        ("categorical", n_categorical.into()),
+        ("precision", precision.into()),
+        ("covers", if model.has_covers() { "yes" } else { "no" }.into()),
+    ]
 }
 
 fn is_categorical(model: &Ensemble, feature: usize) -> bool {
@@ -103,8 +115,11 @@ fn describe(model: &Ensemble, facts: &[(&str, Value<'_>)]) -> String {
     if let Some(names) = &model.task().output_names {
         summary.row(["output names".into(), list(names)]);
     }
+    if let Some(classes) = &model.task().classes {
+        summary.row(["classes".into(), list(classes)]);
+    }
     for labels in &model.schema().unplaced_labels {
-        summary.row(["labels of no known column".into(), list(labels)]);
+        summary.row(["labels of no known column".into(), list_labels(labels)]);
     }
 
     let mut features = Grid::new("><<");
@@ -130,7 +145,7 @@ fn describe(model: &Ensemble, facts: &[(&str, Value<'_>)]) -> String {
 fn describe_feature(model: &Ensemble, feature: usize) -> String {
     let description = model.schema().feature(feature);
     let kind = match &description.categories {
-        Some(Categories::Labels { labels, .. }) => format!("categories: {}", list(labels)),
+        Some(Categories::Labels { labels, .. }) => format!("categories: {}", list_labels(labels)),
         Some(Categories::Numbers(numbers)) => format!("categories: {}", list(numbers)),
         Some(Categories::Hashes { .. }) => "categories, by hashed label".into(),
         _ if is_categorical(model, feature) => "categories, by code".into(),
@@ -141,8 +156,12 @@ fn describe_feature(model: &Ensemble, feature: usize) -> String {
         Missing::IncludesZero => "; zero counts as missing",
         Missing::Refused => "; may not be missing",
     };
-    let unused = if model.used_features().any(|used| used == feature) { "" } else { "; unused" };
+    let unused = if model.columns_of(Input(feature)).is_empty() { "; unused" } else { "" };
     kind + missing + unused
+}
+
+fn list_labels(labels: &[Label]) -> String {
+    list(&labels.iter().map(Label::spelling).collect::<Vec<_>>())
 }
 
 fn list(items: &[impl ToString]) -> String {

@@ -17,7 +17,7 @@ mod verify;
 use anyhow::Result;
 use clap::CommandFactory;
 
-use crate::output::Destination;
+use crate::output::{destination, write_document};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -62,7 +62,7 @@ impl Command {
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut crate::Cli::command(), "treeshap", &mut script);
-                Destination::new(None, &[])?.write_all(&script)
+                write_document(&destination(None, &[])?, &script)
             }
         }
     }

@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use treeshap_audit::Pin;
+use treeshap_explain::{Data, Explainer, Monitor, Roles, Spec};
 
-use crate::data::DataOptions;
-use crate::job::{MethodArgs, Reading, compile};
-use crate::model::ModelArgs;
-use crate::output::Destination;
-use crate::usage;
+use crate::args::{FileArgs, MethodArgs, ModelArgs};
+use crate::output::{destination, write_document};
+use crate::terminal::notices;
 
 /// Put the model, background, method and groups in one file, which every command takes as MODEL
 #[derive(Debug, clap::Args)]
@@ -26,40 +24,42 @@ pub struct Args {
     /// Words to keep with it, such as who is in the background; a report shows them
     #[arg(long, value_name = "TEXT", help_heading = "Output")]
     note: Option<String>,
-    /// Columns of the background that are not features, for a model without names
+    /// Columns of the background that identify its rows, and are not features
     #[arg(long = "id", value_name = "COLUMNS", value_delimiter = ',', help_heading = "Data files")]
     ids: Vec<String>,
     #[command(flatten)]
-    options: DataOptions,
+    files: FileArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let destination = Destination::new(
-            Some(&self.output),
-            &[self.model.files(), self.method.files()].concat(),
+        let output =
+            destination(Some(&self.output), &[self.model.paths(), self.method.paths()].concat())?;
+        let spec = Spec {
+            note: self.note,
+            ..self.method.spec(self.files.roles(&self.ids, Roles::default()))?
+        };
+        let model = self.model.open()?;
+        let open = |path| model.open_data_with(path, &self.files.options()).map(Data::File);
+        let explainer = Explainer::revised(
+            &model,
+            &spec,
+            self.method.background.as_ref().map(open).transpose()?,
         )?;
-        self.method.check()?;
-        if self.method.paired {
-            return Err(usage(
-                "paired references come with the rows, so they cannot be pinned; --match can",
-            ));
+        notices(explainer.notices());
+        if let Some(note) = explainer.dropped_note() {
+            notices(&[format!("the note {note:?} was about the old background, and is left out")]);
         }
-        let (model, pinned) = self.model.load()?;
-        // A pinned explainer is a starting point here, which the options may change.
-        let mut setup = pinned
-            .map_or_else(|| treeshap_audit::Setup::new(&model, None), |pin| pin.setup().clone());
-        self.method.apply(
-            &mut setup,
-            &Reading { options: &self.options, ignored: self.ids.clone(), rows: None },
-        )?;
-        setup.note = self.note.or(setup.note);
-        let pin = Pin::new(&setup).or_else(|error| compile(&setup).and(Err(error.into())))?;
-        destination.write_all(pin.bytes())?;
-        match destination.extension() {
-            Some(_) => Destination::new(None, &[])?
-                .write_all(format!("{}\n", pin.fingerprint()).as_bytes()),
-            None => Ok(()),
+        let pin = explainer.pin(None)?;
+        // What cannot be used later is refused now.
+        explainer.compile(Monitor::idle())?;
+        write_document(&output, pin.bytes())?;
+        if output.path().is_some() {
+            write_document(
+                &destination(None, &[])?,
+                format!("{}\n", pin.fingerprint()).as_bytes(),
+            )?;
         }
+        Ok(())
     }
 }

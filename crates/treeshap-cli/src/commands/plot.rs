@@ -3,15 +3,14 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use treeshap_plot::{Jump, Overview, Plot, Subject};
+use anyhow::Result;
+use treeshap_explain::{Cases, Comparison, Explainer, Name, Plot};
+use treeshap_plot::Overview;
 
-use super::compare::explain_all;
-use crate::data::Chunk;
-use crate::job::{AlternativeArgs, Job, JobArgs, MethodName, NO_ALTERNATIVE, Rows};
-use crate::output::Destination;
-use crate::terminal::notice;
-use crate::{pipeline, usage};
+use crate::args::{AlternativeArgs, JobArgs, MethodArg, NO_ALTERNATIVE, parse_name};
+use crate::job::Rows;
+use crate::output::{destination, write_document};
+use crate::usage;
 
 /// Draw a plot, as SVG or PNG
 #[derive(Debug, clap::Args)]
@@ -29,8 +28,8 @@ pub struct Args {
     #[arg(long, value_name = "ROW", help_heading = "Plot")]
     row: Option<String>,
     /// The feature of a dependence plot [default: the most important]
-    #[arg(long, value_name = "FEATURE", help_heading = "Plot")]
-    feature: Option<String>,
+    #[arg(long, value_name = "FEATURE", help_heading = "Plot", value_parser = parse_name)]
+    feature: Option<Name>,
     /// How many features, or jumps, to name [default: 10 features, 25 jumps]
     #[arg(long, value_name = "K", help_heading = "Plot")]
     top: Option<NonZeroUsize>,
@@ -57,11 +56,17 @@ enum Kind {
     Interactions,
 }
 
+impl Kind {
+    fn is_of_one_row(self) -> bool {
+        matches!(self, Self::Waterfall | Self::Compare | Self::Staircase)
+    }
+}
+
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        let destination = Destination::new(
+        let destination = destination(
             self.output.as_deref(),
-            &[self.job.files(), self.alternatives.files()].concat(),
+            &[self.job.paths(), self.alternatives.paths()].concat(),
         )?;
         let is_png = match destination.extension().as_deref() {
             None | Some("svg") => false,
@@ -69,130 +74,77 @@ impl Args {
             _ => return Err(usage("the output must end in .svg or .png")),
         };
         if self.kind == Kind::Staircase {
-            self.job.method.method.get_or_insert(MethodName::Ig);
+            self.job.method.method.get_or_insert(MethodArg::Ig);
         }
-        let (job, rows) = self.job.open_with(&[], &self.alternatives)?;
-        let is_of_one_row = matches!(self.kind, Kind::Waterfall | Kind::Compare | Kind::Staircase);
-        match (self.kind == Kind::Compare, job.alternatives.len()) {
-            (true, 0) => return Err(usage(NO_ALTERNATIVE)),
-            (false, 1..) | (true, 2..) => {
-                return Err(usage("only the compare plot takes a --vs option, and just one"));
+        let (job, others) = self.alternatives.open(&self.job)?;
+        self.check(others.len())?;
+        let legend = job.legend();
+        let output = legend.outputs.one(job.output.as_ref())?;
+        let (explainer, rows) = job.into_parts();
+        let plot = match self.kind {
+            kind if kind.is_of_one_row() => {
+                self.one_row(&explainer, others.first(), &rows.find(self.row.as_deref())?, output)?
             }
-            _ if self.row.is_some() && !is_of_one_row => {
-                return Err(usage("this plot shows every row, so it takes no --row"));
+            Kind::Interactions => {
+                super::interactions::means(&explainer, rows)?.heat_map(output, self.top())?
+            }
+            Kind::Dependence => {
+                let player =
+                    self.feature.as_ref().map(|name| legend.find_player(name)).transpose()?;
+                let overview = overview(&explainer, rows, output)?;
+                overview.dependence(
+                    player.map(|it| it.0).or(overview.plottable().next()).unwrap_or(0),
+                )?
+            }
+            Kind::Bar => overview(&explainer, rows, output)?.bar(self.top())?,
+            _ => overview(&explainer, rows, output)?.beeswarm(self.top())?,
+        };
+        let bytes = if is_png { plot.to_png()? } else { plot.svg().into() };
+        write_document(&destination, &bytes)
+    }
+
+    fn check(&self, n_alternatives: usize) -> Result<()> {
+        let fault = match (self.kind == Kind::Compare, n_alternatives) {
+            (true, 0) => NO_ALTERNATIVE,
+            (false, 1..) | (true, 2..) => "only the compare plot takes a --vs option, and just one",
+            _ if self.row.is_some() && !self.kind.is_of_one_row() => {
+                "this plot shows every row, so it takes no --row"
             }
             _ if self.feature.is_some() && self.kind != Kind::Dependence => {
-                return Err(usage("--feature applies only to a dependence plot"));
+                "--feature applies only to a dependence plot"
             }
             _ if self.top.is_some() && self.kind == Kind::Dependence => {
-                return Err(usage("a dependence plot takes no --top"));
+                "a dependence plot takes no --top"
             }
-            _ if job.keys.outputs.len() > 1 => {
-                bail!("the model has {} outputs; pick one with --class", job.keys.outputs.len())
-            }
-            _ => {}
-        }
-        let plot = if is_of_one_row {
-            self.one_row(&job, &self.find_row(&job, rows)?)
-        } else {
-            self.all_rows(&job, rows, &destination)
-        }?;
-        if is_png {
-            destination.write_all(&plot.to_png()?)
-        } else {
-            destination.write_all(plot.svg().as_bytes())
-        }
+            _ => return Ok(()),
+        };
+        Err(usage(fault))
     }
 
     fn top(&self) -> usize {
         self.top.map_or(if self.kind == Kind::Staircase { 25 } else { 10 }, NonZeroUsize::get)
     }
 
-    fn find_row(&self, job: &Job, rows: Rows) -> Result<Chunk> {
-        let mut stream = rows.stream(job.names().len());
-        while let Some(chunk) = stream.next()? {
-            let is_wanted = |&row: &usize| {
-                self.row.as_ref().is_none_or(|name| job.keys.is_called(&chunk, row, name))
-            };
-            if let Some(row) = (0..chunk.n_rows()).find(is_wanted) {
-                stream.notices().iter().for_each(notice);
-                return Ok(chunk.select(&[row]));
-            }
+    fn one_row(
+        &self,
+        explainer: &Explainer,
+        other: Option<&Explainer>,
+        row: &Cases,
+        output: usize,
+    ) -> Result<Plot> {
+        if self.kind == Kind::Staircase {
+            return Ok(explainer.trace(row)?.staircase(0, output, self.top()));
         }
-        Err(self
-            .row
-            .as_ref()
-            .map_or(treeshap_plot::Error::NoRows.into(), |name| job.keys.no_row(name)))
+        let ours = explainer.explain(row)?;
+        let Some(other) = other else { return Ok(ours.waterfall(0, output, self.top())?) };
+        let comparison = Comparison::new(explainer, &[other], None, self.top());
+        let titles = [0, 1].map(|nth| comparison.titles()[nth].as_str());
+        Ok(ours.side_by_side(&other.explain(row)?, titles, 0, output, self.top())?)
     }
+}
 
-    fn one_row(&self, job: &Job, chunk: &Chunk) -> Result<Plot> {
-        let (output, top, found) = (job.keys.outputs.start, self.top(), explain_all(job)?(chunk)?);
-        let mut subject = job.subject(chunk, &found[0], output)?;
-        subject.caption = format!("{}: {}", job.keys.describe(chunk, 0, output), subject.caption);
-        Ok(match (self.kind, job.alternatives.first()) {
-            (Kind::Staircase, _) => {
-                let trace =
-                    chunk.locate(job.setup.tree_ig()?.trace(chunk.batch(&job.setup)))?.remove(0);
-                let jump = |(event, _): (&treeshap_ig::Event, f64)| Jump {
-                    name: &job.setup.feature_names[event.feature],
-                    time: event.crossing.map(|at| at.time),
-                    size: event.jump[output],
-                };
-                treeshap_plot::staircase(
-                    trace.base[output],
-                    &trace.steps(output).map(jump).collect::<Vec<_>>(),
-                    subject.unit,
-                    &subject.caption,
-                    top,
-                )
-            }
-            (_, Some(other)) => treeshap_plot::side_by_side(
-                [
-                    (&job.title, &subject),
-                    (&other.title, &job.other_subject(chunk, &found[1], output)?),
-                ],
-                0,
-                top,
-            )?,
-            (_, None) => subject.waterfall(0, top)?,
-        })
-    }
-
-    fn all_rows(&self, job: &Job, rows: Rows, destination: &Destination) -> Result<Plot> {
-        let (setup, output, top) = (&job.setup, job.keys.outputs.start, self.top());
-        if self.kind == Kind::Interactions {
-            let means = super::interactions::mean_absolute(job, rows, destination)?;
-            let caption = Subject::caption_for(
-                setup.method,
-                setup.reference(),
-                job.keys.fingerprint.as_deref(),
-            );
-            return Ok(treeshap_plot::heat_map(
-                means.index_axis(treeshap_core::ndarray::Axis(2), output),
-                job.names(),
-                setup.unit()?,
-                &caption,
-                top,
-            )?);
-        }
-        let (feature, mut overview) = (
-            self.feature
-                .as_ref()
-                .map(|name| setup.find_player(name))
-                .transpose()
-                .context("--feature")?,
-            Overview::default(),
-        );
-        pipeline::run(
-            rows.stream(job.numbers_per_row()),
-            destination,
-            job.explainer()?,
-            |chunk, explanation| Ok(overview.add(&job.subject(chunk, &explanation, output)?)?),
-        )?;
-        Ok(match self.kind {
-            Kind::Bar => overview.bar(top),
-            Kind::Beeswarm => overview.beeswarm(top),
-            _ => overview.dependence(feature.or(overview.plottable().next()).unwrap_or(0)),
-        }?)
-    }
+fn overview(explainer: &Explainer, rows: Rows, output: usize) -> Result<Overview> {
+    let mut overview = Overview::default();
+    rows.for_each(|cases| Ok(explainer.explain(cases)?.add_to(&mut overview, output)?))?;
+    Ok(overview)
 }

@@ -1,14 +1,14 @@
 //! `treeshap trace`
 
 use anyhow::Result;
-use treeshap_core::{Digits, Precision};
-use treeshap_ig::Trace;
+use treeshap_core::Precision;
+use treeshap_explain::Traces;
+use treeshap_ig::Crossing;
+use treeshap_plot::{Digits, short_number};
 
-use crate::data::Chunk;
-use crate::job::{JobArgs, MethodName};
+use crate::args::{JobArgs, MethodArg};
+use crate::output::OutputArgs;
 use crate::output::table::{Grid, bar, text, title};
-use crate::output::{Kind, OutputArgs, Sink, Value};
-use crate::pipeline;
 
 /// List TreeIG's jumps, in order, on the path from a baseline to each row
 #[derive(Debug, clap::Args)]
@@ -22,46 +22,31 @@ pub struct Args {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        let (destination, format) = self.output.plan(&self.job.files())?;
-        self.job.method.method.get_or_insert(MethodName::Ig);
-        let (job, rows) = self.job.open()?;
-        let (setup, keys, names) = (&job.setup, &job.keys, &job.setup.feature_names);
-        let (explainer, unit) = (setup.tree_ig()?, setup.unit()?);
-        let single = setup.model.schema().rules.precision == Precision::F32;
-
-        let mut fields = vec![Kind::Text.named("unit"), Kind::Text.named("feature")];
-        fields.extend(["time", "threshold", "jump", "after"].map(|name| Kind::Number.named(name)));
-        let mut sink = Sink::open(&destination, format, keys.fields(fields))?;
+        let mut sink = self.output.sink(&self.job.paths())?;
+        self.job.method.method.get_or_insert(MethodArg::Ig);
+        let (explainer, rows) = self.job.open()?.into_parts();
+        let model = explainer.model().ensemble();
+        let precision = model.schema().rules.precision;
         // A path meets a few leaves in each tree, and an event takes about ten numbers.
-        let stream = rows.stream(30 * setup.model.trees().len());
-        let trace = |chunk: &Chunk| chunk.locate(explainer.trace(chunk.batch(setup)));
-        pipeline::run(stream, &destination, trace, |chunk, traces| {
-            keys.records(chunk).try_for_each(|(row, output)| {
-                let trace = &traces[row];
-                let heading =
-                    || title(&format!("{}, in {unit}", keys.describe(chunk, row, output)));
-                sink.write(
-                    || heading() + &describe(trace, output, names, single),
-                    |records| {
-                        trace.steps(output).try_for_each(|(event, after)| {
-                            let mut record = keys.values(chunk, row, output);
-                            record.extend([unit.name(), &names[event.feature]].map(Value::Text));
-                            let crossing =
-                                event.crossing.map(|at| [at.time, at.threshold].map(Value::Number));
-                            record.extend(crossing.unwrap_or([Value::Null, Value::Null]));
-                            record.extend([event.jump[output], after].map(Value::Number));
-                            records.write(&record)
-                        })
-                    },
-                )
-            })
-        })?;
+        let rows = rows.chunked(|stream| stream.sized_for(30 * model.trees().len()));
+        rows.write(
+            &mut sink,
+            |cases| Ok(explainer.trace(cases)?),
+            |traces| {
+                traces
+                    .scope
+                    .places()
+                    .map(|(row, output)| describe(traces, row, output, precision))
+                    .collect()
+            },
+        )?;
         sink.finish()
     }
 }
 
-/// `single` says that thresholds mean no more than an `f32` can hold.
-fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> String {
+fn describe(traces: &Traces, row: usize, output: usize, precision: Precision) -> String {
+    let legend = &traces.scope.legend;
+    let trace = &traces.rows[row];
     let longest =
         trace.steps(output).fold(0.0, |most, (event, _)| event.jump[output].abs().max(most));
     let digits = Digits::suiting([longest]);
@@ -70,21 +55,12 @@ fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> Str
     grid.heading(&["time", "feature", "threshold", "jump", "after"]);
     grid.row(total("baseline", trace.base[output]));
     for (event, after) in trace.steps(output) {
-        let [time, threshold] = event.crossing.map_or(["any".into(), "switch".into()], |at| {
-            let threshold = if at.threshold.abs() < 1e-30 { 0.0 } else { at.threshold };
-            [
-                format!("{:.3}", at.time),
-                if single {
-                    (threshold as f32).to_string()
-                } else {
-                    treeshap_plot::short_number(threshold)
-                },
-            ]
-        });
+        let [time, threshold] = describe_crossing(event.crossing, precision);
         let jump = event.jump[output];
+        let name = text(&legend.inputs[event.feature]);
         grid.row([
             time,
-            text(&names[event.feature]),
+            name,
             threshold,
             digits.signed(jump),
             digits.plain(after),
@@ -92,5 +68,18 @@ fn describe(trace: &Trace, output: usize, names: &[String], single: bool) -> Str
         ]);
     }
     grid.row(total("prediction", trace.prediction[output]));
-    grid.render()
+    title(&format!("{}, in {}", traces.scope.describe(row, output), legend.unit)) + &grid.render()
+}
+
+/// The time, and the threshold with no more digits than the model's inputs have.
+fn describe_crossing(crossing: Option<Crossing>, precision: Precision) -> [String; 2] {
+    let Some(Crossing { time, threshold }) = crossing else {
+        return ["any".into(), "switch".into()];
+    };
+    let threshold = if threshold.abs() < 1e-30 { 0.0 } else { threshold };
+    let threshold = match precision {
+        Precision::F32 => (threshold as f32).to_string(),
+        Precision::F64 => short_number(threshold),
+    };
+    [format!("{time:.3}"), threshold]
 }

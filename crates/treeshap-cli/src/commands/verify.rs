@@ -1,13 +1,12 @@
 //! `treeshap verify`
 
 use anyhow::{Result, anyhow, bail};
-use treeshap_audit::{Verifier, production_fault};
+use treeshap_explain::{Cases, PRODUCTION_TOLERANCE, Roles, Verification, counted};
 
-use crate::data::Chunk;
-use crate::job::JobArgs;
-use crate::output::{Kind, OutputArgs, Sink, Value};
-use crate::terminal::{counted, printable};
-use crate::{pipeline, usage};
+use crate::args::JobArgs;
+use crate::output::OutputArgs;
+use crate::output::table::heading;
+use crate::terminal::printable;
 
 /// Check every value against brute force; exit with 0 only if all were checked and agree
 #[derive(Debug, clap::Args)]
@@ -20,11 +19,11 @@ pub struct Args {
     /// Also check the production system's own responses, in one column for each output
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',', help_heading = "Output")]
     predictions: Vec<String>,
-    /// How far those may be from ours, as a share of their size or of 1 if that is more
+    /// How far those may be from ours, as a share of their size
     #[arg(
         long,
         value_name = "NUMBER",
-        default_value_t = 1e-5,
+        default_value_t = PRODUCTION_TOLERANCE,
         requires = "predictions",
         help_heading = "Output"
     )]
@@ -34,129 +33,84 @@ pub struct Args {
 }
 
 const FAULTS_SHOWN: usize = 20;
-/// Brute force is slow, so small chunks keep the progress bar moving.
-const NUMBERS_PER_ROW: usize = 1 << 14;
+
+/// What the chunks so far have come to.
+#[derive(Default)]
+struct Tally {
+    n_rows: usize,
+    n_checks: usize,
+    n_values: usize,
+    largest_difference: f64,
+    n_faults: usize,
+    first_fault: Option<String>,
+}
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let (destination, format) = self.output.plan_text(&self.job.files())?;
-        if !(0.0..f64::INFINITY).contains(&self.tolerance) {
-            return Err(usage("--tolerance must be a number that is not negative"));
-        }
-        let (job, rows) = self.job.open_with(&self.predictions, &Default::default())?;
-        let outputs = job.keys.outputs.clone();
-        if !self.predictions.is_empty()
-            && (self.predictions.len() != outputs.len()
-                || job.setup.n_outputs() != job.setup.model.n_outputs())
-        {
-            return Err(usage(format!(
-                "--predictions needs {}: one for each output, or pick one with --class",
-                counted(job.setup.model.n_outputs(), "column")
-            )));
-        }
-        crate::job::compile(&job.setup)?;
-        let verifier = Verifier::new(&job.setup)?;
-        let fields = vec![
-            Kind::Text.named("status"),
-            Kind::Number.named("difference"),
-            Kind::Number.named("tolerance"),
-            Kind::Text.named("fault"),
-        ];
-        let mut sink = Sink::open(&destination, format, job.keys.fields(fields))?;
-        let verify = |chunk: &Chunk| {
-            Ok((
-                chunk.locate(verifier.verify(chunk.batch(&job.setup)))?,
-                job.setup.model.predict(chunk.values.view())?,
-            ))
+        let mut sink = self.output.summary_sink(&self.job.paths())?;
+        let roles = Roles { predictions: self.predictions.clone(), ..Roles::default() };
+        let (explainer, rows) = self.job.open_reading(roles)?.into_parts();
+        let mut tally = Tally::default();
+        // The chunks are those of `explain`, so these are the very numbers that it delivers.
+        let verify = |cases: &Cases| {
+            let uncounted = cases.clone().watched_by(Default::default());
+            let mut explanation = explainer.explain(uncounted)?;
+            // Only brute force, which is the slow part, counts as progress.
+            explanation.scope.cases = cases.clone();
+            let verification = explainer.verify_within(&explanation, self.tolerance)?;
+            tally.add(&verification);
+            Ok(verification)
         };
-
-        let (mut n_checks, mut n_faults, mut largest, mut first_fault) =
-            (0, 0, 0.0_f64, String::new());
-        let checked = pipeline::run(
-            rows.stream(NUMBERS_PER_ROW),
-            &destination,
-            verify,
-            |chunk, (checks, responses)| {
-                job.keys.records(chunk).try_for_each(|(row, output)| {
-                    let check = &checks[[row, output]];
-                    let theirs = chunk
-                        .numbers
-                        .row(row)
-                        .into_iter()
-                        .rev()
-                        .take(self.predictions.len())
-                        .nth(outputs.end - 1 - output);
-                    let fault = check.fault(job.names()).or_else(|| {
-                        production_fault(responses[[row, output]], *theirs?, self.tolerance)
-                    });
-                    let line = fault
-                        .as_ref()
-                        .map(|fault| format!("{}: {fault}", job.keys.describe(chunk, row, output)));
-                    (n_checks, n_faults, largest) = (
-                        n_checks + 1,
-                        n_faults + usize::from(fault.is_some()),
-                        largest.max(check.difference),
-                    );
-                    if first_fault.is_empty() {
-                        first_fault.extend(line.clone());
-                    }
-                    let status = if fault.is_none() {
-                        "ok"
-                    } else if check.unchecked.is_empty() {
-                        "differs"
-                    } else {
-                        "unchecked"
-                    };
-                    sink.write(
-                        || {
-                            line.filter(|_| n_faults <= FAULTS_SHOWN)
-                                .map(|line| format!("{}\n", printable(&line)))
-                                .unwrap_or_default()
-                        },
-                        |records| {
-                            let own = [
-                                Value::Text(status),
-                                Value::Number(check.difference),
-                                Value::Number(check.tolerance),
-                                fault.as_deref().map_or(Value::Null, Value::Text),
-                            ];
-                            records
-                                .write(&[&job.keys.values(chunk, row, output), &own[..]].concat())
-                        },
-                    )
-                })
-            },
-        );
-        let summary = || {
-            let (values, rows) = (
-                counted(n_checks * job.names().len(), "value"),
-                counted(n_checks / outputs.len(), "row"),
-            );
-            let production = if self.predictions.is_empty() {
-                ""
-            } else {
-                "The production system's predictions agree.\n"
-            };
-            format!(
-                "{}Verified: all {values} of {rows} equal brute force, to within {largest:.0e}.\n{production}",
-                job.heading()
-            )
-        };
+        let mut n_shown = 0;
+        let checked = rows.write(&mut sink, verify, |verification| {
+            let mut faults = verification.faults();
+            faults.truncate(FAULTS_SHOWN - n_shown);
+            n_shown += faults.len();
+            faults.iter().map(|fault| format!("{}\n", printable(fault))).collect()
+        });
         let written = checked.and_then(|()| {
-            sink.write(
-                || if n_faults == 0 && n_checks > 0 { summary() } else { String::new() },
-                |_| Ok(()),
-            )
+            if tally.n_faults == 0 && tally.n_checks > 0 {
+                sink.say(|| heading(explainer.legend()) + &self.summary(&tally))?;
+            }
+            sink.finish()
         });
         // A closed pipe usually ends quietly, but must not pass for a verification.
-        written.and_then(|()| sink.finish()).map_err(|error| anyhow!("{error:#}"))?;
-        match (n_checks, n_faults) {
-            (0, _) => bail!("there are no rows to verify"),
-            (_, 0) => Ok(()),
-            _ => bail!(
-                "not verified: {n_faults} of {} did not pass, the first being {first_fault}",
-                counted(n_checks, "check")
+        written.map_err(
+            |error| if crate::is_closed_pipe(&error) { anyhow!("{error}") } else { error },
+        )?;
+        match tally.first_fault {
+            None if tally.n_checks == 0 => bail!("there are no rows to verify"),
+            None => Ok(()),
+            Some(fault) => bail!(
+                "not verified: {} of {} did not pass, the first being {fault}",
+                tally.n_faults,
+                counted(tally.n_checks, "check")
             ),
         }
+    }
+
+    fn summary(&self, tally: &Tally) -> String {
+        let mut summary = format!(
+            "Verified: all {} of {} equal brute force, to within {:.0e}.\n",
+            counted(tally.n_values, "value"),
+            counted(tally.n_rows, "row"),
+            tally.largest_difference
+        );
+        if !self.predictions.is_empty() {
+            summary += "The production system's predictions agree.\n";
+        }
+        summary
+    }
+}
+
+impl Tally {
+    fn add(&mut self, verification: &Verification) {
+        let faults = verification.faults();
+        self.n_rows += verification.scope.cases.n_rows();
+        self.n_checks += verification.checks().len();
+        self.n_values += verification.checks().len() * verification.scope.legend.players.len();
+        self.largest_difference = self.largest_difference.max(verification.largest_difference());
+        self.n_faults += faults.len();
+        self.first_fault = self.first_fault.take().or(faults.into_iter().next());
     }
 }

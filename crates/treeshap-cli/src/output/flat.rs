@@ -3,9 +3,10 @@
 use std::io::Write;
 
 use anyhow::Result;
+use treeshap_explain::{Field, Value, Writer};
 
-use super::record::{columns, for_each_cell};
-use super::{Field, Records, Value, Writer};
+use super::RecordWriter;
+use super::columns::{columns, for_each_cell};
 use crate::terminal::printable;
 
 pub struct Delimited {
@@ -76,7 +77,7 @@ impl Line {
     }
 }
 
-impl Records for Delimited {
+impl RecordWriter for Delimited {
     fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
         for_each_cell(&self.fields, values, &mut |cell| self.line.push(cell));
         self.line.end(&mut self.writer)

@@ -1,23 +1,22 @@
 //! Where results go, and in what form.
 //!
-//! A command declares its [`Field`]s once and then writes records of [`Value`]s. JSON Lines keeps
-//! their nesting, while CSV and Parquet flatten it. Tables for people are the command's own.
+//! A finding gives its own records. JSON Lines keeps their nesting, while CSV and Parquet flatten
+//! it. Tables for people are each command's own.
 
-mod destination;
+mod columns;
 mod flat;
 mod json_lines;
 mod parquet;
-mod record;
 pub mod table;
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::ValueEnum;
+use treeshap_explain::{Destination, Records, Value, Writer};
 
-pub use self::destination::{Destination, Writer};
-pub use self::record::{Field, Kind, Value};
+use crate::args::check_stdin;
 use crate::usage;
 
 #[derive(Debug, clap::Args)]
@@ -32,7 +31,7 @@ pub struct OutputArgs {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
+enum Format {
     Table,
     Csv,
     Tsv,
@@ -41,36 +40,64 @@ pub enum Format {
     Parquet,
 }
 
+/// Checks that no input would be replaced. Nothing is created yet.
+pub fn destination(path: Option<&Path>, inputs: &[&Path]) -> Result<Destination> {
+    check_stdin(inputs)?;
+    let destination = Destination::new(path, inputs)?;
+    if destination.path().is_some() {
+        console::set_colors_enabled(false);
+    }
+    Ok(destination)
+}
+
+/// Opens a destination, whose unfinished file Ctrl-C then removes.
+fn open(destination: &Destination) -> Result<Writer> {
+    let writer = destination.open()?;
+    if let Some(draft) = writer.draft_path().map(Path::to_owned) {
+        ctrlc::set_handler(move || {
+            _ = std::fs::remove_file(&draft);
+            std::process::exit(130);
+        })?;
+    }
+    Ok(writer)
+}
+
+/// Writes a whole document.
+pub fn write_document(destination: &Destination, bytes: &[u8]) -> Result<()> {
+    let mut writer = open(destination)?;
+    writer.write_all(bytes)?;
+    Ok(writer.commit()?)
+}
+
 impl OutputArgs {
-    /// Settles the format and checks that no input would be replaced. Nothing is created yet.
-    pub fn plan(&self, inputs: &[&Path]) -> Result<(Destination, Format)> {
-        let mut destination = Destination::new(self.output.as_deref(), inputs)?;
+    /// Settles the format.
+    pub fn sink(&self, inputs: &[&Path]) -> Result<Sink> {
+        let destination = destination(self.output.as_deref(), inputs)?;
+        let is_terminal = destination.path().is_none() && std::io::stdout().is_terminal();
         let format = match (self.format, destination.extension()) {
             (Some(format), _) => format,
-            (None, None) if destination.is_terminal() => {
-                destination.limit_to_preview();
-                Format::Table
-            }
+            (None, None) if is_terminal => Format::Table,
             (None, None) => Format::Csv,
             (None, Some(extension)) => Format::from_str(&extension, true).map_err(|_| {
                 usage("the output's extension is not .csv, .tsv, .jsonl or .parquet; give the format with --format")
             })?,
         };
-        if format == Format::Parquet && destination.is_terminal() {
+        if format == Format::Parquet && is_terminal {
             return Err(usage("Parquet cannot be shown on a terminal; use --output"));
         }
-        Ok((destination, format))
+        let is_preview = is_terminal && self.format.is_none();
+        Ok(Sink { destination, format, is_terminal, is_preview, open: None })
     }
 
     /// The same for a summary, which is a table even in a pipe and covers every row.
-    pub fn plan_text(&self, inputs: &[&Path]) -> Result<(Destination, Format)> {
+    pub fn summary_sink(&self, inputs: &[&Path]) -> Result<Sink> {
         let format = self.format.or(self.output.is_none().then_some(Format::Table));
-        Self { output: self.output.clone(), format }.plan(inputs)
+        Self { output: self.output.clone(), format }.sink(inputs)
     }
 }
 
 /// A writer of records in some format.
-pub trait Records: Send {
+trait RecordWriter: Send {
     /// `values` follow the fields.
     fn write(&mut self, values: &[Value<'_>]) -> Result<()>;
 
@@ -78,41 +105,79 @@ pub trait Records: Send {
     fn finish(self: Box<Self>) -> Result<Writer>;
 }
 
-/// An open output.
-pub enum Sink {
-    Records(Box<dyn Records>),
+/// An output, which is opened by the first thing written to it.
+pub struct Sink {
+    destination: Destination,
+    format: Format,
+    is_terminal: bool,
+    is_preview: bool,
+    open: Option<Open>,
+}
+
+enum Open {
+    Records(Box<dyn RecordWriter>),
     Table(Writer),
 }
 
 impl Sink {
-    pub fn open(destination: &Destination, format: Format, fields: Vec<Field>) -> Result<Self> {
-        let (writer, on_terminal) = (destination.open()?, destination.is_terminal());
-        Ok(Self::Records(match format {
-            Format::Table => return Ok(Self::Table(writer)),
-            Format::Csv => Box::new(flat::Delimited::new(writer, fields, b',', on_terminal)?),
-            Format::Tsv => Box::new(flat::Delimited::new(writer, fields, b'\t', on_terminal)?),
-            Format::Jsonl => Box::new(json_lines::JsonLines::new(writer, &fields)),
-            Format::Parquet => Box::new(parquet::Parquet::new(writer, fields)?),
-        }))
+    pub fn is_terminal(&self) -> bool {
+        self.is_terminal
     }
 
-    /// Writes text for people, or else what `records` does.
-    pub fn write(
-        &mut self,
-        text: impl FnOnce() -> String,
-        records: impl FnOnce(&mut dyn Records) -> Result<()>,
-    ) -> Result<()> {
-        match self {
-            Self::Records(sink) => records(sink.as_mut()),
-            Self::Table(writer) => Ok(writer.write_all(text().as_bytes())?),
+    /// Whether the user asked for no format and is watching, and so gets only the first rows.
+    pub fn is_preview(&self) -> bool {
+        self.is_preview
+    }
+
+    pub fn is_table(&self) -> bool {
+        self.format == Format::Table
+    }
+
+    /// Writes a finding's records, or else `text` for people.
+    pub fn write(&mut self, finding: &dyn Records, text: impl FnOnce() -> String) -> Result<()> {
+        if self.is_table() {
+            return self.say(text);
         }
+        if self.open.is_none() {
+            let writer = open(&self.destination)?;
+            let fields = finding.fields();
+            self.open = Some(Open::Records(match self.format {
+                Format::Jsonl => Box::new(json_lines::JsonLines::new(writer, fields)),
+                Format::Parquet => Box::new(parquet::Parquet::new(writer, fields)?),
+                Format::Tsv => {
+                    Box::new(flat::Delimited::new(writer, fields, b'\t', self.is_terminal)?)
+                }
+                _ => Box::new(flat::Delimited::new(writer, fields, b',', self.is_terminal)?),
+            }));
+        }
+        let mut outcome = Ok(());
+        if let Some(Open::Records(writer)) = &mut self.open {
+            finding.for_each_record(&mut |values| {
+                if outcome.is_ok() {
+                    outcome = writer.write(values);
+                }
+            });
+        }
+        outcome
+    }
+
+    /// Writes text, if the output is for people.
+    pub fn say(&mut self, text: impl FnOnce() -> String) -> Result<()> {
+        if self.is_table() && self.open.is_none() {
+            self.open = Some(Open::Table(open(&self.destination)?));
+        }
+        if let Some(Open::Table(writer)) = &mut self.open {
+            writer.write_all(text().as_bytes())?;
+        }
+        Ok(())
     }
 
     /// Without this call an output file never appears.
     pub fn finish(self) -> Result<()> {
-        match self {
-            Self::Records(records) => records.finish()?.commit(),
-            Self::Table(writer) => writer.commit(),
+        match self.open {
+            Some(Open::Records(records)) => Ok(records.finish()?.commit()?),
+            Some(Open::Table(writer)) => Ok(writer.commit()?),
+            None => Ok(()),
         }
     }
 }

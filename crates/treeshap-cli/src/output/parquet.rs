@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use arrow_array::builder::{Float64Builder, Int64Builder, StringBuilder};
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Schema};
@@ -10,13 +10,16 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use treeshap_explain::{Field, Kind, Value, Writer};
 
-use super::record::{columns, for_each_cell};
-use super::{Field, Kind, Records, Value, Writer};
+use super::RecordWriter;
+use super::columns::{columns, count_columns, for_each_cell};
 
 /// A row group is held in memory until it is full.
 const GROUP_CELLS: usize = 1 << 22;
 const BATCH_ROWS: usize = 1024;
+/// Each column takes several kilobytes while it is written.
+const MOST_COLUMNS: usize = 50_000;
 
 enum Column {
     Integers(Int64Builder),
@@ -45,6 +48,13 @@ fn unwrap_io(error: ParquetError) -> anyhow::Error {
 
 impl Parquet {
     pub fn new(writer: Writer, fields: Vec<Field>) -> Result<Self> {
+        let n_columns = count_columns(&fields);
+        if n_columns > MOST_COLUMNS {
+            bail!(
+                "the output would have {n_columns} columns, and the limit for Parquet is \
+                 {MOST_COLUMNS}; write JSON Lines, or have fewer with --groups or --top"
+            );
+        }
         let flat = columns(&fields);
         let group_rows = (GROUP_CELLS / flat.len()).clamp(16, 1 << 18);
         // Attributions neither repeat nor compress, and indexes of their pages would only grow.
@@ -53,7 +63,8 @@ impl Parquet {
             .set_dictionary_enabled(false)
             .set_statistics_enabled(EnabledStatistics::None)
             .set_offset_index_disabled(true);
-        let (mut columns, mut described) = (Vec::new(), Vec::new());
+        let mut columns = Vec::new();
+        let mut described = Vec::new();
         for Field { name, kind } in flat {
             let (column, data_type) = match kind {
                 Kind::Integer => {
@@ -106,7 +117,7 @@ impl Parquet {
     }
 }
 
-impl Records for Parquet {
+impl RecordWriter for Parquet {
     fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
         let mut columns = self.columns.iter_mut();
         for_each_cell(&self.fields, values, &mut |cell| match (

@@ -2,6 +2,9 @@
 
 use console::{Alignment, measure_text_width, pad_str, style, truncate_str};
 
+use treeshap_explain::{Legend, Pair};
+use treeshap_plot::Digits;
+
 use crate::terminal::printable;
 
 /// Rows of cells. Users' text must go through [`text`] first.
@@ -74,4 +77,36 @@ pub fn bar(value: f64, largest: f64) -> String {
         true => format!("{}{}│", " ".repeat(HALF.saturating_sub(length)), style(blocks).blue()),
         false => format!("{}│{}", " ".repeat(HALF), style(blocks).red()),
     }
+}
+
+/// What a table of values starts with.
+pub fn heading(legend: &Legend) -> String {
+    let mut heading = format!("{} in {}", legend.method, legend.unit);
+    if legend.outputs.count == 1 && legend.outputs.names.is_some() {
+        heading += &format!(" of {}", printable(&legend.outputs.explained(None)));
+    }
+    heading += &format!(", against {}\n", legend.reference);
+    heading.extend(legend.fingerprint.as_ref().map(|it| format!("pinned as {}\n", printable(it))));
+    heading + "\n"
+}
+
+/// Gives the heading the first time that it is called, and nothing after that.
+pub fn heading_once() -> impl FnMut(&Legend) -> String {
+    let mut is_first = true;
+    move |legend| if std::mem::take(&mut is_first) { heading(legend) } else { String::new() }
+}
+
+/// Pairs of players, the strongest first.
+pub fn pairs(pairs: &[Pair], legend: &Legend) -> String {
+    let Some(longest) = pairs.first().map(|pair| pair.value.abs()) else {
+        return "  no two features interact\n\n".into();
+    };
+    let digits = Digits::suiting([longest]);
+    let mut grid = Grid::new("<<><");
+    grid.heading(&["feature", "with", "interaction"]);
+    for &Pair { players, value } in pairs {
+        let [first, second] = players.map(|player| text(legend.name(player)));
+        grid.row([first, second, digits.signed(value), bar(value, longest)]);
+    }
+    grid.render()
 }

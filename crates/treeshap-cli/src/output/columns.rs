@@ -1,64 +1,18 @@
-//! The shape of a command's results.
+//! Records as the columns of a flat format.
 
 use std::collections::HashSet;
 
-use treeshap_core::ndarray::{ArrayView1, ArrayView2};
+use treeshap_explain::{Field, Kind, Value};
 
-use crate::data::Id;
-
-#[derive(Debug, Clone)]
-pub struct Field {
-    pub name: String,
-    pub kind: Kind,
-}
-
-#[derive(Debug, Clone)]
-pub enum Kind {
-    Integer,
-    Number,
-    Text,
-    /// A number for each of these names: an object in JSON, and a column for each elsewhere.
-    Named(Vec<String>),
-    /// A number for each pair of these names: a list of lists in JSON, and `a:b` columns elsewhere.
-    Pairs(Vec<String>),
-    /// Up to this many records: a list of objects in JSON, and numbered columns elsewhere.
-    List(usize, Vec<Field>),
-    /// Names: a list in JSON, and joined by `+` elsewhere.
-    Names,
-}
-
-impl Kind {
-    pub fn named(self, name: impl Into<String>) -> Field {
-        Field { name: name.into(), kind: self }
-    }
-}
-
-#[derive(Debug, Clone)]
-pub enum Value<'a> {
-    Null,
-    Integer(i64),
-    Number(f64),
-    Text(&'a str),
-    Named(ArrayView1<'a, f64>),
-    Pairs(ArrayView2<'a, f64>),
-    List(Vec<Vec<Value<'a>>>),
-    Names(Vec<&'a str>),
-}
-
-impl From<usize> for Value<'_> {
-    fn from(count: usize) -> Self {
-        Self::Integer(count as i64)
-    }
-}
-
-impl<'a> From<&'a Id> for Value<'a> {
-    fn from(id: &'a Id) -> Self {
-        match id {
-            Id::Null => Self::Null,
-            &Id::Integer(id) => Self::Integer(id),
-            Id::Text(id) => Self::Text(id),
-        }
-    }
+/// How many [`columns`] there are, without naming them.
+pub fn count_columns(fields: &[Field]) -> usize {
+    let count = |field: &Field| match &field.kind {
+        Kind::Named(keys) => keys.len(),
+        Kind::Pairs(keys) => keys.len() * keys.len(),
+        Kind::List(len, fields) => len * fields.len(),
+        _ => 1,
+    };
+    fields.iter().map(count).sum()
 }
 
 /// The columns of a flat format, whose kinds are integers, numbers and text.
@@ -90,7 +44,8 @@ pub fn columns(fields: &[Field]) -> Vec<Field> {
         columns.collect::<Vec<_>>()
     };
     // A feature may be called `base`, or be carried through as an id.
-    let (plain, mut seen) = (flatten(false), HashSet::new());
+    let plain = flatten(false);
+    let mut seen = HashSet::new();
     if plain.iter().all(|column| seen.insert(column.name.clone())) { plain } else { flatten(true) }
 }
 

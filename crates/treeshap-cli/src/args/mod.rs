@@ -1,0 +1,121 @@
+//! The arguments that commands share. Each group becomes a value of `treeshap-explain`.
+
+mod actions;
+mod alternatives;
+mod files;
+mod method;
+mod model;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use treeshap_explain::{Adverse, Data, Explainer, Name, Roles, Spec};
+
+pub use self::actions::ActionArgs;
+pub use self::alternatives::{AlternativeArgs, NO_ALTERNATIVE};
+pub use self::files::FileArgs;
+pub use self::method::{MethodArg, MethodArgs};
+pub use self::model::ModelArgs;
+use crate::job::Job;
+use crate::terminal::notices;
+use crate::usage;
+
+/// A model and some rows.
+#[derive(Debug, clap::Args)]
+pub struct RowArgs {
+    #[command(flatten)]
+    pub model: ModelArgs,
+    /// The rows: CSV, TSV, JSON Lines (each gzipped or not) or Parquet; - for a pipe
+    #[arg(value_name = "DATA")]
+    pub data: PathBuf,
+    /// Columns to carry through to the output
+    #[arg(long = "id", value_name = "COLUMNS", value_delimiter = ',', help_heading = "Output")]
+    ids: Vec<String>,
+    /// Only this output of a model that has several, by name or by number from 0
+    #[arg(long, value_name = "OUTPUT", help_heading = "Output", value_parser = parse_name)]
+    class: Option<Name>,
+    #[command(flatten)]
+    pub files: FileArgs,
+}
+
+/// The same, with how they are explained.
+#[derive(Debug, clap::Args)]
+pub struct JobArgs {
+    #[command(flatten)]
+    pub rows: RowArgs,
+    #[command(flatten)]
+    pub method: MethodArgs,
+}
+
+#[derive(Debug, Clone, Copy, clap::ValueEnum)]
+pub enum AdverseArg {
+    /// A high prediction is bad for the row, as a risk of default is
+    High,
+    /// A low one is, as a chance of approval is
+    Low,
+}
+
+impl From<AdverseArg> for Adverse {
+    fn from(adverse: AdverseArg) -> Self {
+        match adverse {
+            AdverseArg::High => Self::High,
+            AdverseArg::Low => Self::Low,
+        }
+    }
+}
+
+pub fn parse_name(text: &str) -> Result<Name, std::convert::Infallible> {
+    Ok(Name::typed(text))
+}
+
+impl RowArgs {
+    pub fn paths(&self) -> Vec<&Path> {
+        [self.model.paths(), vec![&self.data]].concat()
+    }
+
+    /// For what needs no method.
+    pub fn open(&self) -> Result<Job> {
+        self.open_with(Spec::default(), None)
+    }
+
+    fn open_with(&self, spec: Spec, background: Option<&Path>) -> Result<Job> {
+        let mut spec = Spec { columns: self.files.roles(&self.ids, spec.columns), ..spec };
+        let model = self.model.open()?;
+        let open = |path: &Path| model.open_data_with(path, &self.files.options());
+        let rows = open(&self.data)?;
+        spec.feature_names =
+            model.names_in(rows.header(), &spec).map_err(|it| it.within(self.data.display()))?;
+        let background = background.map(open).transpose()?;
+        // Paired references are streamed beside the rows.
+        let (background, references) =
+            if spec.paired { (None, background) } else { (background, None) };
+        let explainer = Explainer::uncompiled(&model, &spec, background.map(Data::File))?;
+        notices(explainer.notices());
+        let stream = explainer.stream(rows, references)?;
+        Ok(Job { explainer, stream, output: self.class.clone() })
+    }
+}
+
+impl JobArgs {
+    pub fn paths(&self) -> Vec<&Path> {
+        [self.rows.paths(), self.method.paths()].concat()
+    }
+
+    pub fn open(&self) -> Result<Job> {
+        self.open_reading(Roles::default())
+    }
+
+    /// `roles` are more columns to read from the rows.
+    pub fn open_reading(&self, roles: Roles) -> Result<Job> {
+        let spec = self.method.spec(roles)?;
+        self.rows.open_with(spec, self.method.background.as_deref())
+    }
+}
+
+/// Fails if the standard input would have to be read twice.
+pub fn check_stdin(paths: &[&Path]) -> Result<()> {
+    if paths.iter().filter(|&&path| path == Path::new("-")).count() > 1 {
+        return Err(usage("only one file can come from the standard input"));
+    }
+    Ok(())
+}

@@ -1,0 +1,32 @@
+//! The option that each of the library's remedies is here.
+
+use treeshap_explain::Remedy;
+
+pub fn option(remedy: Remedy) -> Option<&'static str> {
+    Some(match remedy {
+        Remedy::Background => "--background",
+        Remedy::BaseMargin => "--base-margin",
+        Remedy::Categories => r#"--categories FILE, as in {"feature": ["a", "b"]}"#,
+        Remedy::Codes => "--codes",
+        Remedy::DecimalComma => "--decimal comma",
+        Remedy::DecimalPoint => "--decimal point",
+        Remedy::EmptyRows => "--empty-rows skip or --empty-rows missing",
+        Remedy::Groups => "--groups",
+        Remedy::Header => "--header yes or --header no",
+        Remedy::Ignore => "--ignore",
+        Remedy::Known => "--known",
+        Remedy::LabelColumns => "--label-columns",
+        Remedy::Labels => "--label",
+        Remedy::NoTotals => "--no-totals",
+        Remedy::Match => "--match",
+        Remedy::NoHeader => "--header no",
+        Remedy::Output => "--class",
+        Remedy::References => "--background",
+        Remedy::Rescale => "--rescale",
+        Remedy::ResponseScale => "--scale response",
+        Remedy::Separator => "--separator",
+        Remedy::Sparse => "--sparse",
+        Remedy::Top => "--top",
+        Remedy::TreeIg => "--method ig",
+    })
+}
