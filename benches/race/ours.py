@@ -22,6 +22,7 @@ from typing import Any
 import numpy as np
 import treeshap_rs
 from cells import Job
+from treeshap_rs import _native, _sources
 from workloads import ROOT, Workload
 
 #: The most numbers in a result.
@@ -71,8 +72,7 @@ def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
 
 def load_model(path: Path) -> object:
     """Reads a model without building an explainer, for which the package has no public name."""
-    model: Any = treeshap_rs._native.Model
-    return model(str(path))
+    return _native.Model(_sources.source_of(path))
 
 
 def median_seconds(call: Callable[[], object], window: float = 0.5) -> float:

@@ -1,163 +1,86 @@
-//! A loaded model, and its reading of columns and labels.
+//! A loaded model.
 
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use std::path::PathBuf;
+
 use pyo3::prelude::*;
-use treeshap_audit::Pin;
-use treeshap_core::{Categories, Cell, CellError, CellReader, DecimalMark, Ensemble, Link};
-use treeshap_io::{LoadOptions, Rounds};
+use treeshap_explain::{LoadOptions, Rounds, Spec};
 
-use crate::value_error;
+use crate::cells::{Name, names};
+use crate::errors::raise;
+use crate::rows::Header;
 
 #[pyclass(frozen, module = "treeshap_rs._native")]
-pub struct Model(pub Ensemble, pub Option<Pin>);
+pub struct Model(pub treeshap_explain::Model);
 
 /// The contents of a model file, decompressed.
 #[pyfunction]
-pub fn read(py: Python<'_>, path: std::path::PathBuf) -> PyResult<Vec<u8>> {
-    py.detach(|| treeshap_io::read(&path)).map_err(|error| match error {
-        treeshap_io::Error::Io(io) => {
-            std::io::Error::new(io.kind(), format!("{}: {io}", path.display())).into()
-        }
-        error => value_error(format!("{}: {error}", path.display())),
-    })
+pub fn read(py: Python<'_>, path: PathBuf) -> PyResult<Vec<u8>> {
+    py.detach(|| treeshap_explain::Model::read(&path)).map_err(raise)
 }
 
-/// A distinct value of a frame's column.
-#[derive(Debug, FromPyObject)]
-enum Value {
-    Text(String),
-    Number(f64),
-}
-
-impl Value {
-    fn read(&self, reader: &CellReader) -> Result<Cell, CellError> {
-        match self {
-            Self::Text(text) if reader.takes_labels() => reader.label(text),
-            Self::Text(text) => reader.text(text, DecimalMark::Point),
-            Self::Number(number) => reader.number(*number),
-        }
-    }
+/// The attributes of Python's `Source`.
+#[derive(FromPyObject)]
+struct Source {
+    data: pyo3::pybacked::PyBackedBytes,
+    /// None for those that the file was saved with, and -1 for all.
+    rounds: Option<i64>,
+    missing: Option<f64>,
+    classes: Option<Vec<String>>,
+    label_columns: Option<Vec<Name>>,
+    path: Option<PathBuf>,
 }
 
 #[pymethods]
 impl Model {
-    /// `rounds` is None for those that the file was saved with, and -1 for all.
     #[new]
-    fn new(
-        py: Python<'_>,
-        data: &[u8],
-        rounds: Option<i64>,
-        missing: Option<f64>,
-        label_columns: Option<Vec<String>>,
-    ) -> PyResult<Self> {
-        let rounds = rounds.map_or(Rounds::AsSaved, |rounds| {
-            rounds.try_into().map_or(Rounds::All, Rounds::AtMost)
-        });
+    fn new(py: Python<'_>, source: Source) -> PyResult<Self> {
+        let Source { data, rounds, missing, classes, label_columns, path } = source;
+        let rounds = match rounds {
+            None => Rounds::AsSaved,
+            Some(rounds) => rounds.try_into().map_or(Rounds::All, Rounds::AtMost),
+        };
+        let label_columns = label_columns.map(names);
         let options = LoadOptions { rounds, missing, label_columns, ..LoadOptions::default() };
-        if !Pin::recognises(data) {
-            return py
-                .detach(|| options.from_bytes(data))
-                .map(|model| Self(model, None))
-                .map_err(value_error);
-        }
-        if options != LoadOptions::default() {
-            return Err(value_error(
-                "a pinned explainer holds its model as it was loaded, so its trees and labels cannot be chosen",
-            ));
-        }
-        let pin = py.detach(|| Pin::from_bytes(data)).map_err(value_error)?;
-        Ok(Self(pin.setup().model.clone(), Some(pin)))
+        let loaded = py.detach(|| treeshap_explain::Model::from_bytes(&data, &options));
+        let model = match &path {
+            Some(path) => {
+                loaded.map_err(|error| raise(error.within(path.display())))?.read_from(path)
+            }
+            None => loaded.map_err(raise)?,
+        };
+        Ok(Self(model.with_classes(classes.unwrap_or_default())))
     }
 
     /// The fingerprint, if this is a pinned explainer.
     #[getter]
     fn fingerprint(&self) -> Option<&str> {
-        self.1.as_ref().map(|pin| &**pin.fingerprint())
+        self.0.fingerprint()
     }
 
     #[getter]
     fn n_features(&self) -> usize {
-        self.0.n_features()
+        self.0.ensemble().n_features()
+    }
+
+    /// The features that have categories.
+    #[getter]
+    fn categorical(&self) -> Vec<usize> {
+        let features = self.0.ensemble().schema().features.iter();
+        features.filter(|(_, feature)| feature.categories.is_some()).map(|(&at, _)| at).collect()
     }
 
     #[getter]
-    fn response_unit(&self) -> &str {
-        self.0.task().response_unit().name()
-    }
-
-    /// Raw outputs after the link, or None if it changes nothing.
-    fn responses<'py>(&self, raw: PyReadonlyArray2<'py, f64>) -> Option<Bound<'py, PyArray2<f64>>> {
-        let link = self.0.task().link;
-        (link != Link::Identity)
-            .then(|| link.responses(raw.as_array().to_owned()).into_pyarray(raw.py()))
-    }
-
-    /// The label of each input value, where the model knows it.
-    fn labels(&self, feature: usize, values: Vec<f64>) -> Vec<Option<&str>> {
-        values.into_iter().map(|value| self.0.schema().label(feature, value)).collect()
+    fn rounds_other_arrays(&self) -> bool {
+        self.0.ensemble().schema().habits.rounds_other_arrays
     }
 
     #[getter]
-    fn library(&self) -> &str {
-        &self.0.origin().library
+    fn has_scalar_base(&self) -> bool {
+        self.0.ensemble().schema().habits.has_scalar_base
     }
 
-    #[getter]
-    fn notices(&self) -> Vec<String> {
-        self.0.origin().notices.clone()
-    }
-
-    #[getter]
-    fn feature_names(&self) -> Option<Vec<String>> {
-        self.0.schema().names.as_deref().map(<[_]>::to_vec)
-    }
-
-    #[getter]
-    fn output_names(&self) -> Option<Vec<String>> {
-        self.0.task().output_names.clone()
-    }
-
-    #[getter]
-    fn absent_is_missing(&self) -> bool {
-        self.0.schema().rules.absent_is_missing
-    }
-
-    /// How many label lists the model stores without saying for which features.
-    #[getter]
-    fn unplaced_labels(&self) -> usize {
-        self.0.schema().unplaced_labels.len()
-    }
-
-    /// For each feature with categories, whether a frame holds its `labels`, `numbers` or `codes`.
-    #[getter]
-    fn categories(&self) -> std::collections::BTreeMap<usize, &'static str> {
-        let kind = |categories: &Categories| match categories {
-            Categories::Codes => "codes",
-            Categories::Numbers(_) => "numbers",
-            Categories::Labels { .. } | Categories::Hashes { .. } => "labels",
-        };
-        let features = self.0.schema().features.iter();
-        features
-            .filter_map(|(&feature, description)| {
-                Some((feature, kind(description.categories.as_ref()?)))
-            })
-            .collect()
-    }
-
-    fn match_columns(&self, header: Vec<String>) -> PyResult<Vec<usize>> {
-        self.0.schema().match_columns(&header).map_err(value_error)
-    }
-
-    /// The input number for each value of a feature, and whether training never saw it.
-    fn encode(&self, feature: usize, values: Vec<Value>) -> PyResult<Vec<(f64, bool)>> {
-        let reader = self.0.schema().cell_reader(feature);
-        let encode = |value: &Value| {
-            let refuse = |error| match value {
-                Value::Text(text) => value_error(format!("{text:?} {error}")),
-                Value::Number(number) => value_error(format!("{number} {error}")),
-            };
-            value.read(&reader).map(|cell| (cell.value, cell.unseen)).map_err(refuse)
-        };
-        values.iter().map(encode).collect()
+    /// The column of each feature.
+    fn feature_columns(&self, header: &Header) -> PyResult<Vec<usize>> {
+        self.0.columns_in(&header.0, &Spec::default()).map_err(raise)
     }
 }

@@ -1,16 +1,15 @@
 //! Runs work without the GIL, on a pool that survives `fork`, while Ctrl-C is still heard.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
 use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use treeshap_audit::Result;
-use treeshap_core::Monitor;
+use treeshap_explain::{Monitor, Result};
 
-use crate::{raise, value_error};
+use crate::errors::{raise, value_error};
 
 const POLL: Duration = Duration::from_millis(50);
 
@@ -18,7 +17,8 @@ const POLL: Duration = Duration::from_millis(50);
 /// pools without their threads, so each process has its own. The GIL keeps `fork` out of the lock.
 fn pool(_: Python<'_>, threads: usize) -> PyResult<&'static ThreadPool> {
     static POOLS: Mutex<BTreeMap<(u32, usize), &ThreadPool>> = Mutex::new(BTreeMap::new());
-    let (mut pools, key) = (POOLS.lock().map_err(value_error)?, (std::process::id(), threads));
+    let mut pools = POOLS.lock().map_err(value_error)?;
+    let key = (std::process::id(), threads);
     if let Some(pool) = pools.get(&key) {
         return Ok(pool);
     }
@@ -26,24 +26,30 @@ fn pool(_: Python<'_>, threads: usize) -> PyResult<&'static ThreadPool> {
     Ok(pools.entry(key).or_insert(Box::leak(Box::new(pool))))
 }
 
-/// How one call uses the machine.
+/// How one call uses the machine: its threads, and a function that is told the rows done.
 #[derive(FromPyObject)]
 pub struct Run(usize, Option<Py<PyAny>>);
 
 impl Run {
+    pub fn reports_progress(&self) -> bool {
+        self.1.is_some()
+    }
+
     /// Does `work` on the pool, while this thread listens for signals and reports the rows done.
     pub fn watch<T: Send>(
         &self,
         py: Python<'_>,
-        work: impl FnOnce(&Monitor) -> Result<T> + Send,
+        work: impl FnOnce(&Arc<Monitor>) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let (Self(threads, progress), monitor) = (self, &Monitor::default());
+        let Self(threads, progress) = self;
+        let monitor = &Arc::new(Monitor::default());
         let pool = pool(py, *threads)?;
         let attend = |py: Python<'_>| {
             py.check_signals()?;
-            progress
-                .iter()
-                .try_for_each(|progress| progress.call1(py, (monitor.rows_done(),)).map(drop))
+            match progress {
+                Some(progress) => progress.call1(py, (monitor.rows_done(),)).map(drop),
+                None => Ok(()),
+            }
         };
         let result = py.detach(|| {
             pool.in_place_scope(|scope| {
@@ -61,18 +67,5 @@ impl Run {
             })
         })?;
         attend(py).map(|()| result)
-    }
-
-    /// The same, except that a `small` call stays on this thread: waking another would cost more.
-    pub fn watch_unless<T: Send>(
-        &self,
-        py: Python<'_>,
-        small: bool,
-        work: impl FnOnce(&Monitor) -> Result<T> + Send,
-    ) -> PyResult<T> {
-        if !small || self.1.is_some() {
-            return self.watch(py, work);
-        }
-        py.detach(|| work(&Monitor::default())).map_err(raise)
     }
 }

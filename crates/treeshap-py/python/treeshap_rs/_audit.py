@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import os
+import warnings
 from collections.abc import Iterable
 from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
-from ._base import Explainer, Request, joined
+from . import _choices
+from ._base import Explainer, Request
 from ._choices import Features
-from ._explanation import Output, output_number, position, write_whole
+from ._explanation import Output
 from ._findings import Action, Comparison, Flip, LeafShare, Reasons, Recourse, Verification
+from ._tables import check_order, index_of
 
+Actions = str | Action | Iterable[str | int | Action]
 Adverse = Literal["high", "low"]
 
 
@@ -40,30 +42,11 @@ class Auditable(Explainer):
             bootstrap: Resample the background this many times, to see how often the reasons stay.
             seed: The seed of those resamples.
         """
-        request, audit, ranks = (
-            self._read(X, y, references),
-            self._audit(output),
-            _top(str(adverse), top),
-        )
-        players, values = zip(
-            *(audit.reasons(batch, ranks, run) for batch, run in request.chunks()), strict=True
-        )
-        chunks = request.chunks() if bootstrap else ()
-        stability = [
-            row
-            for batch, run in chunks
-            for row in audit.bootstrap(batch, ranks, bootstrap, seed, run)
-        ]
-        return Reasons(
-            joined(players),
-            joined(values),
-            [name for name, _ in request.players()],
-            self.unit,
-            self.fingerprint,
-            [share for share, _ in stability] if bootstrap else None,
-            [cited for _, cited in stability] if bootstrap else None,
-            audit.codes(),
-        )
+        if bootstrap < 0 or seed < 0:
+            raise ValueError("bootstrap and seed cannot be negative")
+        question = self._read(X, y, references).ask(output)
+        found = question.reasons(str(adverse), _top(top), bootstrap, seed)
+        return Reasons(unit=self.unit, fingerprint=self.fingerprint, **found)
 
     def verify(
         self,
@@ -74,45 +57,25 @@ class Auditable(Explainer):
         predictions: Any = None,
         tolerance: float = 1e-5,
     ) -> Verification:
-        """Checks every value against brute force.
+        """Explains the rows, and checks every one of those values against brute force.
 
         Args:
             predictions: A production system's own responses, rows by outputs, to check as well.
-            tolerance: How far those may be from ours, as a share of their size or of 1 if more.
+            tolerance: How far those may be from ours, as a share of their size.
         """
-        request, audit, width = (
-            self._read(X, y, references),
-            self._whole(),
-            self._engine().n_outputs,
-        )
-        n_rows, checks = request.table.values.shape[0], []
-        if predictions is not None and request.table.is_row:
-            predictions = np.reshape(predictions, (1, -1))
-        if predictions is not None and len(predictions := np.atleast_1d(predictions)) != n_rows:
-            raise ValueError(f"there are {n_rows} rows but {len(predictions)} predictions")
-        for rows in request.table.chunks():
-            batch, run = request.chunk(rows)
-            theirs = (
-                None if predictions is None else (predictions[rows].ravel().tolist(), tolerance)
-            )
-            checks += audit.verify(batch, theirs, run)
-        output = ", output {}" if width > 1 else ""
-        faults = [
-            f"row {at // width}{output.format(at % width)}: {fault}"
-            for at, (_, fault) in enumerate(checks)
-            if fault
-        ]
-        return Verification(n_rows, float(np.max([gap for gap, _ in checks], initial=0)), faults)
+        request = self._read(X, y, references)
+        if predictions is not None:
+            check_order("predictions", None if request.is_row else index_of(X), index_of(predictions))
+            predictions = np.array(predictions, np.float64, ndmin=1)
+            if request.is_row or predictions.ndim != 2:
+                predictions = predictions.reshape((1, -1) if request.is_row else (-1, 1))
+        return Verification(request.cases.n_rows, *request.ask().verify(predictions, tolerance))
 
     def coalitions(
         self, row: Any, y: Any = None, *, references: Any = None, output: Output = None
     ) -> dict[tuple[str, ...], float]:
         """For one row, the prediction for every subset of known features, of at most 20."""
-        request = self._one_row(row, y, references)
-        names, values = (
-            [name for name, _ in request.players()],
-            self._audit(output).coalitions(*request.chunk(slice(1))),
-        )
+        names, values = self._one_row(row, y, references).ask(output).coalitions()
         return {
             tuple(name for at, name in enumerate(names) if known >> at & 1): value
             for known, value in enumerate(values)
@@ -122,16 +85,8 @@ class Auditable(Explainer):
         self, row: Any, known: Features, *, references: Any = None, output: Output = None
     ) -> list[LeafShare]:
         """For one row and subset, the leaves whose values, by their shares, add to the raw output."""
-        request = self._one_row(row, None, references)
-        names = [name for name, _ in request.players()]
-        players = [
-            position("feature", name, names, len(names))
-            for name in ([known] if isinstance(known, (str, int)) else known)
-        ]
-        return [
-            LeafShare(*leaf)
-            for leaf in self._audit(output).leaf_shares(request.chunk(slice(1))[0], players)
-        ]
+        question = self._one_row(row, None, references).ask(output)
+        return [LeafShare(*leaf) for leaf in question.leaf_shares(_choices.listed(known))]
 
     def compare(
         self,
@@ -147,29 +102,17 @@ class Auditable(Explainer):
 
         Without `adverse`, each row's `top` features are its largest of either sign.
         """
-        requests = [self._read(X, y), other._read(X, y)]
-        names = [name for name, _ in requests[0].players()]
-        if requests[0].players() != requests[1].players():
-            raise ValueError(
-                "the two explainers must have the same features and groups, in the same order"
-            )
-        if requests[0].table.values.shape[0] == 0:
-            raise ValueError("there are no rows to compare")
-        (ours, run), (theirs, _) = (request.chunk(slice(None)) for request in requests)
-        (first, second), players, changed, replaced = self._audit(output).compare(
-            other._engine(), [ours, theirs], _top(adverse, top), run
-        )
-        means = {
-            name: (means[0], means[1]) for name, (means, _) in zip(names, players, strict=True)
-        }
-        changes = {name: change for name, (_, change) in zip(names, players, strict=True)}
+        ours, theirs = self._read(X, y).ask(output), other._read(X, y).ask(output)
+        (first, second), players, changed, replaced = ours.compare(theirs, adverse, _top(top))
+        means = {name: (means[0], means[1]) for name, means, _ in players}
+        changes = {name: change for name, _, change in players}
         return Comparison((first, second), means, changes, changed, replaced, self.unit)
 
     def recourse(
         self,
         X: Any,
         cutoff: float,
-        features: Iterable[str | int | Action],
+        features: Actions,
         *,
         output: Output = None,
     ) -> Recourse:
@@ -177,49 +120,44 @@ class Auditable(Explainer):
 
         These are facts about the model, not causes or promises.
         """
-        request = Request(self, self._encoder.encode(X, None, self._match), None, None)
-        if request.table.label_columns and self._model.unplaced_labels:
-            labelled = copy.copy(self)
-            labelled._adopt_labels(request.table)
-            return labelled.recourse(X, cutoff, features, output=output)
-        names, audit = request.feature_names(), self._audit(output)
-        labels = self._encoder.labels(request.table)
-        wanted: Iterable[Any] = [features] if isinstance(features, (str, Action)) else features
-        actions = [it if isinstance(it, Action) else Action(it) for it in wanted]
-        limits = [
-            (
-                position("feature", it.feature, names, len(names)),
-                it.min,
-                it.max,
-                it.step,
-                it.direction,
-            )
-            for it in actions
-        ]
+        found = self._read(X).ask(output).recourse(cutoff, _actions(features))
+        return Recourse([Flip(*fields) for fields in flips] for flips in found)
 
-        def flip(
-            feature: int,
-            current: float,
-            to: float,
-            response: float,
-            range: Any,
-            categories: list[float],
-        ) -> Flip:
-            values = [current, to, *categories]
-            shown: list[Any] = [
-                value if label is None else label
-                for value, label in zip(values, self._model.labels(feature, values), strict=True)
-            ]
-            if isinstance(shown[1], str):
-                shown[0] = labels[feature].get(current, current)
-            return Flip(names[feature], shown[0], shown[1], response, range, shown[2:])
+    def report(
+        self,
+        X: Any,
+        path: str | os.PathLike[str],
+        y: Any = None,
+        *,
+        rows: int | Iterable[int] = (),
+        adverse: Adverse | None = None,
+        top: int = 4,
+        output: Output = None,
+        against: Explainer | Iterable[Explainer] = (),
+        cutoff: float | None = None,
+        features: Actions = (),
+        references: Any = None,
+        title: str | None = None,
+    ) -> None:
+        """Writes one HTML page of plots, reasons and checks, as the command's `report` does.
 
-        found = (
-            flips
-            for batch, run in request.chunks()
-            for flips in audit.recourse(batch, cutoff, limits, run)
-        )
-        return Recourse([flip(*fields) for fields in flips] for flips in found)
+        Args:
+            rows: The positions of the rows to show and verify one by one; by default the first three.
+            against: Other explainers of this model, for a section on what shifts with them.
+            cutoff, features: As for `recourse`, which they add.
+        """
+        contents = {
+            "title": title,
+            "rows": _choices.columns(rows),
+            "adverse": adverse,
+            "top": _top(top),
+            "cutoff": cutoff,
+            "actions": _actions(features),
+        }
+        others = [against] if isinstance(against, Explainer) else against
+        question = self._read(X, y, references).ask(output)
+        if doubt := question.report(path, [other._engine for other in others], contents):
+            warnings.warn(f"the report's rows are not verified: {doubt}", stacklevel=2)
 
     def pin(self, path: str | os.PathLike[str], note: str | None = None) -> str:
         """Writes the model and every choice to one file, and returns its fingerprint.
@@ -227,27 +165,22 @@ class Auditable(Explainer):
         The file's path then serves as the model, here and on the command line. A report shows
         `note`, which may say who is in the background.
         """
-        content, fingerprint = self._whole().pin(note, (self._threads(), None))
-        write_whole(path, content)
-        return fingerprint
-
-    def _audit(self, output: Output) -> _native.Audit:
-        return _native.Audit(
-            self._engine(), output_number(output, self.output_names, self._engine().n_outputs)
-        )
-
-    def _whole(self) -> _native.Audit:
-        """For what covers every output."""
-        return _native.Audit(self._engine(), 0)
+        return self._engine.pin(path, note, self._run())
 
     def _one_row(self, row: Any, y: Any, references: Any) -> Request:
-        request = self._read(row, y, references)
-        if request.table.values.shape[0] != 1:
-            raise ValueError(f"expected one row, not {request.table.values.shape[0]}")
+        request = self._read(row, y, references, stacklevel=4)
+        if request.cases.n_rows != 1:
+            raise ValueError(f"expected one row, not {request.cases.n_rows}")
         return request
 
 
-def _top(adverse: str | None, count: int) -> tuple[str | None, int]:
+def _top(count: int) -> int:
     if count < 1:
         raise ValueError("top must be at least 1")
-    return adverse, count
+    return count
+
+
+def _actions(features: Actions) -> list[Action]:
+    wanted: Iterable[Any] = [features] if isinstance(features, (str, int, Action)) else features
+    actions = [it if isinstance(it, Action) else Action(it) for it in wanted]
+    return [action._replace(feature=_choices.name(action.feature)) for action in actions]

@@ -1,12 +1,12 @@
-"""A constructor's arguments, as plain values that the native code reads and pickle keeps."""
+"""A constructor's arguments, as the JSON that the native code reads."""
 
 from __future__ import annotations
 
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
-from numpy.typing import NDArray
+import numpy as np
 
 from ._sources import packages
 
@@ -16,34 +16,29 @@ Features = str | int | Iterable[str | int]
 Codes = Mapping[str, str | Mapping[str, str]]
 
 
-class Choices(NamedTuple):
-    method: str
-    background: NDArray[Any] | None
-    weights: list[float] | None
-    paired: bool
-    #: The key columns, and the key of each background row.
-    matching: tuple[list[str], list[str]] | None
-    names: list[str] | None
-    scale: str
-    switching: list[str]
-    groups: list[tuple[str, list[str]]]
-    codes: list[tuple[str, str | None, str | None]]
-    never: list[str]
-    classes: list[str] | None
+def name(given: Any) -> str | int:
+    """A position stays a number, which tells it from a name."""
+    is_position = isinstance(given, (int, np.integer)) and not isinstance(given, bool)
+    return int(given) if is_position and given >= 0 else str(given)
 
 
-def listed(features: Features) -> list[str]:
-    return [str(features)] if isinstance(features, (str, int)) else [str(name) for name in features]
+def listed(features: Features) -> list[str | int]:
+    is_one = isinstance(features, (str, int, np.integer))
+    several: Any = [features] if is_one else features
+    return [name(given) for given in several]
 
 
-def code_list(codes: Codes) -> list[tuple[str, str | None, str | None]]:
-    entries = {
-        name: {"code": entry} if isinstance(entry, str) else entry for name, entry in codes.items()
-    }
-    for name, entry in entries.items():
-        if set(entry) - {"code", "text"}:
-            raise ValueError(f'the reason code of {name!r} may have only "code" and "text"')
-    return [(str(name), entry.get("code"), entry.get("text")) for name, entry in entries.items()]
+def columns(features: Features) -> list[str]:
+    return [str(column) for column in listed(features)]
+
+
+def wording(codes: Codes) -> dict[str, Any]:
+    entries = {}
+    for feature, entry in codes.items():
+        entries[str(feature)] = {"code": entry} if isinstance(entry, str) else dict(entry)
+        if set(entries[str(feature)]) - {"code", "text"}:
+            raise ValueError(f'the reason code of {feature!r} may have only "code" and "text"')
+    return entries
 
 
 def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:
@@ -59,8 +54,9 @@ def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:
         warnings.warn(
             "this masker keeps at most 100 rows; pass the data itself to use all", stacklevel=4
         )
-    names = getattr(data, "feature_names", getattr(data, "group_names", None))
-    if names is not None and [str(name) for name in names] == [str(at) for at in range(len(names))]:
+    titles = getattr(data, "feature_names", getattr(data, "group_names", None))
+    names = None if titles is None else [str(title) for title in titles]
+    if names is not None and names == [str(at) for at in range(len(names))]:
         names = None
     weights = getattr(data, "weights", None) if weights is None else weights
-    return data.data, None if names is None else [str(name) for name in names], weights
+    return data.data, names, weights

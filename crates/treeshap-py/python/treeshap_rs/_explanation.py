@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
+from . import _choices, _native
 
 if TYPE_CHECKING:
     from ._base import Request
@@ -18,35 +17,6 @@ if TYPE_CHECKING:
 Array = NDArray[np.float64]
 #: An output's name or number. A model with one output needs none.
 Output = str | int | None
-
-
-def position(what: str, wanted: str | int, names: list[str] | None, count: int) -> int:
-    """The number of an output or a feature that a user gives by name, or else by number."""
-    if names and str(wanted) in names:
-        return names.index(str(wanted))
-    if isinstance(wanted, (int, np.integer)) and 0 <= wanted < count:
-        return int(wanted)
-    named = f", or one of {names[:20]}" if names else ""
-    raise ValueError(f"there is no {what} {wanted!r}; give a number below {count}{named}")
-
-
-def output_number(output: Output, names: list[str] | None, count: int) -> int:
-    if output is None and count > 1:
-        raise ValueError(f"the model has {count} outputs; pick one with output=")
-    return 0 if output is None else position("output", output, names, count)
-
-
-def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
-    """Writes a file that appears whole or not at all."""
-    target = Path(path).resolve()
-    draft = target.with_name(f".treeshap-{os.urandom(6).hex()}")
-    try:
-        draft.write_bytes(content)
-        draft.replace(target)
-    except OSError as error:
-        raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Plot:
@@ -62,10 +32,7 @@ class Plot:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes SVG or PNG, as the name's extension says."""
-        suffix = Path(path).suffix.lower()
-        if suffix not in (".svg", ".png"):
-            raise ValueError("the file name must end in .svg or .png")
-        write_whole(path, self._plot.png() if suffix == ".png" else self.svg.encode())
+        self._plot.save(path)
 
     def _repr_svg_(self) -> str:
         return self.svg
@@ -74,15 +41,12 @@ class Plot:
 class Subject(NamedTuple):
     """One output of an explanation, as the native code draws it."""
 
+    legend: _native.Legend
     values: Array
-    ends: list[Array]
-    responses: tuple[str, list[Array]] | None
-    names: list[str]
-    inputs: list[tuple[Array, list[tuple[float, str]] | None] | None]
-    unit: str
-    method: str
-    background: str
-    fingerprint: str | None
+    totals: list[Array]
+    data: Array
+    labels: dict[int, list[tuple[float, str]]]
+    output: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,6 +74,8 @@ class Explanation:
     groups: list[int]
     feature_names: list[str]
     output_names: list[str] | None
+    #: Words for what is explained, such as `the class "repaid"`.
+    explained: str
     #: "path", "interventional" or "ig"; the first two may end in "-banzhaf" or "-rescaled".
     method: str
     #: What the values, base values and predictions are measured in, such as "log-odds".
@@ -121,6 +87,7 @@ class Explanation:
     fingerprint: str | None
     #: The seconds that it took.
     compute_time: float
+    _legend: _native.Legend = field(repr=False)
     _request: Request | None = field(default=None, repr=False)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -182,24 +149,18 @@ class Explanation:
 
     def dependence(self, feature: str | int, *, output: Output = None) -> Plot:
         """One feature's values against its inputs."""
-        at = position("feature", feature, self.feature_names, len(self.feature_names))
+        at = self._legend.find_player(_choices.name(feature))
         return Plot(_native.overview(self._subject(output), "dependence", at))
 
     def heat_map(self, *, top: int = 10, output: Output = None) -> Plot:
         """The mean absolute interaction of each pair of features, which it computes first."""
-        matrix = self._origin().mean_absolute_interactions()[..., self._output(output)]
-        return Plot(_native.heat_map(self._subject(output), matrix, top))
+        return Plot(self._origin().ask().heat_map(self._output(output), top))
 
     def staircase(self, row: int = 0, *, top: int = 25, output: Output = None) -> Plot:
         """One row's prediction along TreeIG's path, which it traces first."""
-        row, subject, at = self._row(row), self._subject(output), self._output(output)
-        (events,) = self._origin().trace(slice(row, row + 1))
-        jumps = [(event.feature, event.time, float(np.ravel(event.jump)[at])) for event in events]
-        return Plot(
-            _native.staircase(
-                subject, subject.ends[0][row], [jump for jump in jumps if jump[2]], top
-            )
-        )
+        request = self._origin()
+        one = request._replace(cases=request.cases.select([self._row(row)]))
+        return Plot(one.ask().staircase(self._output(output), top))
 
     def _origin(self) -> Request:
         if self._request is None:
@@ -210,34 +171,23 @@ class Explanation:
 
     def _row(self, row: int) -> int:
         n_rows = len(np.atleast_2d(self.data))
-        return position("row", row + n_rows if row < 0 else row, None, n_rows)
+        if not -n_rows <= row < n_rows:
+            raise ValueError(f"there is no row {row}; give a number below {n_rows}")
+        return row % n_rows
 
     def _output(self, output: Output) -> int:
-        has_several = self.values.ndim > self.data.ndim
-        return output_number(output, self.output_names, self.values.shape[-1] if has_several else 1)
+        return self._legend.find_output(None if output is None else _choices.name(output))
 
     def _subject(self, output: Output) -> Subject:
-        data, at = np.atleast_2d(self.data).astype(np.float64, copy=False), self._output(output)
-
-        def pick(array: Array) -> Array:
-            array = np.asarray(array)[None] if self.data.ndim == 1 else array
-            return array[..., at] if self.values.ndim > self.data.ndim else array
-
-        responses = [pick(end) for end in (self.base_responses, self.responses) if end is not None]
-        labels = {feature: list(labels.items()) for feature, labels in self.categories.items()}
+        data = np.atleast_2d(self.data)
+        shape = len(data), self._legend.n_outputs
         return Subject(
-            pick(self.values),
-            [pick(self.base_values), pick(self.predictions)],
-            (self.response_unit, responses) if responses else None,
-            self.feature_names,
-            [
-                None if feature in self.groups else (column, labels.get(feature))
-                for feature, column in enumerate(data.T)
-            ],
-            self.unit,
-            self.method,
-            self.background,
-            self.fingerprint,
+            self._legend,
+            self.values.reshape(shape[0], data.shape[1], shape[1]),
+            [np.reshape(total, shape) for total in (self.base_values, self.predictions)],
+            data,
+            {player: list(labels.items()) for player, labels in self.categories.items()},
+            self._output(output),
         )
 
 

@@ -33,6 +33,8 @@ class Reasons:
     #: Rows by ranks, and NaN where a row has fewer reasons.
     values: NDArray[np.float64]
     names: list[str]
+    #: Words for the output or class that they are reasons for.
+    explained: str
     unit: str
     fingerprint: str | None
     #: After a bootstrap, each row's share of resamples with the same reasons in the same order.

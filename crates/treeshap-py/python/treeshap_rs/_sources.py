@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import math
 import os
@@ -15,6 +16,8 @@ import numpy as np
 from . import _native, sklearn_export
 
 ALL_ROUNDS = -1
+#: The boosters' wrappers are scikit-learn estimators too, so they come first.
+LIBRARIES = ("xgboost", "lightgbm", "catboost", "sklearn")
 
 
 class Source(NamedTuple):
@@ -24,29 +27,32 @@ class Source(NamedTuple):
     rounds: int | None = None
     missing: float | None = None
     classes: list[str] | None = None
-    label_columns: list[str] | None = None
+    label_columns: list[str | int] | None = None
+    #: The file that it came from, which nothing may replace.
+    path: str | None = None
+    #: Whether an array of objects becomes float64 before the library sees it.
+    widens_objects: bool = False
 
-    def load(self, rounds: int | None = None) -> _native.Model:
-        rounds = self.rounds if rounds is None else rounds
-        return _native.Model(self.data, rounds, self.missing, self.label_columns)
 
-
-def packages(value: Any) -> set[str]:
+def packages(value: Any) -> frozenset[str]:
     """The packages that define a value's classes, which tells its kind without importing any."""
-    return {cls.__module__.partition(".")[0] for cls in type(value).__mro__}
+    kind: Any = type(value)
+    return _packages(kind)
+
+
+@functools.lru_cache(maxsize=64)
+def _packages(kind: type) -> frozenset[str]:
+    return frozenset(cls.__module__.partition(".")[0] for cls in kind.__mro__)
 
 
 def source_of(model: Any) -> Source:
     if isinstance(model, (str, os.PathLike)):
-        return Source(_native.read(model))
+        return Source(_native.read(model), path=os.path.abspath(model))
     if isinstance(model, Mapping):
         return Source(json.dumps(dict(model), default=_plain).encode())
-    # The boosters' wrappers are scikit-learn estimators too, so they come first.
-    for package, read in (("xgboost", _xgboost), ("lightgbm", _lightgbm), ("catboost", _catboost)):
-        if package in packages(model):
+    for library, read in zip(LIBRARIES, (_xgboost, _lightgbm, _catboost, _sklearn), strict=True):
+        if library in packages(model):
             return read(model)
-    if "sklearn" in packages(model):
-        return Source(sklearn_export.to_json(model), classes=_classes(model))
     raise TypeError(
         f"cannot explain a {type(model).__name__}: pass a fitted XGBoost, LightGBM, CatBoost or"
         " scikit-learn tree model, shap's tree dictionary, or the path of a model file"
@@ -72,15 +78,27 @@ def _xgboost(model: Any) -> Source:
     booster = model.get_booster()
     best = booster.attr("best_iteration")
     missing = math.nan if model.missing is None else float(model.missing)
-    return Source(
-        bytes(booster.save_raw("ubj")), ALL_ROUNDS if best is None else int(best) + 1, missing
-    )
+    rounds = ALL_ROUNDS if best is None else int(best) + 1
+    return Source(bytes(booster.save_raw("ubj")), rounds, missing)
 
 
 def _lightgbm(model: Any) -> Source:
-    booster = model if hasattr(model, "model_to_string") else model.booster_
+    if any(cls.__name__ == "CVBooster" for cls in type(model).__mro__):
+        raise ValueError("a CVBooster is a model for each fold; pass one of its .boosters")
+    is_wrapper = not hasattr(model, "model_to_string")
+    if is_wrapper and hasattr(model, "classes_") and model.get_params().get("pred_early_stop"):
+        raise ValueError(
+            "with pred_early_stop, predict uses other trees for each row, which cannot be"
+            " explained exactly; turn it off with set_params"
+        )
+    booster = model.booster_ if is_wrapper else model
     rounds = booster.best_iteration if booster.best_iteration > 0 else ALL_ROUNDS
-    return Source(booster.model_to_string(num_iteration=-1).encode(), rounds, None, _classes(model))
+    text = booster.model_to_string(num_iteration=-1)
+    return Source(text.encode(), rounds, classes=_classes(model), widens_objects=is_wrapper)
+
+
+def _sklearn(model: Any) -> Source:
+    return Source(sklearn_export.to_json(model), classes=_classes(model))
 
 
 def _catboost(model: Any) -> Source:

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from . import _native
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features
 from ._explanation import Explanation
 
 #: The scale that each of shap's model outputs is rescaled to.
-MODEL_OUTPUTS = {"probability": "response", "predict_proba": "response", "log_loss": "loss"}
+MODEL_OUTPUTS = {"probability": "probability", "predict_proba": "probability", "log_loss": "loss"}
 
 
 class TreeExplainer(Auditable):
@@ -36,11 +37,14 @@ class TreeExplainer(Auditable):
         paired: Compare each row with the same row of `data`, or of each call's `references`.
         match: Columns in which a background row must agree with the row that it is compared with.
         scale: What to give exact values of: the "raw" output, the "response" after the model's
-            link, or the "loss" given `y`. The last two take `data` and at most 16 features.
+            link, or the "loss" given `y`. The last two take `data` and at most 24 features.
         groups: Features that act as one, by the name of their group.
         codes: For `reasons`, each feature's code, or a mapping with its "code" and "text".
         never: Features or groups that `reasons` never cites.
         index: "banzhaf" gives Banzhaf values, which need not add up to the prediction.
+        ignore: Columns that are not features, for a model that takes its columns by position.
+        label_columns: The features that were category columns, if a LightGBM model does not say.
+        table_bytes: The most memory for the tables that make explaining fast; by default 128 MiB.
         n_jobs: The threads to use; by default RAYON_NUM_THREADS, or every core.
     """
 
@@ -63,6 +67,9 @@ class TreeExplainer(Auditable):
         codes: Codes | None = None,
         never: Features = (),
         index: Literal["shapley", "banzhaf"] = "shapley",
+        ignore: Features = (),
+        label_columns: Features | None = None,
+        table_bytes: int | None = None,
         n_jobs: int | None = None,
     ) -> None:
         _refuse_approximation(approximate)
@@ -74,8 +81,9 @@ class TreeExplainer(Auditable):
             )
         super().__init__(
             model,
-            _method(data is not None or paired, model_output, scale, index),
             data,
+            method=None,
+            choices=_variant(data is not None or paired, model_output, scale, index),
             weights=weights,
             paired=paired,
             match=match,
@@ -84,29 +92,29 @@ class TreeExplainer(Auditable):
             codes=codes,
             never=never,
             feature_names=feature_names,
+            ignore=ignore,
+            label_columns=label_columns,
+            table_bytes=table_bytes,
             n_jobs=n_jobs,
         )
-        engine = self._engine()
-        if engine.method == "ig":
+        method = self._legend.method
+        if method == "ig":
             raise ValueError("this pinned explainer's method is TreeIG; open it with TreeIG(path)")
-        implied = "tree_path_dependent" if engine.method.startswith("path") else "interventional"
+        implied = "tree_path_dependent" if method.startswith("path") else "interventional"
         if feature_perturbation not in ("auto", implied):
             raise ValueError(
                 f'feature_perturbation={feature_perturbation!r} does not fit: "interventional" needs'
                 ' data, and "tree_path_dependent" uses the model\'s own counts and takes none'
             )
-        if MODEL_OUTPUTS.get(model_output) == "response" and engine.unit != "probability":
-            raise ValueError(
-                f'this model\'s response is in {engine.unit}, not a probability; see scale="response"'
-            )
-        self.model_output, self.feature_perturbation = model_output, implied
-        self._has_both_classes = model_output == "predict_proba" and engine.n_outputs == 1
+        self.model_output = model_output
+        self.feature_perturbation = implied
+        self._has_both_classes = model_output == "predict_proba" and self._legend.n_outputs == 1
         self._latest_limit: int | None = None
 
     @property
     def data(self) -> Any:
         """The background as the model reads it, or None."""
-        return self._engine().background if self._background is None else self._background.values
+        return self._engine.background
 
     @property
     def expected_value(self) -> Any:
@@ -114,16 +122,19 @@ class TreeExplainer(Auditable):
 
         For a loss it is a function of the label.
         """
-        engine = self._engine(self._latest_limit)
-        if self._choices.paired or self._match:
+        engine = self._engine_for(self._latest_limit)
+        if engine.is_paired or engine.match_columns:
             raise ValueError("each row has its own base value; see explain(X).base_values")
-        if (values := engine.base_values) is None:
-            return lambda label: engine.explain(
-                self._read(self.data[0], label).chunk(slice(1))[0], False, (1, None)
-            )[1][0, 0]
-        is_booster = self._model.library in ("XGBoost", "LightGBM", "CatBoost")
+        if (values := engine.base_values(self._run())) is None:
+
+            def base_loss(label: Any) -> Any:
+                cases = engine.read(self.data[:1], [label], None)
+                _, (_, base_values, _) = engine.explain(cases, self._run())
+                return base_values[0, 0]
+
+            return base_loss
         is_scalar = len(values) == 1 and (
-            is_booster or self.feature_perturbation == "interventional"
+            self._model.has_scalar_base or self.feature_perturbation == "interventional"
         )
         return self._for_each_class(np.float64(values[0]), 1) if is_scalar else np.array(values)
 
@@ -148,21 +159,19 @@ class TreeExplainer(Auditable):
         """The values: rows by features, and by outputs if there are several.
 
         Args:
-            X: An array, a frame, a sparse matrix, or one 1-D row. A frame is matched by name, and
-                the values are in the model's feature order.
+            X: An array, a frame, a dict, a list of dicts, a sparse matrix, or one 1-D row. Named
+                columns are matched by name, and the values are in the model's feature order.
             y: The labels, if a loss is explained.
             tree_limit: The most boosting rounds to use; -1 is all, even past the best iteration.
             approximate: Must be False.
-            check_additivity: Check that base plus values is the prediction, within rounding.
+            check_additivity: shap's own flag; raw values are always checked against the prediction.
             from_call: shap's own flag; the result is the same either way.
             references: A row for each row of `X`, if the explainer is paired.
             progress: True for a line on stderr, or a function of the rows done and the total.
         """
         _refuse_approximation(approximate)
-        engine, self._latest_limit = self._engine(tree_limit), tree_limit
-        return self._for_each_class(
-            self._values(engine, X, y, references, check_additivity, progress), 0
-        )
+        values = self._values(self._limit_to(tree_limit), X, y, references, progress)
+        return self._for_each_class(values, 0)
 
     def shap_interaction_values(
         self,
@@ -178,12 +187,10 @@ class TreeExplainer(Auditable):
         Each matrix is symmetric and its rows sum to the SHAP values. Raises MemoryError, with the
         size, if they cannot fit; `mean_absolute_interactions` needs no such array.
         """
-        engine, self._latest_limit = self._engine(tree_limit), tree_limit
         request = self._read(X, y, references)
         request.warn_of_order()
-        return request.shaped(
-            [engine.interactions(*chunk)[0] for chunk in request.chunks(progress)]
-        )
+        _, matrices, _ = request.ask(None, progress, self._limit_to(tree_limit)).interactions()
+        return request.shaped(matrices)
 
     def mean_absolute_interactions(
         self, X: Any, *, references: Any = None, progress: Progress = False
@@ -191,7 +198,7 @@ class TreeExplainer(Auditable):
         """The mean magnitude of each cell of `shap_interaction_values` over the rows."""
         request = self._read(X, None, references)
         request.warn_of_order()
-        means = request.mean_absolute_interactions(progress)
+        means = request.ask(None, progress).interaction_means()
         return means[..., 0] if means.shape[-1] == 1 else means
 
     def __call__(
@@ -204,18 +211,21 @@ class TreeExplainer(Auditable):
     ) -> Any:
         """A `shap.Explanation`, for shap's plots. Only this method needs shap."""
         _refuse_approximation(approximate)
-        started, request, self._latest_limit = time.perf_counter(), self._read(X, y), None
         if interactions:
-            found = [self._engine().interactions(*chunk) for chunk in request.chunks()]
-            return self._explanation(
-                request, [(cells, *arrays[1:]) for cells, arrays in found], started
-            ).to_shap()
-        result = self._explain(request, check_additivity, False)
-        values, base_values = (
-            self._for_each_class(result.values, 0),
-            self._for_each_class(result.base_values, 1),
-        )
+            self._latest_limit = None
+            started = time.perf_counter()
+            request = self._read(X, y)
+            legend, matrices, (_, *totals) = request.ask().interactions()
+            return request.explanation(legend, [matrices, *totals], started).to_shap()
+        result = self.explain(X, y)
+        values = self._for_each_class(result.values, 0)
+        base_values = self._for_each_class(result.base_values, 1)
         return dataclasses.replace(result, values=values, base_values=base_values).to_shap()
+
+    def _limit_to(self, tree_limit: int | None) -> _native.Engine:
+        engine = self._engine_for(tree_limit)
+        self._latest_limit = tree_limit
+        return engine
 
     def _for_each_class(self, positive: Any, total: int) -> Array:
         """Under "predict_proba", a binary model has a column for either class, which add to `total`."""
@@ -225,13 +235,11 @@ class TreeExplainer(Auditable):
         return result
 
 
-def _method(has_background: bool, model_output: str, scale: str, index: str) -> str:
+def _variant(has_background: bool, model_output: str, scale: str, index: str) -> dict[str, Any]:
     if index not in ("shapley", "banzhaf"):
         raise ValueError(f'index must be "shapley" or "banzhaf", not {index!r}')
     if model_output == "raw":
-        return ("interventional" if has_background else "path") + (
-            "" if index == "shapley" else "-banzhaf"
-        )
+        return {"banzhaf": index == "banzhaf"}
     if model_output not in MODEL_OUTPUTS:
         raise ValueError(
             f"model_output must be one of {['raw', *MODEL_OUTPUTS]}, not {model_output!r}"
@@ -240,7 +248,7 @@ def _method(has_background: bool, model_output: str, scale: str, index: str) -> 
         raise ValueError(
             f"model_output={model_output!r} needs background data, and takes no scale or index"
         )
-    return "interventional-rescaled"
+    return {"rescale": True}
 
 
 def _refuse_approximation(approximate: bool) -> None:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ._audit import Auditable
 from ._base import Array, Progress
-from ._choices import Codes, Features
+from ._choices import Codes, Features, listed
 from ._explanation import Event, Explanation
 
 
@@ -24,7 +24,7 @@ class TreeIG(Auditable):
             a probability), or the "loss" given labels `y`.
         switching: Names or positions of features that switch instead of moving, such as flags.
         groups: Features whose values are reported as one sum, by the name of their group.
-        match, codes, never, feature_names, n_jobs: As for `TreeExplainer`.
+        match, codes, never, feature_names, ignore, label_columns, n_jobs: As for `TreeExplainer`.
     """
 
     def __init__(
@@ -41,12 +41,15 @@ class TreeIG(Auditable):
         codes: Codes | None = None,
         never: Features = (),
         feature_names: Sequence[str] | None = None,
+        ignore: Features = (),
+        label_columns: Features | None = None,
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             model,
-            "ig",
             baseline,
+            method="ig",
+            choices={"switching": listed(switching)},
             weights=weights,
             paired=paired,
             match=match,
@@ -55,10 +58,12 @@ class TreeIG(Auditable):
             codes=codes,
             never=never,
             feature_names=feature_names,
+            ignore=ignore,
+            label_columns=label_columns,
+            table_bytes=None,
             n_jobs=n_jobs,
-            switching=switching,
         )
-        if self._engine().method != "ig":
+        if self._legend.method != "ig":
             raise ValueError(
                 "this pinned explainer's method is SHAP; open it with TreeExplainer(path)"
             )
@@ -67,18 +72,23 @@ class TreeIG(Auditable):
         self, X: Any, y: Any = None, *, references: Any = None, progress: Progress = False
     ) -> Array:
         """The values, in the shape of `TreeExplainer.shap_values`."""
-        return self._values(self._engine(), X, y, references, True, progress)
+        return self._values(self._engine, X, y, references, progress)
 
     def explain_each_baseline(self, X: Any, y: Any = None) -> list[Explanation]:
         """One explanation for each baseline, in order, instead of their mean."""
-        started, request = time.perf_counter(), self._read(X, y)
-        chunks = [self._engine().each_baseline(*chunk) for chunk in request.chunks()]
-        return [self._explanation(request, parts, started) for parts in zip(*chunks, strict=True)]
+        started = time.perf_counter()
+        request = self._read(X, y)
+        return [request.explanation(*found, started) for found in request.ask().each_baseline()]
 
     def trace(self, X: Any, y: Any = None, *, references: Any = None) -> list[list[Event]]:
         """For each row, its jumps: features that switch first, then the others in order of time.
 
         It needs one baseline, or paired ones.
         """
-        request = self._read(X, y, references)
-        return [events for rows in request.table.chunks() for events in request.trace(rows)]
+        return [
+            [
+                Event(at, feature, threshold, jump[0] if len(jump) == 1 else jump)
+                for at, feature, threshold, jump in events
+            ]
+            for events in self._read(X, y, references).ask().trace()
+        ]

@@ -11,9 +11,12 @@ or run on a model that you pickled yourself: `python sklearn_export.py model.pkl
 from __future__ import annotations
 
 import gzip
+import itertools
 import json
 import math
 import os
+import re
+import shutil
 import sys
 from pathlib import Path
 from typing import Any
@@ -21,21 +24,41 @@ from typing import Any
 import numpy as np
 
 Json = dict[str, Any]
+NUMBERS = (int, float, np.number, np.bool_)
+#: A subclass that replaces one of these may predict something other than its trees do.
+PREDICTING = {"predict", "predict_proba", "decision_function", "score_samples", "_raw_predict"}
 
 
 def export(estimator: Any, path: str | os.PathLike[str]) -> None:
     """Write `estimator` to `path`, gzipped if the name ends in `.gz`."""
-    data, partial = to_json(estimator), Path(f"{os.fspath(path)}.partial")
+    data = to_json(estimator)
+    if str(path).endswith(".gz"):
+        data = gzip.compress(data, mtime=0)
+    target = Path(path).resolve()
+    if str(path).startswith(("/dev/stdout", "/dev/fd/")) or target.is_char_device():
+        with open(path, "ab") as stream:
+            stream.write(data)
+        return
+    # The file appears whole or not at all, and is never open to more people than it was.
+    draft = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        partial.write_bytes(gzip.compress(data, mtime=0) if str(path).endswith(".gz") else data)
-        partial.replace(path)
+        draft.touch(0o600 if target.exists() else 0o666, exist_ok=False)
+        draft.write_bytes(data)
+        if target.exists():
+            shutil.copymode(target, draft)
+        draft.replace(target)
     finally:
-        partial.unlink(missing_ok=True)
+        draft.unlink(missing_ok=True)
 
 
 def to_json(estimator: Any) -> bytes:
     """The contents of the model file. Raises ValueError for what is not exactly a sum of trees."""
     convert = next((CONVERTERS[name] for name in _families(estimator) if name in CONVERTERS), None)
+    if changed := _changed_methods(estimator):
+        raise ValueError(
+            f"{type(estimator).__name__} has its own {changed[0]}, so its trees may not be what it"
+            " predicts; pass the scikit-learn model that it is made from"
+        )
     if convert is None:
         raise ValueError(
             f"{type(estimator).__name__} is not a sum of trees that can be exported: use a decision"
@@ -45,12 +68,11 @@ def to_json(estimator: Any) -> bytes:
     if not any(hasattr(estimator, name) for name in ("tree_", "estimators_", "_predictors")):
         raise ValueError(f"this {type(estimator).__name__} has not been fitted")
     names = getattr(estimator, "feature_names_in_", None)
-    version = sys.modules["sklearn"].__version__
     objective = type(estimator).__name__
     model: Json = {
         "format": "treeshap-model",
         "version": 1,
-        "origin": {"library": "scikit-learn", "version": version, "objective": objective},
+        "origin": {"library": "scikit-learn", "version": _version(), "objective": objective},
         "width": {"exactly": int(estimator.n_features_in_)},
         "feature_names": None if names is None else list(map(str, names)),
         "input": {"precision": "f32"},
@@ -58,22 +80,62 @@ def to_json(estimator: Any) -> bytes:
         "link": "identity",
         "unit": "target",
     }
-    return json.dumps(model | convert(estimator), separators=(",", ":"), allow_nan=False).encode()
+    model |= convert(estimator)
+    if classes := _binary_classes(estimator, len(model["offsets"])):
+        model["classes"] = classes
+    if classes or any(map(_has_typed_labels, model["features"].values())):
+        model["version"] = 2
+    return json.dumps(model, separators=(",", ":"), allow_nan=False).encode()
+
+
+def _version() -> str:
+    return str(sys.modules["sklearn"].__version__)
 
 
 def _families(estimator: Any) -> list[str]:
     """Its scikit-learn classes. Other packages' subclasses count only if they predict alike."""
+    own = [c.__name__ for c in type(estimator).__mro__ if c.__module__.startswith("sklearn.")]
+    return [] if _changed_methods(estimator) else own
+
+
+def _changed_methods(estimator: Any) -> list[str]:
+    """The ways to predict that another package's subclass of a tree model has replaced."""
     classes = type(estimator).__mro__
-    own = [c for c in classes if c.__module__.startswith("sklearn.")]
-    added = classes[: classes.index(own[0])] if own else ()
-    changed = any(name.startswith(("predict", "decision_")) for c in added for name in vars(c))
-    return [] if changed else [c.__name__ for c in own]
+    if not any(c.__name__ in CONVERTERS for c in classes):
+        return []
+    added = itertools.takewhile(lambda c: not c.__module__.startswith("sklearn."), classes)
+    return sorted(PREDICTING & {name for c in added for name in vars(c)})
 
 
 def _label(value: Any) -> str:
     if isinstance(value, (float, np.floating)):
         return np.format_float_positional(float(value) + 0.0, trim="-")
-    return str(value)
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _typed_label(value: Any) -> Any:
+    """A category as the file holds it. One that could be a number or text says which it is."""
+    if value is None:
+        return None
+    spelling = _label(value)
+    if isinstance(value, NUMBERS):
+        return {"number": spelling}
+    try:
+        is_ambiguous = _label(float(spelling)) == spelling != "nan"
+    except ValueError:
+        is_ambiguous = spelling in ("True", "False")
+    return {"text": spelling} if is_ambiguous else spelling
+
+
+def _has_typed_labels(feature: Json) -> bool:
+    labels = feature.get("categories", {}).get("labels", {}).get("labels", [])
+    return not all(isinstance(label, str) for label in labels)
+
+
+def _binary_classes(estimator: Any, n_outputs: int) -> list[str] | None:
+    """The two classes of a classifier with one output, unless they are 0 and 1."""
+    classes = [_label(label) for label in getattr(estimator, "classes_", ())]
+    return classes if n_outputs == 1 and len(classes) == 2 and classes != ["0", "1"] else None
 
 
 def _categories(estimator: Any) -> dict[int, list[Any]]:
@@ -96,13 +158,10 @@ def _features(estimator: Any) -> Json:
     columns = range(0 if takes_nan else estimator.n_features_in_)
     features: Json = {str(column): {"missing": "refused"} for column in columns}
     for column, known in _categories(estimator).items():
-        if all(
-            isinstance(x, (int, float, np.number, np.bool_)) and abs(float(x)) < 2**53
-            for x in known
-        ):
+        if all(isinstance(x, NUMBERS) and abs(float(x)) < 2**53 for x in known):
             categories: Json = {"numbers": [float(x) for x in known]}
         else:
-            categories = {"labels": {"labels": list(map(_label, known)), "unseen": "missing"}}
+            categories = {"labels": {"labels": list(map(_typed_label, known)), "unseen": "missing"}}
         features.setdefault(str(column), {})["categories"] = categories
     return features
 
@@ -264,6 +323,8 @@ def _isolation_forest(model: Any) -> Json:
 def _adaboost(model: Any) -> Json:
     if getattr(model, "algorithm", None) == "SAMME.R":
         raise ValueError('SAMME.R is not supported; fit with algorithm="SAMME"')
+    if tuple(map(int, re.findall(r"\d+", _version())[:3])) < (1, 3, 1):
+        raise ValueError("AdaBoost had another formula before scikit-learn 1.3.1; upgrade it")
     classes, trees = model.classes_, []
     weights = model.estimator_weights_ / model.estimator_weights_.sum()
     for (member, _), weight in zip(_members(model), weights, strict=False):
@@ -305,6 +366,8 @@ if __name__ == "__main__":
         sys.exit("usage: python sklearn_export.py YOUR_OWN_MODEL.pkl OUTPUT.json[.gz]")
     import joblib  # Comes with scikit-learn, and reads plain pickles too.
 
+    if Path(sys.argv[1]).resolve() == Path(sys.argv[2]).resolve():
+        sys.exit("error: the output is also the input, and would replace it")
     try:
         export(joblib.load(sys.argv[1]), sys.argv[2])
     except (OSError, ValueError) as error:
