@@ -2,7 +2,9 @@
 
 use treeshap_audit::*;
 use treeshap_core::ndarray::{Array2, array};
-use treeshap_core::{Ensemble, EnsembleBuilder, Missing, Outputs, Precision, Split, TreeBuilder};
+use treeshap_core::{
+    Ensemble, EnsembleBuilder, Input, Missing, Outputs, Precision, Split, TreeBuilder,
+};
 use treeshap_testkit::*;
 
 fn response(model: &Ensemble, row: &[f64], feature: usize, value: f64) -> f64 {
@@ -11,6 +13,10 @@ fn response(model: &Ensemble, row: &[f64], feature: usize, value: f64) -> f64 {
         |(_, at)| if at == feature { value } else { row[at] },
     );
     model.predict(row.view()).unwrap()[[0, 0]]
+}
+
+fn recourse(model: &Ensemble, cutoff: f64, actions: &[Action]) -> Result<Recourse> {
+    Recourse::new(model, Decision::new(model, 0, cutoff)?, actions)
 }
 
 /// 0 up to 1, then 1 up to 2, then 0 up to 5, and then 1.
@@ -27,11 +33,11 @@ fn bumps() -> Ensemble {
 #[test]
 fn a_model_that_is_not_monotone_gives_the_nearest_flip_and_its_range() {
     let find = |model: &Ensemble, from: f64, action| {
-        let flips =
-            Recourse::new(model, 0.5, &[action]).unwrap().find(array![[from]].view(), 0).unwrap();
+        let flips = recourse(model, 0.5, &[action]).unwrap().find(array![[from]].view()).unwrap();
         flips[0].first().map(|flip| (flip.to, flip.range.unwrap()))
     };
-    let (free, model) = (Action::default(), bumps());
+    let free = Action::free(Input(0));
+    let model = bumps();
     assert_eq!(find(&model, 3.0, free), Some((2.0, [1_f64.next_up(), 2.0])));
     assert_eq!(find(&model, 4.0, free), Some((5_f64.next_up(), [5_f64.next_up(), f64::INFINITY])));
     assert_eq!(
@@ -48,7 +54,7 @@ fn a_model_that_is_not_monotone_gives_the_nearest_flip_and_its_range() {
     let mut single = EnsembleBuilder::from_model(&model);
     single.schema.rules.precision = Precision::F32;
     assert_eq!(find(&single.build().unwrap(), 0.0, free), Some((1.0000001, [1.0000001, 2.0])));
-    assert!(Recourse::new(&model, 0.5, &[Action { step: Some(0.0), ..free }]).is_err());
+    assert!(recourse(&model, 0.5, &[Action { step: Some(0.0), ..free }]).is_err());
 }
 
 #[test]
@@ -68,24 +74,16 @@ fn every_answer_is_the_best_of_all_allowed_values() {
         let cutoff = now + rng.f64() - 0.5;
         let flips =
             |feature, value| (response(&model, &row, feature, value) >= cutoff) != (now >= cutoff);
-        let stepped = Action {
-            feature: 2,
-            min: Some(-3.0),
-            max: Some(3.0),
-            step: Some(0.25),
-            ..Action::default()
-        };
-        let actions = [Action::default(), Action { feature: 1, ..Action::default() }, stepped];
-        let found = Recourse::new(&model, cutoff, &actions)
-            .unwrap()
-            .find(rows.view(), 0)
-            .unwrap()
-            .remove(0);
+        let stepped =
+            Action { min: Some(-3.0), max: Some(3.0), step: Some(0.25), ..Action::free(Input(2)) };
+        let actions = [Action::free(Input(0)), Action::free(Input(1)), stepped];
+        let found =
+            recourse(&model, cutoff, &actions).unwrap().find(rows.view()).unwrap().remove(0);
 
         for flip in &found {
             assert!(
-                flips(flip.feature, flip.to)
-                    && flip.response == response(&model, &row, flip.feature, flip.to),
+                flips(flip.input.0, flip.to)
+                    && flip.response == response(&model, &row, flip.input.0, flip.to),
                 "seed {seed}"
             );
             let [low, high] = flip.range.unwrap_or([f64::NAN; 2]);
@@ -93,7 +91,7 @@ fn every_answer_is_the_best_of_all_allowed_values() {
                 allowed
                     .iter()
                     .filter(|value| (low..=high).contains(value))
-                    .all(|&value| flips(flip.feature, value)),
+                    .all(|&value| flips(flip.input.0, value)),
                 "seed {seed}"
             );
             n_flips += 1;
@@ -106,7 +104,7 @@ fn every_answer_is_the_best_of_all_allowed_values() {
                 .fold(f64::INFINITY, |best, &value| distance(value).min(best));
             let ours = found
                 .iter()
-                .find(|flip| flip.feature == feature)
+                .find(|flip| flip.input.0 == feature)
                 .map_or(f64::INFINITY, |flip| distance(flip.to));
             assert!(
                 if feature == 2 { ours == best } else { ours <= best },

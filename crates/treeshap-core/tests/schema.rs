@@ -1,4 +1,4 @@
-//! Matching columns and reading cells.
+//! Names, positions and labels.
 
 use treeshap_core::*;
 
@@ -8,45 +8,55 @@ fn named(names: &[&str]) -> Schema {
     schema
 }
 
-fn reader(missing: Missing, categories: Categories) -> CellReader {
-    let mut schema = Schema::new(Width::Exactly(1));
-    schema.features.insert(0, Feature { missing, categories: Some(categories) });
-    schema.cell_reader(0)
+fn codebook(missing: Missing, categories: Categories) -> Codebook {
+    Codebook::new(&Feature { missing, categories: Some(categories) })
 }
 
 #[test]
-fn columns_match_whatever_their_order_case_or_spacing() {
+fn a_feature_is_found_by_any_spelling_of_its_name_or_by_its_position() {
     let schema = named(&["net_income", "Age"]);
-    assert_eq!(schema.match_columns(&["id", " AGE ", "Net Income"]), Ok(vec![2, 1]));
-    let missing = schema.match_columns(&["Age", "id", "net_incom"]).unwrap_err();
-    assert_eq!(
-        missing.to_string(),
-        r#"no column is named "net_income"; the closest is "net_incom""#
-    );
-    let twice = schema.match_columns(&["age", "net_income", "Age"]);
-    assert_eq!(twice, Err(ColumnError::Ambiguous { feature: "Age".into(), columns: [0, 2] }));
-    assert_eq!(named(&["a", "A"]).match_columns(&["A", "a"]), Ok(vec![1, 0]));
-}
-
-#[test]
-fn a_label_is_tried_as_written_before_anything_else() {
-    let labels = ["NA", "007", "7", "x ", "x", "True"].map(String::from).to_vec();
-    let reader = reader(Missing::Routed, Categories::Labels { labels, unseen: Unseen::Refused });
-    let read = |text| reader.text(text, DecimalMark::Point).map(|cell| cell.value);
-    let codes = ["NA", "007", "7.0", "x ", " x", "TRUE"].map(|text| read(text).unwrap());
-    assert_eq!(codes, [0.0, 1.0, 2.0, 3.0, 4.0, 5.0]);
-    assert!(read("").unwrap().is_nan() && read("null").unwrap().is_nan());
-    assert_eq!(read("y"), Err(CellError::UnseenLabel));
-}
-
-#[test]
-fn a_bad_cell_never_becomes_missing() {
-    let reader = reader(Missing::Refused, Categories::Codes);
-    assert_eq!(reader.text("3,0", DecimalMark::Comma).unwrap().value, 3.0);
-    assert_eq!(reader.text("north", DecimalMark::Point), Err(CellError::LabelForCodes));
-    assert_eq!(reader.text("NA", DecimalMark::Point), Err(CellError::MissingRefused));
-    let plain = Schema::new(Width::Exactly(1)).cell_reader(0);
-    for text in ["12x", "1,5", "-", "1 000"] {
-        assert_eq!(plain.text(text, DecimalMark::Point), Err(CellError::NotANumber));
+    for name in [Name::from(" AGE "), "f1".into(), "position:1".into(), 1.into()] {
+        assert_eq!(schema.find(name), Ok(Input(1)));
     }
+    assert_eq!(schema.find("Net Income"), Ok(Input(0)));
+    assert_eq!(
+        schema.find("net_incom").unwrap_err().to_string(),
+        r#"the model has no feature "net_incom"; the closest is "net_income""#
+    );
+    assert_eq!(named(&["a", "A"]).find("A"), Ok(Input(1)));
+}
+
+#[test]
+fn a_number_that_is_both_a_name_and_another_position_is_refused() {
+    let schema = named(&["1", "2", "3"]);
+    assert!(matches!(schema.find(1), Err(NameError::Ambiguous { number: 1, .. })));
+    assert_eq!(schema.find("name:1"), Ok(Input(0)));
+    assert_eq!(schema.find("position:1"), Ok(Input(1)));
+    assert_eq!(schema.find(3), Ok(Input(2)));
+}
+
+#[test]
+fn text_numbers_and_null_are_different_labels() {
+    let labels = vec![
+        Label::text("None"),
+        Label::text("007"),
+        Label::text("7"),
+        Label::Number("7".into()),
+        Label::Null,
+    ];
+    let book = codebook(Missing::Routed, Categories::Labels { labels, unseen: Unseen::Refused });
+    let found =
+        [book.text("None"), book.text("007"), book.text("7"), book.number(7.0), book.null()];
+    assert_eq!(found.map(|it| it.unwrap().value), [0.0, 1.0, 2.0, 3.0, 4.0]);
+    assert!(book.number(f64::NAN).unwrap().value.is_nan());
+    assert_eq!(book.text("7.0"), Err(ValueError::UnseenLabel));
+}
+
+#[test]
+fn a_bad_value_never_becomes_missing() {
+    let book = codebook(Missing::Refused, Categories::Codes);
+    assert_eq!(book.number(3.0).unwrap().value, 3.0);
+    assert_eq!(book.text("north"), Err(ValueError::LabelForCodes));
+    assert_eq!(book.null(), Err(ValueError::MissingRefused));
+    assert_eq!(Codebook::default().text("12"), Err(ValueError::NotANumber));
 }

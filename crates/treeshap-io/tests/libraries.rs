@@ -39,12 +39,15 @@ fn cases(library: &str) -> Vec<(Expected, Ensemble)> {
 
 fn encode(model: &Ensemble, cells: &[Vec<String>]) -> Array2<f64> {
     Array2::from_shape_fn((cells.len(), model.n_features()), |(row, feature)| {
-        model
-            .schema()
-            .cell_reader(feature)
-            .text(&cells[row][feature], DecimalMark::Point)
-            .unwrap()
-            .value
+        let book = Codebook::new(model.schema().feature(feature));
+        let cell = &cells[row][feature];
+        let encoded = match (book.find_text(cell), cell.parse()) {
+            (Some(label), _) => Ok(label),
+            (None, Ok(number)) => book.number(number),
+            (None, Err(_)) if cell.is_empty() => book.null(),
+            (None, Err(_)) => book.text(cell),
+        };
+        encoded.unwrap().value
     })
 }
 
@@ -87,7 +90,7 @@ fn check(library: &str, n_models: usize) {
 
 #[test]
 fn xgboost_models_give_xgboosts_numbers() {
-    check("xgboost", 15);
+    check("xgboost", 16);
 }
 
 #[test]

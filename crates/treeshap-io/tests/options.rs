@@ -53,7 +53,7 @@ fn base_scores_follow_the_version_that_wrote_them() {
 #[test]
 fn an_unknown_objective_needs_a_base_margin() {
     let text = stump("3, 4, 1", "reg:novel", "0.5", "0");
-    assert!(load_text(&text).unwrap_err().to_string().contains("supply the base margin"));
+    assert!(matches!(load_text(&text), Err(treeshap_io::Error::UnknownObjective(_))));
     let options = LoadOptions { base_margin: Some(vec![10.0]), ..LoadOptions::default() };
     assert_eq!(raw(&options.from_bytes(text.as_bytes()).unwrap(), &[-1.0]), [11.0]);
 }
@@ -148,5 +148,18 @@ fn format_version_1_still_opens_whole() {
         (model.schema().label(1, 1.0), model.task().link),
         (Some("rent"), Link::Softmax(1.0))
     );
+    assert!(treeshap_io::from_bytes(&treeshap_io::to_json(&model)).unwrap() == model);
+}
+
+/// This file stands for what users have stored. It is never regenerated.
+#[test]
+fn format_version_2_still_opens_whole() {
+    let model =
+        treeshap_io::load(treeshap_testkit::fixtures().join("formats/model-v2.json")).unwrap();
+    let book = Codebook::new(model.schema().feature(0));
+    let codes = [book.text("own"), book.text("1"), book.number(1.0), book.null()];
+    assert_eq!(raw(&model, &codes.map(|code| code.unwrap().value)), [-1.0, 2.0, -1.0, 2.0]);
+    assert_eq!(model.task().classes, Some(vec!["repaid".into(), "defaulted".into()]));
+    assert_eq!(treeshap_io::format_version(&model), 2);
     assert!(treeshap_io::from_bytes(&treeshap_io::to_json(&model)).unwrap() == model);
 }

@@ -3,7 +3,7 @@
 use treeshap_core::ndarray::{Array1, Array2, Axis, array};
 use treeshap_core::*;
 use treeshap_plot::{
-    Input, Jump, MOST_POINTS, Overview, Plot, Subject, heat_map, side_by_side, staircase,
+    InputValues, Jump, MOST_POINTS, Overview, Plot, Subject, heat_map, side_by_side, staircase,
 };
 use treeshap_testkit::{Rng, worked_example};
 
@@ -70,7 +70,7 @@ fn subject<'a>(
         inputs: values
             .columns()
             .into_iter()
-            .map(|values| Some(Input { values, labels: None }))
+            .map(|values| Some(InputValues { values, labels: None }))
             .collect(),
         unit: Unit::Target,
         is_additive: true,

@@ -78,7 +78,7 @@ def test_reasons_have_a_direction_wording_and_exclusions():
 
 def test_a_matched_background_is_the_rows_with_the_same_key():
     dates = pd.to_datetime(["2024-01-01", "2024-01-02"] * 5)
-    explainer = TreeExplainer(WORKED_EXAMPLE, PEOPLE.assign(day=dates), match="day")
+    explainer = TreeExplainer(WORKED_EXAMPLE, PEOPLE.assign(day=dates), match="day", ignore="day")
     rows = pd.DataFrame([ROW, ROW], columns=NAMES).assign(day=["2024-01-02", "2024-01-01"])
     wanted = [
         TreeExplainer(WORKED_EXAMPLE, CUSTOMERS[first::2]).shap_values(ROW) for first in (1, 0)
@@ -198,3 +198,10 @@ def test_every_plot_is_svg_that_names_its_features(tmp_path):
     assert (tmp_path / "row.svg").read_text() == plots[0].svg
     with pytest.raises(ValueError, match="3 outputs"):
         found.bar()
+
+
+def test_a_report_shows_the_rows_reasons_and_their_check(tmp_path):
+    explainer, path = TreeExplainer(WORKED_EXAMPLE, PEOPLE), tmp_path / "report.html"
+    explainer.report(PEOPLE, path, rows=9, adverse="high", cutoff=60, features="usage")
+    for wanted in ("+23.00", "0.5 or less", "Verified: every value"):
+        assert wanted in path.read_text()

@@ -1,5 +1,6 @@
 """The same rows give the same values, however they are held."""
 
+import json
 import tracemalloc
 
 import catboost as cb
@@ -8,12 +9,13 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import scipy.sparse
 import xgboost as xgb
-from helpers import table
+from helpers import ROOT, table
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, RandomForestRegressor
 from treeshap_rs import TreeExplainer
 
 X, Y = table(missing=True, categories=True)
@@ -34,6 +36,8 @@ HOLDERS = {
     "fortran": np.asfortranarray(CODED),
     "strided": np.repeat(CODED, 2, axis=1)[:, ::2],
     "lists": X.to_numpy(object).tolist(),
+    "records": X.to_dict("records"),
+    "columns": X.to_dict("list"),
 }
 
 
@@ -55,7 +59,7 @@ def test_one_row_has_no_row_axis_and_no_rows_give_an_empty_result():
 
 def test_an_unseen_label_gets_the_librarys_answer_and_a_warning():
     rows = X[:2].assign(d=pd.Categorical(["pink", "red"]))
-    with pytest.warns(UserWarning, match="'pink' in 1"):
+    with pytest.warns(UserWarning, match='"pink" in 1'):
         assert_allclose(TreeExplainer(MODEL).explain(rows).predictions, MODEL.predict(rows))
 
 
@@ -67,8 +71,7 @@ def test_booleans_and_nullable_integers_are_numbers():
 
 
 @pytest.mark.parametrize("make", [xgb.XGBRegressor, lgb.LGBMRegressor, RandomForestRegressor])
-def test_an_absent_entry_means_what_it_does_to_the_library(make, monkeypatch):
-    monkeypatch.setattr("treeshap_rs._encoding.CHUNK_NUMBERS", 256)
+def test_an_absent_entry_means_what_it_does_to_the_library(make):
     dense = np.nan_to_num(CODED) * (np.random.default_rng(0).random(CODED.shape) < 0.6)
     matrix = scipy.sparse.csr_matrix(dense)
     model = make(n_estimators=5).fit(matrix, Y)
@@ -92,7 +95,7 @@ def test_float_arrays_are_not_copied(dtype):
     ("rows", "message"),
     [
         (X.rename(columns={"a": "aa"}), 'no column is named "a"; the closest is "aa"'),
-        (X.assign(a="high"), "column 'a': \"high\" is not a number"),
+        (X.assign(a="high"), 'row 0, column "a": "high" is not a number'),
         (np.c_[CODED, CODED], "takes 4 features, but the rows have 8"),
         (np.zeros((2, 2, 4)), "shape"),
     ],
@@ -128,8 +131,73 @@ def test_numbers_in_an_array_are_codes_whatever_its_type():
 
 def test_an_order_that_could_be_misread_is_refused():
     explainer = TreeExplainer(RandomForestRegressor(2).fit(CODED, Y), feature_names=list("abcd"))
-    for columns in (list("dcba"), [3, 2, 1, 0]):
-        with pytest.raises(ValueError, match="order"):
-            explainer.shap_values(pd.DataFrame(CODED, columns=columns))
+    with pytest.raises(ValueError, match="order"):
+        explainer.shap_values(pd.DataFrame(CODED, columns=list("dcba")))
+    with pytest.warns(UserWarning, match="numbered out of order"):
+        explainer.shap_values(pd.DataFrame(CODED, columns=[3, 2, 1, 0]))
     with pytest.raises(ValueError, match="bins"):
         explainer.shap_values(xgb.QuantileDMatrix(CODED))
+
+
+def test_one_awkward_table_gives_one_answer_and_one_pin_in_every_holder(tmp_path):
+    folder = ROOT / "fixtures/awkward"
+    wanted = json.loads((folder / "expected.json").read_text())["values"]
+    arrow = pq.read_table(folder / "rows.parquet")
+    records = arrow.to_pylist()
+    holders = [arrow, arrow.to_pandas(), pl.from_arrow(arrow), records, pd.DataFrame(records)]
+    holders += [arrow.to_pydict(), pl.DataFrame(records)]
+    fingerprints = set()
+    for background in holders:
+        explainer = TreeExplainer(folder / "model.txt", background, match="version")
+        fingerprints.add(explainer.pin(tmp_path / "awkward.pin"))
+        assert_allclose(explainer.shap_values(background), wanted, atol=1e-9)
+    assert len(fingerprints) == 1
+    pinned = TreeExplainer(tmp_path / "awkward.pin")
+    for rows in holders:
+        assert_allclose(pinned.shap_values(rows), wanted, atol=1e-9)
+    assert_allclose(pinned.shap_values(records[3]), wanted[3:4], atol=1e-9)
+
+
+def test_none_is_the_category_that_scikit_learn_made_of_it():
+    x = pd.DataFrame({"kind": pd.Series(["a", None, "None", np.nan] * 50, dtype=object)})
+    model = HistGradientBoostingRegressor(categorical_features=["kind"]).fit(x, [1, 2, 3, 4] * 50)
+    assert_allclose(TreeExplainer(model).explain(x).predictions, model.predict(x))
+    rows = pl.DataFrame({"kind": ["a", None, "None"]})
+    assert_allclose(TreeExplainer(model).explain(rows).predictions, model.predict(x[:3]))
+
+
+def test_a_dmatrix_gives_its_categories_back():
+    matrix = xgb.DMatrix(X, Y, enable_categorical=True)
+    booster = xgb.train({"max_depth": 3}, matrix, 5)
+    wanted = booster.predict(matrix, pred_contribs=True)[:, :-1]
+    assert_allclose(TreeExplainer(booster).shap_values(matrix), wanted, atol=1e-4)
+
+
+def test_lightgbms_labels_stay_on_their_column_in_a_pin(tmp_path):
+    # The file lists the labels of the ordered column, but its one categorical feature is the other.
+    x = pd.DataFrame(
+        {"grade": pd.Categorical([3, 1, 2] * 100, ordered=True), "site": np.arange(300) % 4}
+    )
+    model = lgb.LGBMRegressor(n_estimators=8, verbose=-1, min_data_per_group=5)
+    model.fit(x, x.grade.astype(int) * (x.site % 2), categorical_feature=["site"])
+    TreeExplainer(model, x[:9]).pin(tmp_path / "graded.pin")
+    found = TreeExplainer(tmp_path / "graded.pin").explain(x.to_dict("records"))
+    assert_allclose(found.predictions, model.predict(x))
+
+
+def test_an_index_in_another_order_is_refused():
+    rows, backwards = X[:5], X[:5][::-1]
+    with pytest.raises(ValueError, match="weights have the rows' index in another order"):
+        TreeExplainer(MODEL, rows, weights=backwards.a.abs())
+    with pytest.raises(ValueError, match="references have the rows' index in another order"):
+        TreeExplainer(MODEL, backwards, paired=True).shap_values(rows)
+    with pytest.raises(ValueError, match="labels have the rows' index in another order"):
+        TreeExplainer(MODEL, rows, scale="loss").shap_values(rows, backwards.a)
+
+
+def test_a_warning_points_at_the_callers_line():
+    explainer, rows = TreeExplainer(MODEL), X[:1].assign(d="pink")
+    for call in (explainer.explain, explainer.shap_values, explainer.coalitions, explainer):
+        with pytest.warns(UserWarning, match="pink") as caught:
+            call(rows)
+        assert caught[0].filename == __file__

@@ -129,6 +129,12 @@ pub fn worked_example() -> Ensemble {
     single_tree(3, &tree)
 }
 
+/// The worked example's ten background rows, against which (1, 1, 1) gets 23, 3 and 12.
+pub fn worked_customers() -> Array2<f64> {
+    let rows = [0b000, 0b000, 0b001, 0b011, 0b100, 0b110, 0b101, 0b101, 0b111, 0b111];
+    Array2::from_shape_fn((10, 3), |(row, feature)| f64::from(rows[row] >> (2 - feature) & 1))
+}
+
 /// A model of one tree and one output.
 pub fn single_tree(n_features: usize, tree: &TreeBuilder) -> Ensemble {
     let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(n_features)), vec![0.0]);

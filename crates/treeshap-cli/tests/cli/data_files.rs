@@ -186,3 +186,31 @@ fn many_chunks_keep_their_order_and_their_bits_on_any_threads() {
             .all(|(row, line)| line.starts_with(&format!("{row},0,{row},")))
     );
 }
+
+#[test]
+fn paired_files_are_held_to_their_ids() {
+    let sandbox = Sandbox::new();
+    sandbox.write("now.csv", "key,group,plan,usage\nA,1,1,1\nB,1,1,1\n");
+    sandbox.write("before.csv", "key,group,plan,usage\nB,0,0,0\nA,1,0,0\n");
+    let command = "treeshap explain $example now.csv --id key --background before.csv";
+    sandbox.says(1, &format!("{command} --paired -o out.csv"), &["same order", "--match"]);
+    assert!(!sandbox.path("out.csv").exists());
+    let records = sandbox.records(&format!("{command} --match key"));
+    assert_near(
+        records.iter().flat_map(example_values),
+        &[0.0, 0.0, 40.0, 50.0, 10.0, 20.0],
+        1e-12,
+    );
+}
+
+#[test]
+fn a_spreadsheets_totals_do_not_join_the_background() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "sheet.csv",
+        format!("name,{HEADER}\na,1,1,1,1,1,own\nb,2,2,2,2,2,own\nTotal,3,3,3,3,3,\n"),
+    );
+    let command = "treeshap explain $credit fixtures/credit/declined.csv --background sheet.csv";
+    sandbox.says(1, command, &["sheet.csv", "line 4", "--no-totals"]);
+    assert_eq!(sandbox.records(&format!("{command} --no-totals")).len(), 1);
+}

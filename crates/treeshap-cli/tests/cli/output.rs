@@ -135,3 +135,14 @@ fn a_terminal_gets_a_table_in_colour_unless_no_color_is_set() {
     assert!(coloured.contains("\u{1b}[") && !plain.contains('\u{1b}'));
     assert!(plain.contains("base value") && plain.contains("only the first 50 rows"));
 }
+
+#[test]
+fn an_output_keeps_its_permissions_appends_with_the_shell_and_spares_the_model() {
+    let sandbox = Sandbox::new();
+    let command = "treeshap predict model.json fixtures/worked-example/row.csv";
+    sandbox.ok("cp $example model.json; echo old > out.csv; chmod 600 out.csv; echo first > log");
+    assert!(sandbox.ok(&format!("{command} -o out.csv; ls -l out.csv")).starts_with("-rw-------"));
+    sandbox.ok(&format!("{command} -o /dev/stdout --format csv >> log"));
+    assert_eq!(sandbox.read("log"), format!("first\n{}", sandbox.read("out.csv")));
+    sandbox.says(1, "ln -s model.json link; treeshap pin model.json -o link", &["also an input"]);
+}

@@ -73,3 +73,20 @@ fn the_output_has_typed_columns() {
         Float64Array::from_iter(records.iter().map(|record| record["values"]["income"].as_f64()));
     assert_eq!(batch["income"].as_ref(), &wanted as &dyn Array);
 }
+
+#[test]
+fn one_awkward_table_gives_one_answer_and_one_pin_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("cp fixtures/awkward/* .");
+    let expected: serde_json::Value = sandbox.read("expected.json").parse().unwrap();
+    let wanted: Vec<Vec<f64>> = serde_json::from_value(expected["values"].clone()).unwrap();
+    let pin = |rows| format!("treeshap pin model.txt --background {rows} --match version -o p.pin");
+    let fingerprint = sandbox.ok(&pin("rows.csv"));
+    for rows in ["rows.parquet", "rows.jsonl", "rows.csv"] {
+        let records = sandbox.records(&format!("treeshap explain p.pin {rows}"));
+        let names = ["Net_income", "loan.grade", "größe", "is_new"];
+        let values = records.iter().flat_map(|record| names.map(|name| &record["values"][name]));
+        crate::assert_near(values, &wanted.concat(), 1e-9);
+        assert_eq!(sandbox.ok(&pin(rows)), fingerprint, "{rows}");
+    }
+}

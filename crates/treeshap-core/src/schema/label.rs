@@ -39,6 +39,12 @@ impl Label {
     }
 }
 
+impl From<&str> for Label {
+    fn from(spelling: &str) -> Self {
+        Self::Plain(spelling.into())
+    }
+}
+
 /// How a numeric label is written, so that 3 and 3.0 are one label, as are 0 and -0.
 pub fn number_label(number: f64) -> String {
     (number + 0.0).to_string()

@@ -63,6 +63,18 @@ impl From<&str> for Name {
     }
 }
 
+impl From<&&str> for Name {
+    fn from(name: &&str) -> Self {
+        Self::from(*name)
+    }
+}
+
+impl From<&String> for Name {
+    fn from(name: &String) -> Self {
+        Self::from(name.as_str())
+    }
+}
+
 impl From<String> for Name {
     fn from(name: String) -> Self {
         Self::Text(name)

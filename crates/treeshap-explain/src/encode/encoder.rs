@@ -91,6 +91,16 @@ impl Encoder {
         Self { has_mentioned_codes, ..Self::new(model, self.spec.clone(), classes, false) }
     }
 
+    /// The same for features that the background has named.
+    pub fn naming(&self, names: &[String]) -> Self {
+        let spec = Spec { feature_names: Some(names.into()), ..Spec::clone(&self.spec) };
+        Self {
+            spec: Arc::new(spec),
+            may_place_labels: self.may_place_labels,
+            ..self.settled(&self.model)
+        }
+    }
+
     /// The model, with its labels where any table so far has shown them to be.
     pub fn taught_model(&self) -> &Ensemble {
         self.taught.get().map_or(&self.model, |taught| &taught.model)
@@ -221,7 +231,8 @@ impl Encoder {
             if !holds_codes && column.uses_own_codes(series, tally)? {
                 own_codes(series, out);
             } else {
-                column.encode(series, out, tally, &mut carried)?;
+                let encoded = column.encode(series, out, tally, &mut carried);
+                encoded.map_err(|error| layout.suggest_ignoring(at, self.model.schema(), error))?;
             }
         }
         let mut cases =

@@ -91,6 +91,9 @@ impl Layout {
         layout.find_roles(spec, side)?;
         match &schema.names {
             Some(names) if goes_by_name(header, names)? => layout.find_features(names, spec)?,
+            None if header.naming == Naming::Keys => {
+                layout.find_features(spec.feature_names.as_ref().ok_or_else(needs_names)?, spec)?
+            }
             _ => layout.count_features(schema, spec)?,
         }
         Ok(layout)
@@ -213,6 +216,12 @@ impl Layout {
         Ok(())
     }
 
+    /// A key that cannot be read as a feature was probably not meant to be one.
+    pub fn suggest_ignoring(&self, feature: usize, schema: &Schema, error: Error) -> Error {
+        let is_key = self.consulted.iter().any(|&(_, column)| column == self.features[feature]);
+        if is_key && schema.names.is_none() { error.with_remedy(Remedy::Ignore) } else { error }
+    }
+
     /// Whether the table's columns do not start with the features, in order.
     pub fn is_rearranged(&self) -> bool {
         self.features.iter().enumerate().any(|(feature, &column)| feature != column)
@@ -226,7 +235,7 @@ fn counts_up(names: &[String]) -> bool {
 /// pandas' numbers are names only to a model that was trained with them.
 fn goes_by_name(header: &Header, names: &[String]) -> Result<bool> {
     match header.naming {
-        Naming::Names => Ok(true),
+        Naming::Names | Naming::Keys => Ok(true),
         Naming::Absent => Ok(false),
         Naming::Numbers if count_found(names, &header.names) == names.len() => Ok(true),
         Naming::Numbers if counts_up(&header.names) => Ok(false),
@@ -236,6 +245,13 @@ fn goes_by_name(header: &Header, names: &[String]) -> Result<bool> {
             some_names(&header.names)
         ))),
     }
+}
+
+fn needs_names() -> Error {
+    Error::columns(
+        "the model has no feature names, and the keys of an object have no order; give each row as \
+         a list, or give the feature names",
+    )
 }
 
 pub(crate) fn needs_columns(names: &[impl AsRef<str>]) -> Error {

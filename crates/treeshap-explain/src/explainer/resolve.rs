@@ -157,6 +157,9 @@ impl Explainer {
 
         let names = feature_names(&spec, &model.ensemble, peers.as_ref())?;
         let has_default_names = names.is_none();
+        if let (Some(names), None) = (&names, &model.ensemble.schema().names) {
+            encoder = Arc::new(encoder.naming(names));
+        }
         let table = peers.as_ref().and_then(|peers| peers.table().table());
         let width = table.map_or(model.ensemble.n_features(), |(rows, _)| rows.ncols());
         let names = names.unwrap_or_else(|| default_names(width));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{Cell, Header, Series, Table};
+use super::{Cell, Header, Naming, Series, Table};
 use crate::{Error, ErrorKind, Result, RowPlace, counted};
 
 /// A table in memory.
@@ -75,7 +75,8 @@ impl<'a> Frame<'a> {
         Ok(builder.finish())
     }
 
-    /// One JSON object or array of values, or an array of either.
+    /// One JSON object or array of values, or an array of either. An object has no order,
+    /// so a model without feature names takes one only if the choices or the background give names.
     pub fn of_json(json: &'a Value) -> Result<Self> {
         let rows = match json {
             Value::Array(rows) if rows.iter().all(|row| row.is_object() || row.is_array()) => rows,
@@ -85,7 +86,9 @@ impl<'a> Frame<'a> {
             let entries = |record: &'a serde_json::Map<_, _>| {
                 record.iter().map(|(key, value)| (key, json_entry(value)))
             };
-            return Ok(Self::of_records(records.into_iter().map(entries)));
+            let mut frame = Self::of_records(records.into_iter().map(entries));
+            frame.header.naming = Naming::Keys;
+            return Ok(frame);
         }
         let rows: Option<Vec<_>> = rows.iter().map(Value::as_array).collect();
         let rows =

@@ -58,6 +58,8 @@ pub enum Naming {
     /// Names.
     #[default]
     Names,
+    /// Names whose order is not the user's, as the keys of a JSON value are.
+    Keys,
     /// The numbers from 0, in any order, that pandas gives to columns without names.
     Numbers,
     /// The table has none, and its columns go by position.

@@ -107,11 +107,8 @@ fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> 
     // One list holds the labels of all features, and each feature keeps a copy.
     let stored = features.cat_features_hash.as_deref().unwrap_or_default();
     let affordable = stored.len() * converter.categoricals.len() <= 1 << 22;
-    let labels: Vec<String> = stored
-        .iter()
-        .filter(|_| affordable)
-        .map(|label| label.value.clone())
-        .collect();
+    let labels: Vec<String> =
+        stored.iter().filter(|_| affordable).map(|label| label.value.clone()).collect();
     for (column, hashes) in converter.categoricals.values() {
         let categories =
             Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ from ._base import Explainer, Request
 from ._choices import Features
 from ._explanation import Output
 from ._findings import Action, Comparison, Flip, LeafShare, Reasons, Recourse, Verification
+from ._notices import warn
 from ._tables import check_order, index_of
 
 Actions = str | Action | Iterable[str | int | Action]
@@ -65,7 +65,9 @@ class Auditable(Explainer):
         """
         request = self._read(X, y, references)
         if predictions is not None:
-            check_order("predictions", None if request.is_row else index_of(X), index_of(predictions))
+            check_order(
+                "predictions", None if request.is_row else index_of(X), index_of(predictions)
+            )
             predictions = np.array(predictions, np.float64, ndmin=1)
             if request.is_row or predictions.ndim != 2:
                 predictions = predictions.reshape((1, -1) if request.is_row else (-1, 1))
@@ -157,7 +159,7 @@ class Auditable(Explainer):
         others = [against] if isinstance(against, Explainer) else against
         question = self._read(X, y, references).ask(output)
         if doubt := question.report(path, [other._engine for other in others], contents):
-            warnings.warn(f"the report's rows are not verified: {doubt}", stacklevel=2)
+            warn(f"the report's rows are not verified: {doubt}")
 
     def pin(self, path: str | os.PathLike[str], note: str | None = None) -> str:
         """Writes the model and every choice to one file, and returns its fingerprint.
@@ -168,7 +170,7 @@ class Auditable(Explainer):
         return self._engine.pin(path, note, self._run())
 
     def _one_row(self, row: Any, y: Any, references: Any) -> Request:
-        request = self._read(row, y, references, stacklevel=4)
+        request = self._read(row, y, references)
         if request.cases.n_rows != 1:
             raise ValueError(f"expected one row, not {request.cases.n_rows}")
         return request

@@ -6,7 +6,6 @@ import json
 import os
 import sys
 import time
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from . import _choices, _native
 from ._choices import Codes, Features
 from ._explanation import Explanation, Output
+from ._notices import warn
 from ._sources import Source, source_of
 from ._tables import FLOATS, Reader, check_order, column_of, index_of
 from ._witness import Witness
@@ -50,12 +50,11 @@ class Request(NamedTuple):
         array = array[..., 0] if array.shape[-1] == 1 else array
         return array[0] if self.is_row else array
 
-    def warn_of_order(self, stacklevel: int = 3) -> None:
+    def warn_of_order(self) -> None:
         if self.cases.is_rearranged:
-            warnings.warn(
+            warn(
                 "the columns are not the model's features in order; the values follow"
                 " explainer.feature_names, not the columns",
-                stacklevel=stacklevel,
             )
 
     def explanation(
@@ -149,7 +148,7 @@ class Explainer:
         self._adopt(_native.Engine(self._model, json.dumps(spec), numbers, rows))
         self._reference_index = index if paired else None
         for notice in self._engine.notices:
-            warnings.warn(notice, stacklevel=3)
+            warn(notice)
         self._engine.compile(self._run())
 
         self._witness = Witness.of(model, source, self._model)
@@ -241,7 +240,7 @@ class Explainer:
             limited = self._limited = rounds, self._engine.with_model(model)
         return limited[1]
 
-    def _read(self, data: Any, y: Any = None, references: Any = None, stacklevel: int = 3) -> Request:
+    def _read(self, data: Any, y: Any = None, references: Any = None) -> Request:
         rows, is_row = self._reader.rows(data)
         if not self._takes_bare_rows and not is_row:
             index = index_of(data)
@@ -254,7 +253,7 @@ class Explainer:
             None if references is None else self._reader.rows(references)[0],
         )
         for notice in cases.notices:
-            warnings.warn(notice, stacklevel=stacklevel)
+            warn(notice)
         if self._witness:
             self._ask_witness(self._witness, data)
         return Request(self, cases, is_row)
@@ -275,8 +274,8 @@ class Explainer:
                 self._ask_witness(self._witness, data)
             values = engine.values_of_numbers(data, self._run(progress, len(data)))
             return values[..., 0] if values.shape[2] == 1 else values
-        request = self._read(data, y, references, stacklevel=4)
-        request.warn_of_order(stacklevel=4)
+        request = self._read(data, y, references)
+        request.warn_of_order()
         _, arrays = engine.explain(request.cases, self._run(progress, request.cases.n_rows))
         return request.shaped(arrays[0])
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from ._notices import warn
 from ._sources import packages
 
 #: One name or position, or several.
@@ -51,9 +51,7 @@ def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:
             f"a {type(data).__name__} masker is not supported; pass the background rows"
         )
     if len(data.data) == getattr(data, "max_samples", None) == 100:
-        warnings.warn(
-            "this masker keeps at most 100 rows; pass the data itself to use all", stacklevel=4
-        )
+        warn("this masker keeps at most 100 rows; pass the data itself to use all")
     titles = getattr(data, "feature_names", getattr(data, "group_names", None))
     names = None if titles is None else [str(title) for title in titles]
     if names is not None and names == [str(at) for at in range(len(names))]:

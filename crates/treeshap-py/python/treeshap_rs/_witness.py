@@ -44,7 +44,9 @@ class Witness:
     def of(cls, fitted: Any, source: Source, model: _native.Model) -> Witness | None:
         return cls(fitted, source, model) if packages(fitted) & set(LIBRARIES) else None
 
-    def check(self, engine: _native.Engine, data: Any, read: Callable[[Any], _native.Cases]) -> bool:
+    def check(
+        self, engine: _native.Engine, data: Any, read: Callable[[Any], _native.Cases]
+    ) -> bool:
         """Raises ValueError if it disagrees on some of `data`. Says whether to ask it again."""
         # The libraries' threads do not survive a fork.
         if os.getpid() != self._process:
@@ -169,4 +171,6 @@ def _gap(method: str, theirs: Array, ours: Array, slack: Array) -> str:
     differs = ~((np.abs(theirs - ours) <= slack) | (theirs == ours))
     if not differs.any():
         return ""
-    return f"{method} gives {theirs[differs][0]:.9g} for a row, and the trees {ours[differs][0]:.9g}"
+    return (
+        f"{method} gives {theirs[differs][0]:.9g} for a row, and the trees {ours[differs][0]:.9g}"
+    )

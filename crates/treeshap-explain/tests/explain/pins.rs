@@ -1,0 +1,81 @@
+//! Pinned explainers.
+
+use serde_json::{Value, json};
+use treeshap_explain::ndarray::{Array2, s};
+use treeshap_explain::*;
+use treeshap_testkit::{fixtures, worked_customers};
+
+use crate::{against_customers, assert_values, example, frame, spec};
+
+fn pin(rows: &Array2<f64>, choices: Value) -> Pin {
+    let explainer = Explainer::new(&example(), &spec(choices), Some((&frame(rows)).into()));
+    explainer.unwrap().pin(None).unwrap()
+}
+
+fn open(bytes: &[u8]) -> Result<Explainer> {
+    Explainer::new(&Model::from_bytes(bytes, &LoadOptions::default())?, &Spec::default(), None)
+}
+
+#[test]
+fn a_fingerprint_ignores_the_order_of_rows_and_nothing_else() {
+    let mut table = worked_customers();
+    table[[0, 0]] = f64::NAN;
+    let first = pin(&table, json!({}));
+    assert_eq!(first.bytes(), pin(&table.slice(s![..;-1, ..]).to_owned(), json!({})).bytes());
+
+    let mut seen = std::collections::BTreeSet::from([first.fingerprint().to_owned()]);
+    for other in [
+        pin(&worked_customers(), json!({})),
+        pin(&table, json!({"method": "ig"})),
+        pin(&table, json!({"method": "ig", "switching": ["plan"]})),
+        pin(&table, json!({"scale": "loss"})),
+        pin(&table, json!({"weights": vec![2.0; 10]})),
+        pin(&table, json!({"match": ["plan"]})),
+        pin(&table, json!({"groups": {"both": ["group", "plan"]}})),
+        pin(&table, json!({"never": ["plan"]})),
+        pin(&table, json!({"codes": {"plan": {}}})),
+    ] {
+        assert!(seen.insert(other.fingerprint().into()));
+        assert_eq!(open(other.bytes()).unwrap().pin(None).unwrap().bytes(), other.bytes());
+    }
+}
+
+#[test]
+fn any_changed_or_missing_byte_of_a_pin_is_refused() {
+    let bytes = against_customers(json!({})).unwrap().pin(None).unwrap().bytes().to_vec();
+    for at in 0..bytes.len() - 1 {
+        let mut changed = bytes.clone();
+        changed[at] ^= 1;
+        assert!(open(&changed).is_err() && open(&bytes[..at]).is_err(), "byte {at}");
+    }
+    let later = String::from_utf8(bytes).unwrap().replacen(r#""version":1"#, r#""version":99"#, 1);
+    assert!(open(later.as_bytes()).unwrap_err().to_string().contains("upgrade"));
+}
+
+#[test]
+fn a_stored_pin_of_version_1_opens_whole() {
+    let stored = std::fs::read(fixtures().join("formats/pin-v1.json")).unwrap();
+    let explainer = open(&stored).unwrap();
+    let row = json!({"group": 1, "plan": 1, "usage": 1, "site": " north"});
+    let found = explainer.explain(&row).unwrap();
+    // North has (0, 0, 0) with weight 3, which gives (50, 30), and (1, 0, 0), which gives (0, 40).
+    assert_values(&found, &[37.5, 32.5]);
+    assert_eq!(found.scope.legend.players[..], ["group", "habits"]);
+    assert_eq!(
+        found.scope.legend.fingerprint.as_deref(),
+        Some("7b0bff8fa7ec9b86fb113ef1a8d8c45c2cc23c56ba9ca7796a8b711608918255")
+    );
+    let reasons = explainer.reasons(&row, Adverse::High, 2).unwrap();
+    assert!(matches!(reasons.of(0)[..], [Reason { code: Some("H"), .. }]));
+    assert_eq!(explainer.pin(None).unwrap().bytes(), stored);
+}
+
+#[test]
+fn a_stored_pin_of_version_2_opens_whole() {
+    let stored = std::fs::read(fixtures().join("formats/pin-v2.json")).unwrap();
+    let explainer = open(&stored).unwrap();
+    // The text "1" is worth 2 and "own" -1. The key "1.1" has one of each, and "1.10" only "own".
+    let rows = json!([{"housing": "1", "release": "1.1"}, {"housing": "1", "release": "1.10"}]);
+    assert_values(&explainer.explain(&rows).unwrap(), &[1.5, 3.0]);
+    assert_eq!(explainer.pin(None).unwrap().bytes(), stored);
+}
