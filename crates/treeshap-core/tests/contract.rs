@@ -114,8 +114,8 @@ fn bad_input_gives_a_typed_error() {
     let short = Batch::paired(two.view(), two.slice(s![..1, ..]));
     assert!(matches!(paired.explain(short), Err(Error::Count { rows: 2, found: 1, .. })));
 
-    let too_wide = oracle::Game::new(&chain(21, 0.5), &[0.0; 21], None).unwrap().coalitions();
-    assert!(matches!(too_wide, Err(Error::TooManyPlayers { players: 21, .. })));
+    let too_wide = oracle::Game::new(&chain(25, 0.5), &[0.0; 25], None).unwrap().coalitions();
+    assert!(matches!(too_wide, Err(Error::TooManyPlayers { players: 25, .. })));
     let endless = two.slice(s![..1, ..]);
     assert!(matches!(
         path.explain(endless.broadcast((1 << 50, 3)).unwrap()),

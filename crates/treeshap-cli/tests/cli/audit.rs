@@ -78,10 +78,11 @@ fn a_probability_is_exact_or_says_that_it_is_rescaled() {
     );
     assert_ne!(exact["values"], rescaled["values"]);
 
-    sandbox.write("wide.csv", "0.5,".repeat(19) + "0.5,1\n");
-    let wide = "treeshap explain fixtures/benchmark/gb3.json.gz wide.csv --header no --scale loss --label 21 --background one.csv";
-    sandbox.write("one.csv", "0,".repeat(19) + "0\n").ok(&format!("{wide} --rescale"));
-    sandbox.says(1, &wide.replace("gb3", "et12"), &["20 players", "--rescale"]);
+    sandbox.write("wide.json", treeshap_io::to_json(&treeshap_testkit::chain(25, 0.5)));
+    sandbox.write("wide.csv", "1,".repeat(25) + "1\n").write("one.csv", "0,".repeat(24) + "0\n");
+    let wide = "treeshap explain wide.json wide.csv --header no --scale loss --label 26 --background one.csv";
+    sandbox.ok(&format!("{wide} --rescale"));
+    sandbox.says(1, wide, &["25 players", "--rescale"]);
 }
 
 #[test]

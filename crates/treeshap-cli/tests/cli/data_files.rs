@@ -151,7 +151,7 @@ fn backgrounds_can_be_weighted_paired_filtered_and_matched() {
     };
     values("others.csv --weights w", &[37.5, 7.5, 25.0].repeat(2));
     values("others.csv --weights w --match site", &[0.0, 0.0, 40.0, 50.0, 10.0, 20.0]);
-    values("others.csv --where 'w > 1.2 and site != A'", &[50.0, 10.0, 20.0].repeat(2));
+    values("others.csv --ignore w --where 'w > 1.2 and site != A'", &[50.0, 10.0, 20.0].repeat(2));
     values("others.csv --weights w --where 'group >= 1'", &[0.0, 0.0, 40.0].repeat(2));
     sandbox.write("pairs.csv", "group,plan,usage\n0,0,0\n1,0,0\n");
     values("pairs.csv --paired", &[50.0, 10.0, 20.0, 0.0, 0.0, 40.0]);
@@ -163,10 +163,11 @@ fn backgrounds_can_be_weighted_paired_filtered_and_matched() {
     );
     sandbox.says(
         1,
-        &format!("{command} others.csv --where 'w > 9'"),
+        &format!("{command} others.csv --ignore w --where 'w > 9'"),
         &["none of the 2 rows", "w > 9"],
     );
-    sandbox.says(2, &format!("{command} pairs.csv --method path"), &["takes no --background"]);
+    sandbox.says(1, &format!("{command} others.csv --where 'w > 1'"), &["4 columns", "--ignore"]);
+    sandbox.says(2, &format!("{command} pairs.csv --method path"), &["takes no", "background"]);
 }
 
 #[test]

@@ -272,8 +272,10 @@ fn feature_names(
     if !width.admits(given.len()) {
         let holder = if table.is_some() { "the background has" } else { "the model takes" };
         let cause =
-            format!("there are {} feature names, but {holder} {width} columns", given.len());
-        return Err(Error::columns(cause));
+            format!("there are {} named features, but {holder} {width} columns", given.len());
+        let has_spare_columns = titles.is_some() && width.least() > given.len();
+        let error = Error::columns(cause);
+        return Err(if has_spare_columns { error.with_remedy(Remedy::Ignore) } else { error });
     }
     Ok(Some(given[..].into()))
 }

@@ -59,7 +59,8 @@ fn a_note_goes_with_its_background() {
     let explainer = against_customers(json!({"note": "Ten customers"})).unwrap();
     let as_ig = explainer.changed(&spec(json!({"method": "ig"})), None).unwrap();
     assert_eq!(as_ig.spec().note.as_deref(), Some("Ten customers"));
-    let against_one = explainer.changed(&Spec::default(), Some((&ones()).into())).unwrap();
+    let against_one =
+        explainer.changed(&Spec::default(), Some((&json!([1, 1, 1])).into())).unwrap();
     assert_eq!(against_one.spec().note, None);
 }
 
