@@ -21,7 +21,8 @@ class Result:
     side: Side
     #: None if it was skipped.
     time: float | None
-    rows_timed: int | None
+    #: The share of the trees that were timed, from which the time is scaled.
+    share_timed: float | None
     skipped: str
     #: Fastest first.
     peers: list[Estimate]
@@ -47,8 +48,8 @@ class Result:
 
     @property
     def is_lower_bound(self) -> bool:
-        """Whether the true speedup is greater: the peer was cut short, or we did fewer rows."""
-        return self.peers[0].basis == "at least" or self.rows_timed != self.cell.job.rows
+        """Whether the true speedup is greater, because the peer was cut short."""
+        return self.peers[0].basis == "at least"
 
     @property
     def misses_floor(self) -> bool:
@@ -62,7 +63,7 @@ def results_of(cell: Cell, peer_times: PeerTimes, our_times: Journal) -> Iterato
                 cell=cell,
                 side=side,
                 time=entry.get("median"),
-                rows_timed=entry.get("rows"),
+                share_timed=entry.get("share"),
                 skipped=entry.get("skipped", ""),
                 peers=peer_times.all(cell),
                 left_out=peer_times.faults(cell),
@@ -87,7 +88,7 @@ def as_record(result: Result) -> dict[str, object]:
         "interface": result.side.interface,
         "simd": result.side.simd,
         "us_a_row": rounded(result.time),
-        "rows_timed": result.rows_timed,
+        "share_timed": rounded(result.share_timed),
         "skipped": result.skipped.split(";")[0],
         "peer": fastest and fastest.peer,
         "peer_us_a_row": fastest and rounded(result.per_row(fastest)),

@@ -13,7 +13,7 @@ import ours
 from cells import Cell, Job, floor_of
 from journal import Journal
 from ours import Outcome, PythonWorker, RustWorker
-from workloads import Workload
+from workloads import DEPTHS, Workload, count_trees, thinned_on_disk
 
 
 class Limits(NamedTuple):
@@ -26,6 +26,7 @@ class Limits(NamedTuple):
 
 FLOOR_LIMITS = Limits(window=0.15, call=2.0, stop=20.0)
 GRID_LIMITS = Limits(window=0.03, call=1.3, stop=3.0)
+PROBED_SHARE = 0.02
 INTERFACES = ("Rust", "Python")
 SIMD_NAMES = {"avx2": "AVX2", "avx512": "AVX-512", "neon": "NEON"}
 
@@ -63,14 +64,18 @@ def describe_machine(workload: Workload) -> dict[str, object]:
 
 
 class Stopwatch:
-    """Adds cells to a journal. An entry has the "median" and its "rows", or why it was "skipped"."""
+    """Adds cells to a journal.
+
+    An entry has the "median" and the "share" of the trees that were timed, or why it was "skipped".
+    """
 
     def __init__(self, journal: Journal, load: Callable[[str], Workload], patience: float) -> None:
         self.journal = journal
         self.load = load
         self.patience = patience
         self.workers: dict[Side, RustWorker | PythonWorker] = {}
-        self.workload = ""
+        #: The workers' workload, and their share of its trees.
+        self.serving = "", 1.0
 
     def __enter__(self) -> Stopwatch:
         return self
@@ -101,7 +106,7 @@ class Stopwatch:
             if "median" in lead:
                 # The first side finished, so this one is given the time to finish too.
                 patient = limits._replace(stop=3 * limits.stop)
-                entry = self.run(side, cell, lead["rows"], patient)
+                entry = self.run(side, cell, lead["share"], patient)
             self.journal.record(side.key(cell), entry)
 
     def time_first(self, side: Side, cell: Cell, limits: Limits) -> Outcome:
@@ -111,18 +116,17 @@ class Stopwatch:
         if not floor_of(cell):
             if self.predict_seconds(side, cell) > limits.call:
                 return {"skipped": "predicted to take too long"}
-            return self.run(side, cell, job.rows, limits)
-        # A floor is timed on fewer rows rather than not at all. Fixed costs then weigh more, so
-        # the time a row is not understated. Against a huge background they are the job itself.
-        rows = job.rows if job.background > job.rows else min(job.rows, 200 if job.cold else 1000)
-        while True:
-            entry = self.run(side, cell, rows, limits)
-            if "median" not in entry or rows == job.rows:
-                return entry
-            affordable = int(1e6 * limits.call / entry["median"])
-            if affordable < 2 * rows:
-                return entry
-            rows = job.rows if 1.5 * affordable > job.rows else round(affordable, -2)
+            return self.run(side, cell, 1.0, limits)
+        if job.rows < 1000 or cell.model not in DEPTHS["deep"]:
+            return self.run(side, cell, 1.0, limits)
+        # A slow job with a floor is timed on some of the trees, as woodelf is.
+        probe = self.run(side, cell, PROBED_SHARE, limits._replace(window=0.01))
+        if "median" not in probe:
+            return probe
+        affordable = 1e6 * limits.call / (probe["median"] * job.rows)
+        if affordable < 2 * PROBED_SHARE:
+            return probe
+        return self.run(side, cell, 1.0 if affordable > 0.7 else round(affordable, 2), limits)
 
     def predict_seconds(self, side: Side, cell: Cell) -> float:
         """An optimistic guess, from the next smaller batch and the next smaller background."""
@@ -137,17 +141,19 @@ class Stopwatch:
             seconds = max(seconds, entry["median"] * job.rows / 1e6 / discount)
         return seconds
 
-    def run(self, side: Side, cell: Cell, rows: int, limits: Limits) -> Outcome:
-        if cell.workload != self.workload:
+    def run(self, side: Side, cell: Cell, share: float, limits: Limits) -> Outcome:
+        if (cell.workload, share) != self.serving:
             self.close_workers()
-            self.workload = cell.workload
+            self.serving = cell.workload, share
+        whole = self.load(cell.workload)
+        n_trees = round(share * count_trees(whole))
         if side not in self.workers:
             kind = RustWorker if side.interface == "Rust" else PythonWorker
-            self.workers[side] = kind(self.load(cell.workload), side.simd)
-        outcome = self.workers[side].time(cell.job._replace(rows=rows), limits.window, limits.stop)
+            self.workers[side] = kind(thinned_on_disk(whole, n_trees), side.simd)
+        outcome = self.workers[side].time(cell.job, limits.window, limits.stop)
         if outcome is None:
             self.workers.pop(side).close()
             return {"skipped": f"took too long: stopped after {limits.stop:.1f} s"}
         if "refused" in outcome:
             return {"skipped": f"refused: {outcome['refused']}"}
-        return {"median": outcome["median"], "rows": rows}
+        return {"median": outcome["median"] * count_trees(whole) / n_trees, "share": share}

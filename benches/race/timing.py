@@ -110,14 +110,17 @@ def climb_trees(workload: Workload, job: Job, cap: float, to_beat: float) -> Ite
     yield 0, 0.0, 0.0
     n_trees = workloads.count_trees(workload)
     count = 1
+    previous = math.inf
     while True:
         run, construction = construct(
             peers.woodelf_peer, workloads.thinned(workload, count), job.method
         )
         seconds = run(job.rows)[0]
         yield count, construction, seconds
-        if count == n_trees or seconds > to_beat or (count > 1 and seconds > cap):
+        # The first steps include warming up, so two that took about as long give no slope.
+        if count == n_trees or seconds > to_beat or seconds > max(cap, 1.5 * previous):
             return
+        previous = seconds
         is_affordable = count > 1 and seconds * n_trees / count < 5 * cap
         count = n_trees if is_affordable else min(n_trees, (4 if 4 * seconds < cap else 2) * count)
 

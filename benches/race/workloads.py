@@ -180,7 +180,7 @@ def fit(name: str, seed: int, folder: Path) -> Workload:
     return Workload(model, new[:n_rows], new[n_rows:], folder)
 
 
-def save(workload: Workload) -> None:
+def save_model(workload: Workload) -> None:
     workload.folder.mkdir(parents=True, exist_ok=True)
     if workload.library == "sklearn":
         export(workload.model, workload.model_file)
@@ -188,6 +188,10 @@ def save(workload: Workload) -> None:
         workload.model.save_model(str(workload.model_file), format="json")
     else:
         workload.model.save_model(workload.model_file)
+
+
+def save(workload: Workload) -> None:
+    save_model(workload)
     workload.rows.astype("<f8").tofile(workload.folder / "rows.f64")
     workload.background.astype("<f8").tofile(workload.folder / "background.f64")
     # This comes last, since it marks the folder as complete.
@@ -236,3 +240,15 @@ def thinned(workload: Workload, count: int) -> Workload:
         model.estimators_ = model.estimators_[spread]
         model.n_estimators = count
     return replace(workload, model=model)
+
+
+def thinned_on_disk(workload: Workload, count: int) -> Workload:
+    """The same with a folder of its own, for our side through Rust."""
+    if count == count_trees(workload):
+        return workload
+    thin = replace(thinned(workload, count), folder=workload.folder / f"{count}-trees")
+    save_model(thin)
+    for table_file in ("rows.f64", "background.f64"):
+        if not (thin.folder / table_file).exists():
+            os.link(workload.folder / table_file, thin.folder / table_file)
+    return thin

@@ -4,7 +4,7 @@ use numpy::ndarray::{ArrayView1, Axis};
 use numpy::prelude::*;
 use numpy::{Element, PyArrayDyn, PyReadonlyArray1, PyReadonlyArrayDyn, PyUntypedArray};
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyList, PyTuple};
 use treeshap_explain::{Cell, Dictionary, Error, ErrorKind, Result, RowPlace, Series};
 
 use crate::cells::{Cells, cells};
@@ -64,7 +64,17 @@ fn column<'a, T: Element>(array: &'a PyReadonlyArrayDyn<'_, T>, place: usize) ->
 
 /// Python's `Coded`: the codes, the values, what the list means, and whether -1 is NaN and not null.
 #[derive(FromPyObject)]
-pub struct Coded<'py>(PyReadonlyArray1<'py, i64>, Bound<'py, Cells>, u8, bool);
+pub struct Coded<'py>(#[pyo3(from_py_with = codes)] Vec<u32>, Bound<'py, Cells>, u8, bool);
+
+/// From an array or, which is quicker for a few rows, a list. The code -1 is past every value.
+fn codes(codes: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
+    let narrow = |code: i64| code.try_into().unwrap_or(u32::MAX);
+    if let Ok(list) = codes.cast::<PyList>() {
+        return list.iter().map(|code| code.extract().map(narrow)).collect();
+    }
+    let array: PyReadonlyArray1<'_, i64> = codes.extract()?;
+    Ok(array.as_array().iter().copied().map(narrow).collect())
+}
 
 pub enum Column<'py> {
     Numbers(Numbers<'py>),
@@ -106,8 +116,7 @@ impl Coded<'_> {
         let Self(codes, values, dictionary, is_absent_nan) = self;
         let mut values = values.get().borrowed();
         let absent = values.len() as u32;
-        let codes: Vec<u32> =
-            codes.as_array().iter().map(|&code| code.try_into().unwrap_or(absent)).collect();
+        let codes: Vec<u32> = codes.iter().map(|&code| code.min(absent)).collect();
         if *is_absent_nan && codes.contains(&absent) {
             values.push(Cell::Number(f64::NAN));
         }

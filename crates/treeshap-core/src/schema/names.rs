@@ -124,7 +124,8 @@ impl Schema {
 /// A name without the differences that people and LightGBM introduce: letter case, spaces around
 /// it, and spaces or underscores inside it.
 pub fn loose_name(name: &str) -> String {
-    name.trim().to_lowercase().replace(char::is_whitespace, "_")
+    // Capitals first, since those of "größe" are "GRÖSSE".
+    name.trim().to_uppercase().to_lowercase().replace(char::is_whitespace, "_")
 }
 
 /// The position of the name that is exactly `wanted`, or else of the only one that is loosely.

@@ -54,9 +54,12 @@ fn cell(raw: &str, has_bare_words: bool) -> Option<Cell<'static>> {
 
 impl JsonLines {
     /// An array is recognised too, to be refused by name.
+    /// A stray line above the objects is then named as that, and not read as a table's header.
     pub fn recognises(sample: &[u8]) -> bool {
         let start = sample.trim_ascii_start();
+        let second_line = start.split(|&byte| byte == b'\n').nth(1).unwrap_or_default();
         start.strip_prefix(b"[").unwrap_or(start).trim_ascii_start().starts_with(b"{")
+            || (second_line.starts_with(b"{\"") && second_line.trim_ascii_end().ends_with(b"}"))
     }
 
     pub fn new(text: Text, options: &FileOptions) -> Result<Self> {

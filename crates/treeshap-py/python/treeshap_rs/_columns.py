@@ -20,7 +20,7 @@ MOST_KEPT_CATEGORIES = 1024
 class Coded(NamedTuple):
     """A column as positions among its distinct values."""
 
-    codes: NDArray[np.int64]
+    codes: NDArray[np.int64] | list[int]
     values: Cells
     meaning: int
     #: Whether the code -1 is NaN, and not None. scikit-learn tells them apart.
@@ -48,10 +48,15 @@ def of_pandas(array: Any) -> Column:
         return array
     dtype = array.dtype
     if dtype.name == "category":
-        codes = array.codes.astype(np.int64)
+        codes = array.codes
+        codes = codes.tolist() if len(codes) <= FEW_ROWS else codes.astype(np.int64)
         return Coded(codes, _category_cells(dtype.categories), CATEGORY_WITH_CODES, True)
     if len(array) <= FEW_ROWS and dtype.kind != "f":
-        return list(array)
+        arrow = getattr(array, "_pa_array", None)
+        if arrow is None or arrow.null_count:
+            return list(array)
+        # Iterating over text that pandas keeps in Arrow takes several times as long.
+        return list(arrow.to_pylist())
     if dtype.kind == "f":
         return np.asarray(array.to_numpy(dtype=f"f{_float_size(dtype)}", na_value=np.nan))
     if dtype.kind in "iub" and not np.any(array.isna()):
@@ -73,6 +78,8 @@ def of_polars(series: Any) -> Column:
         return np.asarray(series.to_numpy())
     if dtype == pl.Enum:
         return _of_enum(series, CATEGORY_WITH_CODES)
+    if dtype == pl.Categorical and len(series) <= FEW_ROWS:
+        return Coded(list(range(len(series))), Cells(series.to_list()), CATEGORY, False)
     if dtype == pl.Categorical or (dtype == pl.String and len(series) > FEW_ROWS):
         texts = series.cast(pl.String)
         listed = texts.cast(pl.Enum(texts.drop_nulls().unique()))
