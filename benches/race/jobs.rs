@@ -16,6 +16,10 @@ use treeshap_core::{
 };
 use treeshap_ig::{IgOptions, TreeIg};
 
+/// An explainer's first calls fill its tables, so they are not timed unless they are slow.
+const WARMING_CALLS: usize = 2;
+const SLOW_CALL: Duration = Duration::from_millis(300);
+
 /// A job is written `method:background rows:rows`. After that, `:cold` counts construction, and
 /// `:0.1s` says for how long to repeat the call.
 struct Job<'a> {
@@ -95,12 +99,13 @@ impl<'a> Job<'a> {
         let labels = Array1::from_shape_fn(self.n_rows, |row| (row % 2) as f64);
         let mut warm = if self.cold { None } else { Some(self.construct(workload, table.view())?) };
         let mut times = Vec::new();
-        let started = Instant::now();
+        let mut started = Instant::now();
+        let mut n_calls = 0;
         while started.elapsed() < self.window * if times.len() < 3 { 4 } else { 1 } {
             // A service never sees the same row twice, so neither may the branch predictor.
-            let rows = workload.nth_rows(times.len(), self.n_rows);
+            let rows = workload.nth_rows(n_calls, self.n_rows);
             let batch = match self.method {
-                "paired" => Batch::paired(rows, workload.nth_rows(times.len() + 1, self.n_rows)),
+                "paired" => Batch::paired(rows, workload.nth_rows(n_calls + 1, self.n_rows)),
                 "loss" | "ig-loss" => Batch::from(rows).with_labels(labels.view()),
                 _ => Batch::from(rows),
             };
@@ -109,7 +114,12 @@ impl<'a> Job<'a> {
                 Some(explain) => explain(batch)?,
                 None => self.construct(workload, table.view())?(batch)?,
             }
-            times.push(start.elapsed().as_secs_f64());
+            n_calls += 1;
+            if warm.is_some() && n_calls <= WARMING_CALLS && start.elapsed() < SLOW_CALL {
+                started = Instant::now();
+            } else {
+                times.push(start.elapsed().as_secs_f64());
+            }
         }
         times.sort_by(f64::total_cmp);
         Ok(times)
@@ -155,12 +165,12 @@ impl Workload {
         job.n_rows = job.n_rows.min(self.rows.nrows());
         let line = match job.time(self) {
             Ok(times) => {
-                let [median, p99] = [50, 99].map(|percent| {
+                let [least, median, p99] = [0, 50, 99].map(|percent| {
                     let seconds = times[(times.len() - 1) * percent / 100];
                     (1e9 * seconds / job.n_rows as f64).round() / 1e3
                 });
                 let level = SimdLevel::default().to_string();
-                json!({"job": name, "median": median, "p99": p99, "simd": level})
+                json!({"job": name, "least": least, "median": median, "p99": p99, "simd": level})
             }
             Err(error) => json!({"job": name, "refused": error.to_string()}),
         };

@@ -27,6 +27,8 @@ from workloads import ROOT, Workload
 
 #: The most numbers in a result.
 MOST_NUMBERS = 1 << 27
+#: As in `jobs.rs`.
+WARMING_CALLS, SLOW_CALL = 2, 0.3
 
 #: The "median", or why the job was "refused".
 Outcome = dict[str, Any]
@@ -96,6 +98,11 @@ def through_python(workload: Workload, job: Job, window: float = 0.5) -> float:
         return explainer(workload.model, job.method, workload.background[: job.background])
 
     warm = None if job.cold else construct()
+    for _ in range(WARMING_CALLS if warm else 0):
+        start = time.perf_counter()
+        (warm or construct())(next(batches))
+        if (seconds := time.perf_counter() - start) > SLOW_CALL:
+            return 1e6 * seconds / job.rows
     return 1e6 * median_seconds(lambda: (warm or construct())(next(batches)), window) / job.rows
 
 

@@ -33,3 +33,13 @@ fn ask_for_huge_pages(numbers: &mut [f64]) {
         unsafe { libc::madvise(numbers[before..].as_mut_ptr().cast(), bytes, libc::MADV_HUGEPAGE) };
     }
 }
+
+/// Reads a word from each cache line in order. That brings them from memory much faster than a loop
+/// would by waiting for each in turn.
+#[inline(always)]
+pub(crate) fn fetch<'a, T: Copy + 'a, const N: usize>(
+    lines: impl IntoIterator<Item = &'a [T; N]>,
+    bits: impl Fn(T) -> u64,
+) {
+    std::hint::black_box(lines.into_iter().fold(0, |all, line| all | bits(line[0])));
+}

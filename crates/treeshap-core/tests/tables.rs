@@ -47,6 +47,31 @@ fn any_budget_and_any_number_of_threads_give_the_same_bits() {
 }
 
 #[test]
+fn tables_that_are_kept_by_a_later_call_change_no_bit_and_stay_in_the_budget() {
+    let rng = &mut Rng::with_seed(2);
+    let shape = Shape { trees: 60, ..SHALLOW };
+    let model = random_model(rng, shape);
+    let rows = random_rows(rng, shape, 2000);
+    let one_reference = Background::new(random_rows(rng, shape, 1).view()).unwrap();
+    for background in [None, Some(&one_reference)] {
+        let bytes_added = |table_bytes| {
+            let options = ShapOptions { table_bytes, ..Default::default() };
+            let explainer = TreeShap::with_options(&model, background, &options).unwrap();
+            let first = explainer.explain(rows.view()).unwrap();
+            let repeat =
+                || (0..2).for_each(|_| assert!(explainer.explain(rows.view()).unwrap() == first));
+            allocation_counter::measure(repeat).bytes_current
+        };
+        // Allocations are counted for each thread, so one does everything.
+        on_threads(1, || {
+            let budget = 1 << 19;
+            assert!(bytes_added(None) > 2 * budget, "the budget must matter");
+            assert!(bytes_added(Some(budget as usize)) <= budget + 4096);
+        });
+    }
+}
+
+#[test]
 fn an_explainer_keeps_no_more_than_its_budget() {
     let rng = &mut Rng::with_seed(1);
     for shape in [Shape { trees: 60, ..SHALLOW }, Shape { trees: 20, ..DEEP }] {

@@ -82,6 +82,13 @@ impl Block {
         Splitter::new(forest, self.tile(tile), &self.ranks[tile * self.n_bands..][..self.n_bands])
     }
 
+    /// Brings some tiles' ranks into the cache.
+    #[inline(always)]
+    pub(crate) fn fetch_ranks(&self, tiles: Range<usize>) {
+        let ranks = &self.ranks[tiles.start * self.n_bands..tiles.end * self.n_bands];
+        crate::memory::fetch(ranks.iter().map(|bytes| &bytes.0), u64::from);
+    }
+
     /// Ranks the rows, if there is a ranking.
     pub(super) fn rank(&mut self, level: SimdLevel, ranking: Option<&Ranking>) {
         let Some(ranking) = ranking else { return };

@@ -20,6 +20,12 @@ impl Lanes {
         rows.min(LANES).div_ceil(S::f64s::LEN)
     }
 
+    /// Brings the numbers into the cache.
+    #[inline(always)]
+    pub(crate) fn fetch(&self) {
+        crate::memory::fetch(self.0.as_chunks::<8>().0, f64::to_bits);
+    }
+
     /// Loads one vector.
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, vector: usize) -> S::f64s {

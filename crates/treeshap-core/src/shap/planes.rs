@@ -6,12 +6,12 @@
 //! Banzhaf value and an interaction are each a weighted sum of those worths, so one routine serves
 //! all three, and any game that can supply `Z`.
 
-use fearless_simd::{f64x8, mask64x8, prelude::*, u64x8};
+use fearless_simd::{f64x2, f64x4, f64x8, mask64x8, prelude::*, u64x8};
 use fearless_simd_macros::simd;
 
 use super::pair_numbers::PairNumbers;
 use super::weights::{Order, Weights};
-use crate::engine::{Lanes, Octet};
+use crate::engine::{LANES, Lanes, Octet};
 
 /// A table of every set of this many players takes 4 MiB.
 pub(super) const MOST_TABULATED_PLAYERS: usize = 16;
@@ -281,6 +281,72 @@ pub(super) fn add_entries<'a, S: Simd>(
     columns: &[u32],
     sums: &mut [Lanes],
 ) {
+    if const { S::f64s::LEN == 4 } {
+        return match columns.len() {
+            0..=2 => add_in_halves::<S, 1>(simd, n_rows, entry, columns, sums),
+            3..=4 => add_in_halves::<S, 2>(simd, n_rows, entry, columns, sums),
+            5..=6 => add_in_halves::<S, 3>(simd, n_rows, entry, columns, sums),
+            _ => add_in_halves::<S, 4>(simd, n_rows, entry, columns, sums),
+        };
+    }
+    add_squares(
+        simd,
+        n_rows,
+        #[inline(always)]
+        |first_row, first_lane, square| {
+            for (row, lanes) in square.iter_mut().enumerate() {
+                let entry = entry(first_row + row);
+                *lanes = S::f64s::from_slice(simd, &entry[first_lane..][..S::f64s::LEN]);
+            }
+        },
+        columns,
+        sums,
+    );
+}
+
+/// The same for vectors of four and `PAIRS` pairs of columns, of which the last may be half a pair.
+/// Moving a number between the halves of such a vector is slow, so each half is loaded by itself.
+#[inline(always)]
+fn add_in_halves<'a, S: Simd, const PAIRS: usize>(
+    simd: S,
+    n_rows: usize,
+    entry: impl Fn(usize) -> &'a Entry,
+    columns: &[u32],
+    sums: &mut [Lanes],
+) {
+    let Some(last) = sums.len().checked_sub(1) else { return };
+    let target = |at: usize| columns.get(at).map_or(0, |&column| last.min(column as usize));
+    let targets: [[usize; 2]; PAIRS] =
+        std::array::from_fn(|at| [target(2 * at), target(2 * at + 1)]);
+    let is_whole = columns.len() >= 2 * PAIRS;
+    for first in (0..n_rows.min(LANES)).step_by(4) {
+        let entries = [entry(first), entry(first + 1), entry(first + 2), entry(first + 3)];
+        for (pair, targets) in targets.iter().enumerate() {
+            let half = |row: usize| f64x2::from_slice(simd, &entries[row][2 * pair..][..2]);
+            let even = half(0).combine(half(2));
+            let odd = half(1).combine(half(3));
+            for (side, &target) in targets.iter().enumerate() {
+                if side == 0 || pair + 1 < PAIRS || is_whole {
+                    let terms = [even[side], odd[side], even[side + 2], odd[side + 2]];
+                    let totals = &mut sums[last.min(target)].0[first / 4 * 4 % LANES..][..4];
+                    (f64x4::from_slice(simd, totals) + f64x4::load_array(simd, terms))
+                        .store_slice(totals);
+                }
+            }
+        }
+    }
+}
+
+/// As [`add_entries`], for entries that are worked out. Given a first row and a first lane, `fill` turns a
+/// square of zeros into one vector of lanes for each of as many rows.
+#[inline(always)]
+pub(super) fn add_squares<S: Simd>(
+    simd: S,
+    n_rows: usize,
+    fill: impl Fn(usize, usize, &mut [S::f64s]),
+    columns: &[u32],
+    sums: &mut [Lanes],
+) {
     // Entries have the columns in their lanes, and sums the rows, so squares are transposed.
     let side = S::f64s::LEN;
     let Some(last) = sums.len().checked_sub(1) else { return };
@@ -291,10 +357,7 @@ pub(super) fn add_entries<'a, S: Simd>(
         }
         for vector in 0..Lanes::vectors::<S>(n_rows) {
             let mut square = [S::f64s::splat(simd, 0.0); 8];
-            for (row, lanes) in square.iter_mut().enumerate().take(side) {
-                let entry = entry(vector * side + row);
-                *lanes = S::f64s::from_slice(simd, &entry[part * side..][..side]);
-            }
+            fill(vector * side, part * side, &mut square[..side]);
             for _ in 0..side.ilog2() {
                 let before = square;
                 for at in 0..side / 2 {

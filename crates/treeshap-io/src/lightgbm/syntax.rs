@@ -4,11 +4,10 @@
 
 use std::str::FromStr;
 
-use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till, take_till1, take_until};
 use nom::character::complete::char;
 use nom::combinator::{iterator, map_res, opt, rest};
-use nom::sequence::{delimited, preceded, separated_pair, terminated};
+use nom::sequence::{delimited, preceded, separated_pair};
 use nom::{IResult, Parser};
 
 use crate::error::excerpt;
@@ -38,10 +37,6 @@ pub(super) struct Document<'a> {
     pub pandas_categorical: Option<Field<'a>>,
 }
 
-fn line(input: &str) -> IResult<&str, &str> {
-    alt((terminated(take_until("\n"), char('\n')), rest)).map(str::trim_ascii).parse(input)
-}
-
 fn key_and_value(line: &str) -> IResult<&str, (&str, &str)> {
     (take_till(|c| c == '='), preceded(opt(char('=')), rest)).parse(line)
 }
@@ -56,12 +51,7 @@ fn word(input: &[u8]) -> IResult<&[u8], &[u8]> {
 }
 
 pub(super) fn parse(text: &str) -> Result<Document<'_>> {
-    let mut input = text;
-    let lines = std::iter::from_fn(|| {
-        let (rest, line) = line(input).ok().filter(|_| !input.is_empty())?;
-        input = rest;
-        Some(line)
-    });
+    let lines = text.lines().map(str::trim_ascii);
     let mut lines = (1..).zip(lines).filter(|(_, line)| !line.is_empty());
     let header = Section { line: 1, fields: Vec::new() };
     let mut document =

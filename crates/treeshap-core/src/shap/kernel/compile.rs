@@ -66,6 +66,7 @@ impl ShapKernel {
             trees,
             rules: (0..=most_players).map(|_| OnceBox::new()).collect(),
             weights: Weights::new(settings.index, most_players),
+            spare_bytes: settings.table_bytes.into(),
             settings,
             positions,
             pairs,
@@ -103,7 +104,15 @@ impl ShapKernel {
         for part in &mut rest {
             part.costs.is_profiled = self.trees[at].whole[0].costs.is_profiled;
         }
-        CutTree { work: Work::of(&sheets), sheets, wants_tables: false, kept: Kept::Nothing, rest }
+        CutTree {
+            work: Work::of(&sheets),
+            sheets,
+            wants_tables: false,
+            kept: Kept::Nothing,
+            was_filled: false.into(),
+            late_tables: OnceBox::new(),
+            rest,
+        }
     }
 
     fn plan_one_row(&mut self) {

@@ -5,19 +5,14 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 
 use super::choose::{Scope, Sizes, Task};
-use super::{Game, Kept, ShapKernel, Walk};
+use super::{Game, ShapKernel, Walk, look_up};
 use crate::Result;
 use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
 use crate::shap::patterns::weighted::{self, WeightedPairs};
-use crate::shap::pieces::{
-    self, Filler, Filling, Keys, RowMemory, Tables, Unknowns, Wanted, count_keys,
-};
+use crate::shap::pieces::RowMemory;
 use crate::shap::quadrature::{self, one_row};
 use crate::shap::row::Row;
 use crate::shap::{crowd, pairs, patterns};
-
-/// Fewer rows use too little of a kept table to repay reading all of it.
-const FEWEST_ROWS_TO_FETCH: usize = 48;
 
 #[derive(Default)]
 pub(in crate::shap) struct Scratch {
@@ -28,16 +23,8 @@ pub(in crate::shap) struct Scratch {
     one_row: one_row::Scratch,
     pairs: pairs::Scratch,
     patterns: patterns::Scratch,
-    pieces: PieceScratch,
+    pieces: look_up::Scratch,
     lookups: RowMemory,
-}
-
-#[derive(Default)]
-struct PieceScratch {
-    keys: Keys,
-    histogram: Vec<f64>,
-    filler: Filler,
-    table: Tables,
 }
 
 impl ShapKernel {
@@ -112,56 +99,6 @@ impl ShapKernel {
                     monitor: input.monitor(),
                 };
                 dispatch!(input.level.token(), simd => weighted::add(simd, &job, sums, scratch))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn add_pieces(
-        &self,
-        input: &Portion<'_>,
-        tasks: &[Task],
-        sums: &mut Sums,
-        scratch: &mut PieceScratch,
-    ) -> Result<()> {
-        let PieceScratch { keys, histogram, filler, table } = scratch;
-        let level = input.level.token();
-        let forest = self.model.forest();
-        for task in tasks {
-            let cut = self.cut_tree(task.tree);
-            let tree = &self.model.trees()[task.tree];
-            let mut entries_before = 0;
-            let mut keys_before = 0;
-            for sheet in &cut.sheets {
-                input.check_stopped()?;
-                let entries = if let Kept::Tables { first_entry } = cut.kept {
-                    let kept = &self.tables.entries()[first_entry + entries_before..];
-                    if input.rows.n_rows() >= FEWEST_ROWS_TO_FETCH {
-                        pieces::fetch(sheet, kept);
-                    }
-                    kept
-                } else {
-                    let unknowns = match (&cut.kept, &self.game) {
-                        (Kept::Histograms(kept), _) => Unknowns::Histogram(&kept[keys_before..]),
-                        (_, Game::Table(background)) => {
-                            dispatch!(level, simd => count_keys(simd, forest, background, &[sheet], input.monitor(), keys, histogram))?;
-                            Unknowns::Histogram(histogram)
-                        }
-                        _ => Unknowns::Covers,
-                    };
-                    table.reserve(sheet.n_entries)?;
-                    let mut wanted = Wanted::All;
-                    if input.rows.n_rows() == 1 {
-                        dispatch!(level, simd => keys.find(simd, sheet, input.rows.splitter(forest, 0)));
-                        wanted = Wanted::FirstRow(keys);
-                    }
-                    let filling = Filling { sheet, tree, unknowns, wanted, weights: &self.weights };
-                    dispatch!(level, simd => filler.fill(simd, filling, table.entries_mut()));
-                    table.entries()
-                };
-                dispatch!(level, simd => pieces::add(simd, forest, sheet, entries, input.rows, keys, sums));
-                entries_before += sheet.n_entries;
-                keys_before += sheet.n_keys;
             }
         }
         Ok(())

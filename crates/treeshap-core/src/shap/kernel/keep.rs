@@ -62,7 +62,8 @@ struct Room<'a> {
 impl ShapKernel {
     pub(super) fn keep_background(&mut self, monitor: &Monitor) -> Result<()> {
         let Game::Table(background) = &self.game else { return Ok(()) };
-        let mut wishes = self.wishes(background.weights.len(), monitor)?;
+        let mut budget = Budget(self.settings.table_bytes);
+        let mut wishes = self.wishes(background.weights.len(), &mut budget, monitor)?;
         let n_entries = |wish: &Wish| match &wish.cut {
             Some(cut) if wish.tables => cut.work.entries,
             _ => 0,
@@ -96,16 +97,16 @@ impl ShapKernel {
             }
         }
         self.tables = tables;
+        self.spare_bytes = budget.0.into();
         Ok(())
     }
 
-    fn wishes(&self, n_rows: usize, monitor: &Monitor) -> Result<Vec<Wish>> {
-        let mut budget = Budget(self.settings.table_bytes);
+    fn wishes(&self, n_rows: usize, budget: &mut Budget, monitor: &Monitor) -> Result<Vec<Wish>> {
         let mut planned = Budget(PLANNED_PROFILE_BYTES);
         let mut wishes = Vec::with_capacity(self.trees.len());
         for tree in 0..self.trees.len() {
             monitor.check()?;
-            wishes.push(self.wish(tree, n_rows, &mut budget, &mut planned));
+            wishes.push(self.wish(tree, n_rows, budget, &mut planned));
         }
         // The trees with tables come first, so that one row adds all pieces in the trees' order.
         for wish in &mut wishes {

@@ -1,14 +1,16 @@
 //! The kernel for raw outputs: a model compiled for one game, with a walk for each tree.
 //!
 //! [`compile`] makes the plans, [`keep`] works out what stays of a background, [`choose`] gives each
-//! tree the cheapest walk for a block, and [`drive`] runs the walks.
+//! tree the cheapest walk for a block, and [`drive`] runs the walks, the pieces through [`look_up`].
 
 mod choose;
 mod compile;
 mod drive;
 mod keep;
+mod look_up;
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use once_cell::race::OnceBox;
 
@@ -58,6 +60,8 @@ pub(super) struct ShapKernel {
     pairs: Option<PairNumbers>,
     /// The tables of the trees that keep theirs.
     tables: Tables,
+    /// What is left of the budget for tables that are kept later.
+    spare_bytes: AtomicUsize,
     /// What a call on one row does, decided once.
     row_lookups: RowLookups,
     row_tasks: Vec<Task>,
@@ -102,6 +106,9 @@ struct CutTree {
     /// Whether its tables would serve even one row best, and so are kept if they fit.
     wants_tables: bool,
     kept: Kept,
+    /// Whether some block has filled its tables, after which the next one keeps them.
+    was_filled: AtomicBool,
+    late_tables: OnceBox<Tables>,
     /// The leaves that are in no piece.
     rest: Vec<Part>,
 }

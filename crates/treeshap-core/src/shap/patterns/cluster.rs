@@ -1,14 +1,20 @@
 //! Neighbouring leaves whose tables share columns, so that a row adds its entries in registers and
 //! pays only once for moving them to the players' sums.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::prelude::*;
 
 use crate::Tree;
 use crate::engine::{LANES, Octet, Sums};
+use crate::shap::planes::add_squares;
 
 /// Past this many octets the tables would fall out of the second-level cache.
 const MOST_OCTETS: usize = 4096;
 const MOST_LEAVES: usize = 16;
+/// The sums of fewer rows are in the cache anyway.
+const FEWEST_ROWS_TO_FETCH: usize = 1536;
+
+/// A leaf's value, each row's entry, and the leaf's table.
+type Term<'a> = (f64, &'a [u32], &'a [Octet]);
 
 #[derive(Debug, Default)]
 pub(super) struct Cluster {
@@ -101,33 +107,46 @@ impl Cluster {
                 terms[n_terms] = (tree.leaf(leaf)[nth], entries, &self.octets[start..]);
                 n_terms += usize::from(terms[n_terms].0 != 0.0);
             }
-            for first in (0..if n_terms > 0 { n_rows } else { 0 }).step_by(8) {
-                let sums = sums.columns_mut(first / LANES, output);
-                for (plane, players) in self.players.chunks(8).enumerate() {
-                    let mut rows = [f64x8::splat(simd, 0.0); 8];
-                    for &(value, entries, table) in &terms[..n_terms] {
-                        for (row, &entry) in rows.iter_mut().zip(&entries[first..first + 8]) {
-                            *row = table[entry as usize * self.planes + plane]
-                                .load(simd)
-                                .mul_add(value, *row);
-                        }
-                    }
-                    let columns = transpose_step(transpose_step(transpose_step(rows)));
-                    for (at, column) in columns.into_iter().enumerate() {
-                        let Some(&player) = players.get(at) else { break };
-                        let totals = &mut sums[player as usize].0[first % LANES / 8 * 8..][..8];
-                        (f64x8::from_slice(simd, totals) + column).store_slice(totals);
-                    }
-                }
+            if n_terms > 0 {
+                self.add_terms(simd, &terms[..n_terms], n_rows, output, sums);
             }
         }
         self.clear();
     }
-}
 
-/// Three of these transpose eight vectors of eight.
-#[inline(always)]
-fn transpose_step<S: Simd>([a, b, c, d, e, f, g, h]: [f64x8<S>; 8]) -> [f64x8<S>; 8] {
-    let (ae, bf, cg, dh) = (a.interleave(e), b.interleave(f), c.interleave(g), d.interleave(h));
-    [ae.0, ae.1, bf.0, bf.1, cg.0, cg.1, dh.0, dh.1]
+    #[inline(always)]
+    fn add_terms<S: Simd>(
+        &self,
+        simd: S,
+        terms: &[Term<'_>],
+        n_rows: usize,
+        output: usize,
+        sums: &mut Sums,
+    ) {
+        for first in (0..n_rows).step_by(LANES) {
+            let sums = sums.columns_mut(first / LANES, output);
+            if n_rows >= FEWEST_ROWS_TO_FETCH {
+                self.players.iter().for_each(|&player| sums[player as usize].fetch());
+            }
+            for (plane, players) in self.players.chunks(8).enumerate() {
+                add_squares(
+                    simd,
+                    (n_rows - first).min(LANES),
+                    #[inline(always)]
+                    |first_row, first_lane, square| {
+                        for &(value, entries, table) in terms {
+                            let entries = &entries[first + first_row..][..square.len()];
+                            for (total, &entry) in square.iter_mut().zip(entries) {
+                                let octet = &table[entry as usize * self.planes + plane].0;
+                                let term = &octet[first_lane..][..S::f64s::LEN];
+                                *total = S::f64s::from_slice(simd, term).mul_add(value, *total);
+                            }
+                        }
+                    },
+                    players,
+                    sums,
+                );
+            }
+        }
+    }
 }

@@ -18,9 +18,14 @@ pub(in crate::shap) struct Tables {
 }
 
 impl Tables {
+    /// The memory that `n_entries` take.
+    pub fn bytes_for(n_entries: usize) -> usize {
+        (n_entries + N_KEYS + 1) * size_of::<Entry>()
+    }
+
     /// Makes room for `n_entries`. The contents are lost.
     pub fn reserve(&mut self, n_entries: usize) -> Result<()> {
-        let len = 8 * (n_entries + N_KEYS + 1);
+        let len = Self::bytes_for(n_entries) / size_of::<f64>();
         if self.numbers.len() < len {
             self.numbers = try_zeros(len)?.into_raw_vec_and_offset().0;
             self.start = self.numbers.as_ptr().align_offset(size_of::<Entry>()).min(8);

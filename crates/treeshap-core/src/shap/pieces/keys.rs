@@ -99,10 +99,12 @@ pub(in crate::shap) fn count_keys<S: Simd>(
     let n_tiles = background.rows.n_tiles();
     for first in (0..n_tiles).step_by(CHUNK_TILES) {
         monitor.check()?;
+        let tiles = first..n_tiles.min(first + CHUNK_TILES);
+        background.rows.fetch_ranks(tiles.clone());
         let mut first_key = 0;
         for sheet in sheets {
-            let tiles = first..n_tiles.min(first + CHUNK_TILES);
-            keys.count(simd, forest, background, tiles, sheet, &mut histograms[first_key..]);
+            let histogram = &mut histograms[first_key..];
+            keys.count(simd, forest, background, tiles.clone(), sheet, histogram);
             first_key += sheet.n_keys;
         }
     }

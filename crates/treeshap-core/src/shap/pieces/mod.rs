@@ -31,11 +31,13 @@ pub(super) use self::fill::{Filler, Filling, Tables, Unknowns, Wanted};
 pub(super) use self::keys::{Keys, count_keys};
 pub(super) use self::one_row::{RowLookups, RowMemory};
 use super::planes::{Entry, Plane, add_entries};
-use crate::engine::{Block, FlatNode, Forest, LANES, Sums};
+use crate::engine::{Block, FlatNode, Forest, LANES, Lanes, Sums};
 
 /// The bits of a key, and so the most players in a piece.
 pub(super) const KEY_BITS: usize = 8;
 const N_KEYS: usize = 1 << KEY_BITS;
+/// The sums of fewer tiles are in the cache anyway.
+const FEWEST_TILES_TO_FETCH: usize = 24;
 
 /// Some pieces of one tree.
 #[derive(Debug)]
@@ -118,7 +120,7 @@ impl Work {
             let weight = |step: &Step| if step.split.is_categorical() { 3 } else { 1 };
             work.steps += sheet.steps.iter().map(weight).sum::<usize>();
             work.pieces += sheet.pieces.len();
-            work.lookups += sheet.planes.len() * sheet.outputs.len();
+            work.lookups += sheet.n_lookups();
             work.entries += sheet.n_entries;
             for piece in &sheet.pieces {
                 let merging = 2 * piece.n_keys * sheet.outputs.len();
@@ -132,6 +134,10 @@ impl Work {
 }
 
 impl Sheet {
+    fn n_lookups(&self) -> usize {
+        self.planes.len() * self.outputs.len()
+    }
+
     #[inline(always)]
     fn for_each_lookup<'a>(&'a self, mut visit: impl FnMut(Lookup<'a>)) {
         for piece in &self.pieces {
@@ -151,37 +157,42 @@ impl Sheet {
     }
 }
 
-/// Reads a sheet's table in order, which brings it from memory much faster than many rows would by
-/// asking for their entries.
-pub(super) fn fetch(sheet: &Sheet, table: &[Entry]) {
-    let bits = table[..sheet.n_entries].iter().fold(0, |bits, entry| bits | entry[0].to_bits());
-    std::hint::black_box(bits);
-}
+/// A sheet, and entries that start with its table and come from [`Tables`].
+pub(super) type Filled<'a> = (&'a Sheet, &'a [Entry]);
 
-/// Adds each row's entries to `sums`. `table` starts with the sheet's, and comes from [`Tables`].
+/// Adds each row's entries to `sums`, in the order of the sheets. A large block's sums do not fit
+/// in the cache, so each tile takes all the sheets while it is there.
 #[simd]
 pub(super) fn add<S: Simd>(
     simd: S,
     forest: &Forest,
-    sheet: &Sheet,
-    table: &[Entry],
+    sheets: &[Filled<'_>],
     rows: &Block,
     keys: &mut Keys,
     sums: &mut Sums,
 ) {
+    let n_lookups: usize = sheets.iter().map(|(sheet, _)| sheet.n_lookups()).sum();
+    let fetches_sums =
+        rows.n_tiles() >= FEWEST_TILES_TO_FETCH && sums.tile_mut(0).len() <= 4 * n_lookups;
     for at in 0..rows.n_tiles() {
-        let tile = rows.tile(at);
-        keys.find(simd, sheet, rows.splitter(forest, at));
-        sheet.for_each_lookup(
-            #[inline(always)]
-            |lookup| {
-                let keys = keys.in_slot(lookup.slot);
-                let entries: &[Entry; N_KEYS] =
-                    table[lookup.first_entry..].first_chunk().expect("tables are padded");
-                let entry = |row: usize| &entries[usize::from(keys[row % LANES])];
-                let sums = sums.columns_mut(at, lookup.output);
-                add_entries(simd, tile.n_rows, entry, lookup.columns, sums);
-            },
-        );
+        let n_rows = rows.tile(at).n_rows;
+        if fetches_sums {
+            rows.fetch_ranks(at..at + 1);
+            sums.tile_mut(at).iter().for_each(Lanes::fetch);
+        }
+        for (sheet, table) in sheets {
+            keys.find(simd, sheet, rows.splitter(forest, at));
+            sheet.for_each_lookup(
+                #[inline(always)]
+                |lookup| {
+                    let keys = keys.in_slot(lookup.slot);
+                    let entries: &[Entry; N_KEYS] =
+                        table[lookup.first_entry..].first_chunk().expect("tables are padded");
+                    let entry = |row: usize| &entries[usize::from(keys[row % LANES])];
+                    let sums = sums.columns_mut(at, lookup.output);
+                    add_entries(simd, n_rows, entry, lookup.columns, sums);
+                },
+            );
+        }
     }
 }

@@ -48,6 +48,24 @@ fn mask<S: Simd>(simd: S, bytes: &[u8; 8], vector: usize) -> S::mask64s {
     S::mask64s::from_bitmask(simd, u64::from(bytes[first / 8 % 8] >> (first % 8)))
 }
 
+/// Each four bits as the numbers 0 and 1.
+static FLAGS: [[f64; 4]; 16] = {
+    let mut flags = [[0.0; 4]; 16];
+    let mut at = 0;
+    while at < 64 {
+        flags[at / 4][at % 4] = ((at / 4) >> (at % 4) & 1) as f64;
+        at += 1;
+    }
+    flags
+};
+
+/// As [`mask`], for vectors of up to four lanes, which take several steps to make a mask from bits.
+#[inline(always)]
+fn flags<S: Simd>(simd: S, bytes: &[u8; 8], vector: usize) -> S::f64s {
+    let bits = u64::from_le_bytes(*bytes) >> (vector * S::f64s::LEN % LANES);
+    S::f64s::from_slice(simd, &FLAGS[bits as usize % 16][..S::f64s::LEN])
+}
+
 /// A fork as the loops read it.
 #[derive(Clone, Copy)]
 pub(super) struct Choice<'a, const PAIRED: bool> {
@@ -109,6 +127,13 @@ impl<const PAIRED: bool> Choice<'_, PAIRED> {
         Scaled { shares, pulls }: Scaled,
     ) -> (S::f64s, S::f64s) {
         let mut share = S::f64s::splat(simd, shares[0]);
+        if const { S::f64s::LEN <= 4 } {
+            if PAIRED {
+                share = flags(simd, &self.pulls.goes_left, vector).mul_add(pulls[0], shares[1]);
+            }
+            let right = flags(simd, &self.pulls.pulled[1], vector) * pulls[1];
+            return (share, flags(simd, &self.pulls.pulled[0], vector).mul_add(pulls[0], right));
+        }
         if PAIRED {
             share = mask(simd, &self.pulls.goes_left, vector)
                 .select(share, S::f64s::splat(simd, shares[1]));
@@ -131,6 +156,12 @@ trait Below<S: Simd>: Copy {
 
     /// The child's mean at point `q`, given its reach and its slot.
     fn mean(&self, state: &mut Self::State, q: usize, reach: S::f64s, slot: S::f64s) -> S::f64s;
+
+    /// The player that it credits, or any other.
+    #[inline(always)]
+    fn player(&self) -> usize {
+        0
+    }
 
     #[inline(always)]
     fn finish(&self, _: S, _: usize, _: Self::State, _: &mut [Lanes]) {}
@@ -195,6 +226,11 @@ impl<S: Simd, const PAIRED: bool> Below<S> for Twig<'_, PAIRED> {
     ) -> S::f64s {
         *total = reach.mul_add(self.choice.curves.credit[q % PASS_POINTS], *total);
         swing.mul_add(self.choice.curves.gain[q % PASS_POINTS], *mean)
+    }
+
+    #[inline(always)]
+    fn player(&self) -> usize {
+        self.player
     }
 
     #[inline(always)]
@@ -322,7 +358,10 @@ fn ascend<S: Simd, const PAIRED: bool>(
     n_vectors: usize,
     sums: &mut [Lanes],
 ) {
-    let (scaled, player) = (choice.scaled(0.0, 1.0), choice.fork.player as usize);
+    let scaled = choice.scaled(0.0, 1.0);
+    let player = choice.fork.player as usize;
+    // A check inside the loop would make the compiler put off the sums, and spill all their terms.
+    assert!(player < sums.len() && left.player() < sums.len() && right.player() < sums.len());
     for vector in 0..n_vectors {
         let (share, pull) = choice.lanes(simd, vector, scaled);
         let (mut left_state, mut right_state) =
