@@ -6,7 +6,7 @@
 //! Banzhaf value and an interaction are each a weighted sum of those worths, so one routine serves
 //! all three, and any game that can supply `Z`.
 
-use fearless_simd::{f64x2, f64x4, f64x8, mask64x8, prelude::*, u64x8};
+use fearless_simd::{f64x2, f64x4, f64x8, mask64x4, mask64x8, prelude::*, u64x8};
 use fearless_simd_macros::simd;
 
 use super::pair_numbers::PairNumbers;
@@ -318,6 +318,7 @@ fn add_in_halves<'a, S: Simd, const PAIRS: usize>(
     let target = |at: usize| columns.get(at).map_or(0, |&column| last.min(column as usize));
     let targets: [[usize; 2]; PAIRS] =
         std::array::from_fn(|at| [target(2 * at), target(2 * at + 1)]);
+    let is_odd = mask64x4::from_bitmask(simd, 0b1010);
     let is_whole = columns.len() >= 2 * PAIRS;
     for first in (0..n_rows.min(LANES)).step_by(4) {
         let entries = [entry(first), entry(first + 1), entry(first + 2), entry(first + 3)];
@@ -325,11 +326,12 @@ fn add_in_halves<'a, S: Simd, const PAIRS: usize>(
             let half = |row: usize| f64x2::from_slice(simd, &entries[row][2 * pair..][..2]);
             let even = half(0).combine(half(2));
             let odd = half(1).combine(half(3));
+            let crossed = even.slide_within_blocks::<1>(odd);
+            let terms = [is_odd.select(crossed, even), is_odd.select(odd, crossed)];
             for (side, &target) in targets.iter().enumerate() {
                 if side == 0 || pair + 1 < PAIRS || is_whole {
-                    let terms = [even[side], odd[side], even[side + 2], odd[side + 2]];
                     let totals = &mut sums[last.min(target)].0[first / 4 * 4 % LANES..][..4];
-                    (f64x4::from_slice(simd, totals) + f64x4::load_array(simd, terms))
+                    (f64x4::from_slice(simd, totals) + terms[side])
                         .store_slice(totals);
                 }
             }
