@@ -125,9 +125,7 @@ impl Case {
             for index in [Index::Shapley, Index::Banzhaf] {
                 self.check_values(walk, index, &wanted);
             }
-            if self.scale == Scale::Raw
-                && !matches!(walk, Some(Walk::OneRow | Walk::Pairs | Walk::Crowd))
-            {
+            if self.scale == Scale::Raw && walk != Some(Walk::Crowd) {
                 self.check_interactions(walk, &wanted);
             }
         }

@@ -2,18 +2,21 @@
 //! can reach.
 //!
 //! Where the two part, the pair goes both ways and remembers whose side it took for that player.
-//! The leaves' weights then flow back up through the partings.
+//! The leaves' weights then flow back up through the partings, and each parting interacts with
+//! those above it.
 
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
-use super::weights::Weights;
+use super::pair_numbers::PairNumbers;
+use super::weights::{Order, Weights};
 use crate::engine::{Forest, Frontier, LANES, List, References, Sums, Tile};
 
 /// The most leaves in the trees of one walk, so that its branches can be numbered in a place's tag.
 pub(super) const MOST_LEAVES: usize = 1 << 18;
+const TAG: u32 = Frontier::TAG_SHIFT;
 
 /// A tile of pairs in some trees that add to the same outputs.
 pub(super) struct Job<'a> {
@@ -23,9 +26,12 @@ pub(super) struct Job<'a> {
     /// For each split of the forest, [`Fork::position`](super::plan::Fork::position).
     pub positions: &'a [u8],
     pub weights: &'a Weights,
+    /// Given if interactions are wanted too, with the leading column of each column's player.
+    pub pairs: Option<(&'a PairNumbers, &'a [u32])>,
     pub rows: Tile<'a>,
     pub references: References<'a>,
-    /// For each lane, the row of the sums that it adds to, and with what weight.
+    /// For each lane, the row of the sums that it adds to, and with what weight. That is negative
+    /// where the row and the reference have changed places.
     pub targets: &'a [(usize, f64); LANES],
 }
 
@@ -41,12 +47,13 @@ pub(super) struct Scratch {
     partings: List<2>,
     /// For each branch, the gains and the losses of the leaves below it.
     totals: Vec<[f64; 2]>,
+    /// What they give two players that both took the row's side, one of each, and neither.
+    pair_totals: Vec<[f64; 3]>,
 }
 
 #[simd]
 pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mut Scratch) {
-    const TAG: u32 = Frontier::TAG_SHIFT;
-    let Scratch { frontier, positions, arrived, partings, totals } = scratch;
+    let Scratch { frontier, positions, arrived, partings, totals, .. } = scratch;
     job.roots.iter().for_each(|&root| frontier.start(root, 0, job.rows.n_rows, [0; 2]));
     arrived.clear();
     partings.clear();
@@ -107,6 +114,44 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
                 [of_row[0] + of_reference[0], of_row[1] + of_reference[1]];
             let (row, weight) = job.targets[Frontier::lane(place)];
             sums.add(row, output, column as usize, weight * (of_row[0] - of_reference[1]));
+        }
+    }
+    if let Some((numbers, players)) = job.pairs {
+        add_interactions(job, numbers, players, sums, scratch);
+    }
+}
+
+fn add_interactions(
+    job: &Job<'_>,
+    numbers: &PairNumbers,
+    players: &[u32],
+    sums: &mut Sums,
+    scratch: &mut Scratch,
+) {
+    let Scratch { arrived, partings, pair_totals: totals, .. } = scratch;
+    totals.resize(totals.len().max(2 * partings.count() + 2), [0.0; 3]);
+    let places = partings.words(0);
+    let player = |parting: usize| players[partings.words(1)[parting] as usize];
+    for (nth, output) in job.outputs.clone().enumerate() {
+        for (&place, &sides) in arrived.words(0).iter().zip(arrived.words(1)) {
+            let weights =
+                job.weights.of(Order::Pairs, (sides >> 32) as usize, sides as u32 as usize);
+            let leaf = &job.forest.nodes[place as u32 as usize];
+            let value = job.forest.leaf(leaf, job.outputs.len())[nth];
+            totals[(place >> TAG) as usize] = weights.map(|weight| weight * value);
+        }
+        for (parting, &place) in places.iter().enumerate().rev() {
+            let [of_row, of_reference] = totals.as_chunks().0[parting + 1];
+            let mut branch = (place >> TAG) as usize;
+            totals[branch] = std::array::from_fn(|at| of_row[at] + of_reference[at]);
+            // By the side that the other player took.
+            let amounts = [of_row[0] + of_reference[1], of_row[1] + of_reference[2]];
+            let (row, weight) = job.targets[Frontier::lane(place)];
+            while let Some(above) = (branch / 2).checked_sub(1) {
+                let column = numbers.column(player(parting), player(above)) as usize;
+                sums.add(row, output, column, weight.abs() * amounts[branch % 2]);
+                branch = (places[above] >> TAG) as usize;
+            }
         }
     }
 }

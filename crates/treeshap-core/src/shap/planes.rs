@@ -331,8 +331,7 @@ fn add_in_halves<'a, S: Simd, const PAIRS: usize>(
             for (side, &target) in targets.iter().enumerate() {
                 if side == 0 || pair + 1 < PAIRS || is_whole {
                     let totals = &mut sums[last.min(target)].0[first / 4 * 4 % LANES..][..4];
-                    (f64x4::from_slice(simd, totals) + terms[side])
-                        .store_slice(totals);
+                    (f64x4::from_slice(simd, totals) + terms[side]).store_slice(totals);
                 }
             }
         }

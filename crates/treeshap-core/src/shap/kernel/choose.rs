@@ -14,6 +14,7 @@ use crate::shap::{crowd, pairs, patterns, weights};
 
 /// More rows are cheaper in the lanes.
 const MOST_ROWS_ONE_BY_ONE: usize = 3;
+const MOST_ROWS_ONE_BY_ONE_WITH_PAIRS: usize = 10;
 /// Patterns keep a bit for each row and level, which is too much for a very deep tree.
 const DEEPEST_FOR_PATTERNS: usize = 256;
 
@@ -76,11 +77,12 @@ impl Sizes {
 impl ShapKernel {
     /// Whether a block takes [`Walk::OneRow`], which is for the whole model or not at all.
     pub(super) fn goes_row_by_row(&self, n_rows: usize) -> bool {
-        let is_wanted = match self.settings.forced {
-            Some(walk) => walk == Walk::OneRow,
-            None => n_rows <= MOST_ROWS_ONE_BY_ONE,
+        let is_wanted = match (self.settings.forced, self.settings.order) {
+            (Some(walk), _) => walk == Walk::OneRow,
+            (None, Order::Values) => n_rows <= MOST_ROWS_ONE_BY_ONE,
+            (None, Order::Pairs) => n_rows <= MOST_ROWS_ONE_BY_ONE_WITH_PAIRS,
         };
-        is_wanted && matches!(self.game, Game::Covers) && self.settings.order == Order::Values
+        is_wanted && matches!(self.game, Game::Covers)
     }
 
     /// Replaces `tasks` by the cheapest for some trees.
@@ -234,9 +236,13 @@ impl Costs {
         let has_weights = plan.most_players <= weights::MOST_PLAYERS;
         let is_covers = matches!(game, Game::Covers);
         let is_table = matches!(game, Game::Table(_));
-        let follows_pairs = !is_covers && has_weights && order == Order::Values;
+        let follows_pairs = !is_covers && has_weights;
         let takes_pairs =
             follows_pairs && scope == Scope::Whole && tree.n_leaves() <= pairs::MOST_LEAVES;
+        let takes_crowd = follows_pairs
+            && is_table
+            && order == Order::Values
+            && tree.depth() <= crowd::MOST_DEPTH;
         let takes_patterns = is_table && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
         // The pair walk tests categories one visit at a time.
         let has_categories = || plan.forks.iter().any(|fork| fork.split.is_categorical());
@@ -247,7 +253,7 @@ impl Costs {
             n_forks: plan.forks.len() as f64,
             n_points: n_points as f64,
             width: tree.outputs().len() as f64,
-            takes_crowd: follows_pairs && is_table && tree.depth() <= crowd::MOST_DEPTH,
+            takes_crowd,
             pair_visit: takes_pairs.then(|| if has_categories() { 35.0 } else { 15.0 }),
             visits: if follows_pairs { plan.pair_visits() } else { 0.0 },
             mean_players: n_players as f64 / n_leaves as f64,
@@ -285,7 +291,8 @@ impl Costs {
                 Some(self.n_forks * self.width * references.max(1.0) * per_fork)
             }
             Walk::Pairs => self.pair_visit.map(|per_visit| {
-                rows * references * self.visits * (per_visit * narrowness + 5.0 * self.width)
+                let per_output = if self.order == Order::Pairs { 25.0 } else { 5.0 };
+                rows * references * self.visits * (per_visit * narrowness + per_output * self.width)
             }),
             Walk::Crowd => self.takes_crowd.then(|| {
                 let crowd = references.min(crowd::CROWD as f64);

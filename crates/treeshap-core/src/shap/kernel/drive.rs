@@ -266,6 +266,7 @@ impl ShapKernel {
                 roots: &forest.roots[trees.clone()],
                 outputs: self.model.trees()[trees.start].outputs(),
                 positions: &self.positions,
+                pairs: self.pairs.as_ref().map(|numbers| (numbers, &self.settings.players[..])),
                 weights: &self.weights,
                 rows,
                 references,

@@ -155,9 +155,14 @@ impl ShapKernel {
         self.row_program.get_or_init(|| {
             let members = self.trees.iter().zip(self.model.trees()).flat_map(|(compiled, tree)| {
                 let parts = compiled.whole.iter();
-                parts.map(move |part| Member { tree, plan: &part.plan, n_points: part.n_points })
+                parts.map(move |part| Member {
+                    tree,
+                    plan: &part.plan,
+                    n_points: part.n_points,
+                    with_partners: self.pairs.is_some().then(|| part.program()),
+                })
             });
-            Box::new(RowProgram::new(members, self.model.columns().len()))
+            Box::new(RowProgram::new(members, self.model.columns().len(), self.pairs().len()))
         })
     }
 

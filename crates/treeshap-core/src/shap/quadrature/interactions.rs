@@ -28,6 +28,12 @@ impl Partners {
         self.starts.is_empty()
     }
 
+    /// For each other player above a fork: that player's latest edge, and the pair's column.
+    #[inline(always)]
+    pub fn of(&self, fork: usize) -> &[(u32, u32)] {
+        &self.entries[self.starts[fork]..self.starts[fork + 1]]
+    }
+
     pub fn new(plan: &TreePlan, number: NumberPair<'_>) -> Self {
         let mut partners = Self { starts: vec![0], entries: Vec::new() };
         // The latest fork to have met each position, so that only its nearest edge counts.
@@ -93,9 +99,8 @@ fn add_in_groups<S: Simd, const PAIRED: bool, const GROUP: usize>(
     slots: Slots<'_>,
     sums: &mut [Lanes],
 ) {
-    let (choice, partners) = (walk.choice::<PAIRED>(fork), &walk.job.program.partners);
-    let entries =
-        &partners.entries[partners.starts[fork as usize]..partners.starts[fork as usize + 1]];
+    let choice = walk.choice::<PAIRED>(fork);
+    let entries = walk.job.program.partners.of(fork as usize);
     let points = f64x8::load_array_ref(simd, &walk.pass.points);
     let failed_slopes = (points - 1.0).recip().to_array();
     let leaves = [0, 1].map(|side| {

@@ -9,6 +9,7 @@
 //! 1. down the stems (forks with a fork below):  each shares its cell's reach among its children's
 //! 2. along the twigs (forks over two leaves):   each credits its player, and leaves its mean
 //! 3. back up the stems:                         each does the same from its children's means
+//! 4. for interactions, along the meetings:      each fork's credit times a partner's slope
 //! ```
 
 use std::collections::BTreeMap;
@@ -17,6 +18,7 @@ use std::ops::Range;
 use fearless_simd::{f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use super::Program;
 use super::gauss::{Pass, Rule};
 use crate::engine::{FlatNode, Forest, Octet, Portion, Sums};
 use crate::shap::plan::{ROOT, TreePlan, left_of};
@@ -34,12 +36,16 @@ pub(in crate::shap) struct Member<'a> {
     pub tree: &'a Tree,
     pub plan: &'a TreePlan,
     pub n_points: usize,
+    /// Its program, if interactions are wanted too.
+    pub with_partners: Option<&'a Program>,
 }
 
 /// A whole model, compiled for one row at a time.
 #[derive(Debug, Default)]
 pub(in crate::shap) struct RowProgram {
     n_columns: usize,
+    /// The totals of each output: one for each column, and then for each pair.
+    n_totals: usize,
     lists: Vec<List>,
     rules: BTreeMap<usize, Rule>,
     /// The splits on categories, whose outcomes follow the row's own values.
@@ -57,6 +63,16 @@ struct List {
     twigs: Vec<Node>,
     /// For each output and cell but the first: the left leaf less the right one, and the right one.
     leaves: Vec<[f64; 2]>,
+    meetings: Vec<Meeting>,
+}
+
+/// A fork, and the latest edge above it of another player.
+#[derive(Debug, Clone, Copy)]
+struct Meeting {
+    cell: u32,
+    edge: u32,
+    /// The pair's place among the totals, for the tree's first output.
+    total: u32,
 }
 
 /// A [`Fork`](crate::shap::plan::Fork), with every place worked out.
@@ -74,8 +90,12 @@ struct Node {
 }
 
 impl RowProgram {
-    pub fn new<'a>(members: impl Iterator<Item = Member<'a>>, n_columns: usize) -> Self {
-        let mut program = Self { n_columns, ..Self::default() };
+    pub fn new<'a>(
+        members: impl Iterator<Item = Member<'a>>,
+        n_columns: usize,
+        n_pairs: usize,
+    ) -> Self {
+        let mut program = Self { n_columns, n_totals: n_columns + n_pairs, ..Self::default() };
         let mut waiting: BTreeMap<_, (usize, Vec<Member<'a>>)> = BTreeMap::new();
         let mut cells = Vec::new();
         for member in members {
@@ -111,9 +131,10 @@ impl RowProgram {
             stems: Vec::with_capacity(n_stems),
             twigs: Vec::with_capacity(n_twigs),
             leaves: vec![[0.0; 2]; width * n_forks],
+            meetings: Vec::new(),
         };
         let mut next_cells = [1, 1 + n_stems as u32];
-        for Member { tree, plan, .. } in members {
+        for Member { tree, plan, with_partners, .. } in members {
             cells.clear();
             for fork in &plan.forks {
                 let next = &mut next_cells[usize::from(fork.is_twig())];
@@ -121,18 +142,23 @@ impl RowProgram {
                 *next += 1;
             }
             list.roots.push(cells[0]);
-            for fork in &plan.forks {
-                let earlier = match fork.earlier.checked_sub(1) {
-                    Some(edge) => left_of(cells[edge as usize / 2] as usize - 1) as u32 + edge % 2,
-                    None => ROOT as u32,
-                };
+            let renumber = |edge: u32| match edge.checked_sub(1) {
+                Some(edge) => left_of(cells[edge as usize / 2] as usize - 1) as u32 + edge % 2,
+                None => ROOT as u32,
+            };
+            let first_total = (tree.outputs().start * self.n_totals) as u32;
+            for (at, fork) in plan.forks.iter().enumerate() {
+                for &(edge, column) in with_partners.map_or(&[][..], |it| it.partners.of(at)) {
+                    let total = first_total + column;
+                    list.meetings.push(Meeting { cell: cells[at], edge: renumber(edge), total });
+                }
                 let node = Node {
                     threshold: fork.split.threshold,
                     share: fork.share,
                     prior: fork.prior,
                     value: self.place_of_value(&fork.split),
-                    earlier,
-                    total: (tree.outputs().start * self.n_columns) as u32 + fork.player,
+                    earlier: renumber(fork.earlier),
+                    total: first_total + fork.player,
                 };
                 let cell = |side: usize| match fork.split.has_leaf(side as u32) {
                     true => LEAF_CELL,
@@ -180,10 +206,12 @@ impl RowProgram {
                 for pass in &self.rules[&list.n_points].full_passes {
                     input.check_stopped()?;
                     for nth in 0..list.width {
-                        let sweep = Sweep { list, pass, nth, n_columns: self.n_columns };
-                        match pass.len {
-                            ..=4 => sweep.run::<S, f64x4<S>>(simd, scratch),
-                            _ => sweep.run::<S, f64x8<S>>(simd, scratch),
+                        let sweep = Sweep { list, pass, nth, n_totals: self.n_totals };
+                        match (pass.len, list.meetings.is_empty()) {
+                            (..=4, true) => sweep.run::<S, f64x4<S>, false>(simd, scratch),
+                            (_, true) => sweep.run::<S, f64x8<S>, false>(simd, scratch),
+                            (..=4, false) => sweep.run::<S, f64x4<S>, true>(simd, scratch),
+                            (_, false) => sweep.run::<S, f64x8<S>, true>(simd, scratch),
                         }
                     }
                 }
@@ -204,7 +232,10 @@ pub(in crate::shap) struct Scratch {
     cells: Vec<Octet>,
     /// For each stem: the chance of going left, and what its player gets of the children's gap.
     terms: Vec<[Octet; 2]>,
-    /// For each output and player, the sum at each point.
+    /// For interactions: what each cell's fork gives its player, and each edge's slope.
+    credits: Vec<Octet>,
+    slopes: Vec<Octet>,
+    /// For each output and player or pair, the sum at each point.
     totals: Vec<Octet>,
 }
 
@@ -234,6 +265,8 @@ impl Scratch {
             self.cells.resize(n_cells, Octet::ZERO);
             self.terms.resize(n_cells, [Octet::ZERO; 2]);
             self.alive.resize(left_of(n_cells), 1.0);
+            self.credits.resize(n_cells, Octet::ZERO);
+            self.slopes.resize(left_of(n_cells), Octet::ZERO);
         }
     }
 }
@@ -243,7 +276,7 @@ struct Sweep<'a> {
     list: &'a List,
     pass: &'a Pass,
     nth: usize,
-    n_columns: usize,
+    n_totals: usize,
 }
 
 /// What a row does at a fork, in every lane.
@@ -275,7 +308,11 @@ impl Node {
 
 impl Sweep<'_> {
     #[inline(always)]
-    fn run<S: Simd, V: SimdFloat<S, Element = f64>>(&self, simd: S, scratch: &mut Scratch) {
+    fn run<S: Simd, V: SimdFloat<S, Element = f64>, const INTERACTS: bool>(
+        &self,
+        simd: S,
+        scratch: &mut Scratch,
+    ) {
         let List { roots, stems, twigs, leaves, .. } = self.list;
         let n_forks = stems.len() + twigs.len();
         let (stem_leaves, twig_leaves) =
@@ -284,7 +321,8 @@ impl Sweep<'_> {
         let alive = &mut scratch.alive[..left_of(stems.len())];
         let cells = &mut scratch.cells[..=n_forks];
         let terms = &mut scratch.terms[..stems.len()];
-        let totals = &mut scratch.totals[self.nth * self.n_columns..];
+        let totals = &mut scratch.totals[self.nth * self.n_totals..];
+        let credits = &mut scratch.credits[..=n_forks];
         let points = V::from_slice(simd, &self.pass.points[..V::LEN]);
 
         // Every term is proportional to the reach, which so can carry the points' weights.
@@ -304,13 +342,17 @@ impl Sweep<'_> {
         }
 
         let twig_cells = &mut cells[1 + stems.len()..];
-        for ((node, cell), &[gap, right]) in twigs.iter().zip(twig_cells).zip(twig_leaves) {
+        let twigs = twigs.iter().zip(twig_cells).zip(&mut credits[1 + stems.len()..]);
+        for (((node, cell), kept), &[gap, right]) in twigs.zip(twig_leaves) {
             let Choice { slope, ratio, .. } = node.choice(simd, points, values, alive);
             let gap = V::splat(simd, gap);
             let credit = load::<S, V>(simd, cell) * (slope * ratio);
             let total = &mut totals[node.total as usize];
             store(gap.mul_add(credit, load::<S, V>(simd, total)), total);
             store(gap.mul_add(slope.mul_add(points, node.share), right), cell);
+            if INTERACTS {
+                store(gap * credit, kept);
+            }
         }
 
         cells[LEAF_CELL as usize] = Octet::ZERO;
@@ -321,6 +363,39 @@ impl Sweep<'_> {
             let total = &mut totals[node.total as usize];
             store(gap.mul_add(load::<S, V>(simd, credit), load::<S, V>(simd, total)), total);
             store(gap.mul_add(load::<S, V>(simd, chance), below + right), &mut cells[1 + at]);
+            if INTERACTS {
+                store(gap * load::<S, V>(simd, credit), &mut credits[1 + at]);
+            }
+        }
+        if INTERACTS {
+            self.add_meetings(simd, points, scratch);
+        }
+    }
+
+    /// The slopes are those of [`interactions`](super::interactions).
+    #[inline(always)]
+    fn add_meetings<S: Simd, V: SimdFloat<S, Element = f64>>(
+        &self,
+        simd: S,
+        points: V,
+        scratch: &mut Scratch,
+    ) {
+        let Scratch { alive, credits, slopes, totals, .. } = scratch;
+        let if_failed = V::splat(simd, 1.0) / (points - 1.0);
+        for (at, (node, _)) in self.list.stems.iter().enumerate() {
+            for (edge, share) in (left_of(at)..).zip([node.share, 1.0 - node.share]) {
+                let prior = node.prior * share;
+                let if_passed = V::splat(simd, 1.0 - prior) / points.mul_add(1.0 - prior, prior);
+                let has_passed = V::splat(simd, alive[edge]).simd_gt(0.0);
+                store(has_passed.select(if_passed, if_failed), &mut slopes[edge]);
+            }
+        }
+        let totals = &mut totals[self.nth * self.n_totals..];
+        for &Meeting { cell, edge, total } in &self.list.meetings {
+            let credit: V = load(simd, &credits[cell as usize]);
+            let slope: V = load(simd, &slopes[edge as usize]);
+            let total = &mut totals[total as usize];
+            store(credit.mul_add(slope, load::<S, V>(simd, total)), total);
         }
     }
 }
