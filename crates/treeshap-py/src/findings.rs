@@ -70,6 +70,8 @@ impl From<InputValue> for Value {
     }
 }
 
+/// Interaction values: a matrix for each row and output.
+type Matrices<'py> = Bound<'py, PyArray4<f64>>;
 /// The fields of Python's `Flip`.
 type Flip = (String, Value, Value, f64, Option<(f64, f64)>, Vec<Value>);
 /// The fields of Python's `Event`.
@@ -132,7 +134,7 @@ impl Question {
     fn interactions<'py>(
         &self,
         py: Python<'py>,
-    ) -> PyResult<(Legend, Option<Bound<'py, PyArray4<f64>>>, Arrays<'py>)> {
+    ) -> PyResult<(Legend, Option<Matrices<'py>>, Arrays<'py>)> {
         let found = self.ask(py, |explainer, cases| explainer.explain_interactions(cases))?;
         let matrices = found.interactions.map(|matrices| matrices.into_pyarray(py));
         Ok((Legend(found.scope.legend), matrices, into_arrays(py, found.numbers)))

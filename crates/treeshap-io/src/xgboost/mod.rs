@@ -178,8 +178,9 @@ fn schema(
     }
 
     let mut schema = Schema::new(Width::Exactly(learner.learner_model_param.num_feature.0));
-    schema.names =
-        Some(learner.feature_names.clone().into()).filter(|_| !learner.feature_names.is_empty());
+    if !learner.feature_names.is_empty() {
+        schema.names = Some(learner.feature_names.clone().into());
+    }
     schema.rules.precision = Precision::F32;
     schema.rules.absent_is_missing = true;
     if let Some(wrapper) = &learner.attributes.scikit_learn {

@@ -139,7 +139,7 @@ impl ShapKernel {
             && cut.was_filled.swap(true, Relaxed)
         {
             let bytes = Tables::bytes_for(cut.work.entries);
-            if self.spare_bytes.fetch_update(Relaxed, Relaxed, |it| it.checked_sub(bytes)).is_ok() {
+            if self.spare_bytes.try_update(Relaxed, Relaxed, |it| it.checked_sub(bytes)).is_ok() {
                 let filled = self.fill_tree(input, tree, scratch);
                 // Another thread may have been quicker.
                 let is_kept = filled.map(|tables| cut.late_tables.set(Box::new(tables)).is_ok());
