@@ -48,21 +48,26 @@ def of_pandas(array: Any) -> Column:
         return array
     dtype = array.dtype
     if dtype.name == "category":
-        codes = array.codes
+        # The public `codes` makes a read-only view, which takes ten times as long.
+        codes = array._codes
         codes = codes.tolist() if len(codes) <= FEW_ROWS else codes.astype(np.int64)
         return Coded(codes, _category_cells(dtype.categories), CATEGORY_WITH_CODES, True)
-    if len(array) <= FEW_ROWS and dtype.kind != "f":
-        arrow = getattr(array, "_pa_array", None)
-        if arrow is None or arrow.null_count:
-            return list(array)
-        # Iterating over text that pandas keeps in Arrow takes several times as long.
-        return list(arrow.to_pylist())
+    if dtype.kind != "f" and len(array) <= FEW_ROWS:
+        return listed(array)
     if dtype.kind == "f":
         return np.asarray(array.to_numpy(dtype=f"f{_float_size(dtype)}", na_value=np.nan))
     if dtype.kind in "iub" and not np.any(array.isna()):
         return np.asarray(array.to_numpy(dtype=getattr(dtype, "numpy_dtype", None)))
     codes, values = array.factorize()
     return Coded(codes.astype(np.int64), Cells(values), INCIDENTAL, True)
+
+
+def listed(array: Any) -> list[Any]:
+    """The values of a short array, numpy's or pandas'."""
+    arrow = getattr(array, "_pa_array", None)
+    # pandas takes several times as long to list text that it keeps in Arrow.
+    values: list[Any] = array.tolist() if arrow is None or arrow.null_count else arrow.to_pylist()
+    return values
 
 
 def _float_size(dtype: Any) -> int:

@@ -161,20 +161,22 @@ def column_of(values: Any) -> Column:
 
 
 def _pandas(frame: Any) -> Columns:
-    names = header(*frame.columns.tolist())
     try:
         # Taking a column in the public way costs more than explaining a row does.
+        names = header(*_columns.listed(frame.columns._values))
         manager = frame._mgr
         arrays = [block.values for block in manager.blocks]
-        blocks = arrays, manager.blknos.tolist(), manager.blklocs.tolist()
+        array_of = manager.blknos.tolist()
+        place_of = manager.blklocs.tolist()
     except AttributeError:
+        names = header(*frame.columns.tolist())
         return Columns(names, len(frame), lambda at: column_of(frame.iloc[:, at]))
 
     def column(at: int) -> Column:
-        array = arrays[blocks[1][at]]
-        return _columns.of_pandas(array[blocks[2][at]] if array.ndim == 2 else array)
+        array = arrays[array_of[at]]
+        return _columns.of_pandas(array[place_of[at]] if array.ndim == 2 else array)
 
-    return Columns(names, len(frame), column, blocks)
+    return Columns(names, len(frame), column, (arrays, array_of, place_of))
 
 
 def _pandas_row(series: Any) -> Columns:
