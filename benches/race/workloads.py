@@ -21,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[2]
 #: Where fitted models, their rows and the peers' times are kept.
 HOME = Path(os.environ.get("RACE_HOME", ROOT / "target/race"))
 TRAINING_ROWS = 40_000
+PUBLISHED_TRAINING_ROWS = 4000
 NEW_ROWS = 100_000
 BACKGROUND_ROWS = 200_000
 #: Ends the name of a workload's twin, which is fitted to whether the target is above its median.
@@ -51,9 +52,9 @@ def is_binary(y: Any) -> bool:
 
 
 def published_table() -> tuple[Any, Any]:
-    """The training rows of the published TreeIG benchmark."""
+    """The rows of the published TreeIG benchmark, of which the first ones trained its models."""
     x, y = datasets.make_regression(6000, 20, n_informative=15, noise=0.1, random_state=0)
-    return x[:4000], y[:4000]
+    return x, y
 
 
 def published_boosting(x: Any, y: Any) -> Any:
@@ -167,7 +168,7 @@ def fit(name: str, seed: int, folder: Path) -> Workload:
     n_background = BACKGROUND_ROWS if name in MAIN else min(n_rows, 10_000)
     if recipe in PUBLISHED:
         make_model = PUBLISHED[recipe]
-        x, y = published_table()
+        x, y = (array[:PUBLISHED_TRAINING_ROWS] for array in published_table())
         new = rng.normal(size=(n_rows + n_background, x.shape[1]))
     else:
         make_table, make_model = RECIPES[recipe]

@@ -43,7 +43,7 @@ fn refusals_name_the_way_out() {
         ),
         (br#"{"features_info": {"ctrs": [{}]}}"#, "one_hot_max_size"),
         (br#"{"features_info": {"text_features": [{}]}}"#, "text or embedding"),
-        (br#"{"format": "treeshap-model", "version": 2, "new": 1}"#, "upgrade treeshap"),
+        (br#"{"format": "treeshap-model", "version": 3, "new": 1}"#, "upgrade treeshap"),
         (b"a,b\n1,2\n", "not a model file"),
         (b"", "empty"),
     ];

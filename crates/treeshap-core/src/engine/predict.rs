@@ -33,7 +33,7 @@ impl Ensemble {
         predict(self, rows.into())
     }
 
-    /// The predictions (rows by outputs) after the model's [`Link`].
+    /// The predictions (rows by outputs) after the model's [`Link`](crate::Link).
     pub fn predict<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
         Ok(self.task().link.responses(self.predict_raw(rows)?))
     }
