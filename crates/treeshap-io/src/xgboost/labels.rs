@@ -15,11 +15,42 @@ pub(super) fn decode(stored: &StoredLabels, version: Version) -> Option<Vec<Labe
         return Some(stored.values.iter().map(label).collect());
     }
     let bytes: Vec<u8> = stored.values.iter().map(|&byte| byte as u8).collect();
-    // Before 3.4 the offsets count characters and the bytes are cut short to match.
-    if version < (3, 4) && !bytes.is_ascii() || stored.offsets.last() != Some(&bytes.len()) {
+    // Before 3.4 the offsets count the labels' characters, and the bytes are cut short to match.
+    let is_miscounted = !bytes.is_ascii() || is_printed_bytes(&bytes, &stored.offsets);
+    if version < (3, 4) && is_miscounted {
+        return None;
+    }
+    if stored.offsets.last() != Some(&bytes.len()) {
         return None;
     }
     let label =
         |ends: &[usize]| std::str::from_utf8(bytes.get(ends[0]..ends[1])?).ok().map(Label::text);
     stored.offsets.windows(2).map(label).collect()
+}
+
+/// Whether the labels are slices of `b'one'b'two'`, which is how Python prints byte strings.
+fn is_printed_bytes(bytes: &[u8], offsets: &[usize]) -> bool {
+    let first_label = offsets.get(1).and_then(|&end| bytes.get(..end));
+    let is_whole = matches!(first_label, Some([b'b', b'\'', .., b'\'']));
+    bytes.starts_with(b"b'") && !is_whole
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn stored(text: &str, offsets: &[usize]) -> StoredLabels {
+        let values = text.bytes().map(i128::from).collect();
+        StoredLabels { offsets: offsets.to_vec(), integer_type: None, values }
+    }
+
+    /// The first two are what XGBoost 3.2 saves for `[b"a", b"b", b"c"]` and `[b"aa", b"bbb", b"c"]`.
+    #[test]
+    fn byte_strings_that_were_cut_are_not_taken_for_labels() {
+        assert_eq!(decode(&stored("b'a", &[0, 1, 2, 3]), (3, 2)), None);
+        assert_eq!(decode(&stored("b'aa'b", &[0, 2, 5, 6]), (3, 2)), None);
+
+        let texts = vec![Label::text("b'a'"), Label::text("b'c'")];
+        assert_eq!(decode(&stored("b'a'b'c'", &[0, 4, 8]), (3, 2)), Some(texts));
+    }
 }
