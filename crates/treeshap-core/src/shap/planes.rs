@@ -78,7 +78,7 @@ impl Plane {
 /// For each lane, the one of `weights` for how many of its members are in `coalition`: all, only
 /// one of two, or none.
 #[inline(always)]
-pub(super) fn lane_weights<S: Simd>(
+fn lane_weights<S: Simd>(
     simd: S,
     members: u64x8<S>,
     coalition: u64x8<S>,

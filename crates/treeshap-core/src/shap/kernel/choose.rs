@@ -7,7 +7,7 @@ use super::keep::FEW_ROWS;
 use super::{CutTree, Game, Part, ShapKernel};
 use crate::Tree;
 use crate::engine::{LANES, SimdLevel};
-use crate::shap::patterns::weighted;
+use crate::shap::patterns::{PairCycles, weighted};
 use crate::shap::plan::TreePlan;
 use crate::shap::weights::Order;
 use crate::shap::{crowd, pairs, patterns, weights};
@@ -205,22 +205,33 @@ struct PatternCosts {
     per_row: f64,
     /// The leaves at which each row meets each background row.
     n_direct: f64,
+    /// The leaves by their number of players. The last count includes all longer paths.
+    by_players: [u32; 20],
 }
 
 impl PatternCosts {
-    fn new(plan: &TreePlan, order: Order) -> Self {
+    fn new(plan: &TreePlan) -> Self {
         let mut costs = Self::default();
+        let longest = costs.by_players.len() - 1;
         for &n_players in plan.leaf_players.iter().filter(|&&n_players| n_players > 0) {
             costs.n_leaves += 1.0;
-            if order == Order::Pairs {
-                costs.per_row += 60.0;
-                costs.n_direct += 0.2;
-            } else {
-                costs.per_row += 4.0 + 4.0 * f64::from(n_players.saturating_sub(6));
-                costs.n_direct += f64::from(usize::from(n_players) > patterns::PATTERN_BITS);
-            }
+            costs.per_row += 4.0 + 4.0 * f64::from(n_players.saturating_sub(6));
+            costs.n_direct += f64::from(usize::from(n_players) > patterns::PATTERN_BITS);
+            costs.by_players[longest.min(n_players.into())] += 1;
         }
         costs
+    }
+
+    fn interaction_cycles(&self, sizes: Sizes) -> f64 {
+        let mut cycles = 0.0;
+        for (n_players, &n_leaves) in self.by_players.iter().enumerate() {
+            if n_leaves > 0 {
+                let n_patterns = sizes.n_references.min(1 << n_players);
+                let per_leaf = PairCycles::new(n_players, sizes.n_rows, n_patterns).least();
+                cycles += f64::from(n_leaves) * per_leaf;
+            }
+        }
+        cycles
     }
 }
 
@@ -257,7 +268,7 @@ impl Costs {
             pair_visit: takes_pairs.then(|| if has_categories() { 35.0 } else { 15.0 }),
             visits: if follows_pairs { plan.pair_visits() } else { 0.0 },
             mean_players: n_players as f64 / n_leaves as f64,
-            patterns: takes_patterns.then(|| PatternCosts::new(plan, order)),
+            patterns: takes_patterns.then(|| PatternCosts::new(plan)),
             is_profiled: false,
         }
     }
@@ -291,7 +302,10 @@ impl Costs {
                 Some(self.n_forks * self.width * references.max(1.0) * per_fork)
             }
             Walk::Pairs => self.pair_visit.map(|per_visit| {
-                let per_output = if self.order == Order::Pairs { 25.0 } else { 5.0 };
+                let per_output = match self.order {
+                    Order::Values => 5.0,
+                    Order::Pairs => 6.0 * self.mean_players,
+                };
                 rows * references * self.visits * (per_visit * narrowness + per_output * self.width)
             }),
             Walk::Crowd => self.takes_crowd.then(|| {
@@ -307,13 +321,18 @@ impl Costs {
             }),
             Walk::Patterns => self.patterns.map(|costs| {
                 let profiling = if self.is_profiled { 0.0 } else { 12.0 * references };
+                let visiting = costs.n_leaves * (500.0 + profiling);
+                if self.order == Order::Pairs {
+                    return visiting + self.width * costs.interaction_cycles(sizes);
+                }
                 let looking_up = costs.per_row * (0.75 + 0.25 * self.width);
                 let mut filling = 0.0;
                 if sizes.n_rows >= patterns::FEWEST_ROWS {
                     let n_patterns = rows.min(self.mean_players.exp2());
                     filling = (10.0 + 0.25 * n_patterns) * references.min(100.0);
                 }
-                costs.n_leaves * (500.0 + profiling + filling)
+                visiting
+                    + costs.n_leaves * filling
                     + rows * (looking_up + 20.0 * costs.n_direct * references)
             }),
             Walk::OneRow | Walk::Pieces => None,

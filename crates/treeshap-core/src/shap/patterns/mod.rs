@@ -10,6 +10,7 @@ mod cluster;
 mod direct;
 mod distinct;
 mod leaves;
+mod meeting;
 mod profile;
 mod scan;
 mod table;
@@ -19,11 +20,11 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use self::cluster::Cluster;
-use self::direct::Meeting;
+pub(super) use self::direct::PairCycles;
 use self::distinct::Distinct;
 use self::leaves::Leaves;
 pub(super) use self::profile::Profile;
-use self::profile::Profiler;
+use self::profile::{LeafProfile, Profiler};
 use super::pair_numbers::PairNumbers;
 use super::plan::TreePlan;
 use super::weights::Weights;
@@ -34,6 +35,8 @@ use crate::{Monitor, Result, Tree};
 pub(super) const PATTERN_BITS: usize = 32;
 /// Fewer rows do not repay a table of their patterns.
 pub(super) const FEWEST_ROWS: usize = 3;
+/// Roughly the chance that a row and a background row do not both fail a player.
+const CHANCE_TO_FIT: f64 = 0.77;
 
 /// One tree to explain against a background.
 pub(super) struct Job<'a> {
@@ -48,6 +51,15 @@ pub(super) struct Job<'a> {
     /// Given if interactions are wanted too.
     pub pairs: Option<&'a PairNumbers>,
     pub monitor: &'a Monitor,
+}
+
+/// One leaf of a job's tree.
+struct Leaf<'a> {
+    job: &'a Job<'a>,
+    values: &'a [f64],
+    /// The walk, which is at the leaf.
+    walk: &'a Leaves,
+    background: LeafProfile<'a>,
 }
 
 #[derive(Debug, Default)]
@@ -83,7 +95,7 @@ pub(super) fn add<S: Simd>(
             continue;
         }
         if n_rows < FEWEST_ROWS || job.pairs.is_some() || leaves.players().len() > PATTERN_BITS {
-            Meeting { job, values, leaves, background }.add(simd, sums, direct)?;
+            Leaf { job, values, walk: leaves, background }.add(simd, sums, direct)?;
             continue;
         }
         if !cluster.has_room_for(leaves.players()) {

@@ -7,11 +7,11 @@
 
 use fearless_simd::prelude::*;
 
-use super::Job;
 use super::cluster::Table;
 use super::distinct::Patterns;
 use super::profile::LeafProfile;
 use super::scan::{self, Scan};
+use super::{CHANCE_TO_FIT, Job};
 use crate::Result;
 use crate::engine::Octet;
 use crate::shap::planes::subset_sums;
@@ -45,7 +45,7 @@ impl Scratch {
         let entries = table.append(rows.len());
         // Rough cycles, from profiles.
         let n_background = background.patterns.len();
-        let partners = (n_background as f64 * 0.77_f64.powi(n_players as i32)) as usize;
+        let partners = (n_background as f64 * CHANCE_TO_FIT.powi(n_players as i32)) as usize;
         let scanning = rows.len() * (8 + 5 * n_background.div_ceil(64) + 8 * partners)
             + 8 * n_background
             + 300;
