@@ -361,3 +361,27 @@ fn a_table_gives_the_mean_of_its_rows_on_wide_trees() {
         }
     }
 }
+
+/// The same for interactions, with more patterns at a leaf than one word has bits.
+#[test]
+fn patterns_give_the_pair_walks_interactions_on_wide_trees() {
+    for seed in 0..4 {
+        let mut rng = Rng::with_seed(seed);
+        let depth = 14 + 8 * seed as usize;
+        let shape =
+            Shape { features: 90, categorical: 9, outputs: 2, trees: 6, depth, growth: 0.59 };
+        let model = random_model(&mut rng, shape);
+        let rows = random_rows(&mut rng, shape, 9);
+        let background = Background::new(random_rows(&mut rng, shape, 150).view()).unwrap();
+        let by = |walk| {
+            let options = InteractionOptions { walk: Some(walk), ..Default::default() };
+            ShapInteractions::with_options(&model, Some(&background), &options, &Monitor::default())
+                .unwrap()
+        };
+        let wanted = by(Walk::Pairs).explain(rows.view()).unwrap().matrices;
+        for level in SimdLevel::available() {
+            let got = by(Walk::Patterns).with_simd_level(level).explain(rows.view()).unwrap();
+            assert_close(&got.matrices, &wanted, 1e-12, &format!("seed {seed}, {level:?}"));
+        }
+    }
+}
