@@ -129,7 +129,7 @@ def figures(results: list[Result], peer_times: PeerTimes, our_times: Journal) ->
         weakest(results),
         "![Each job's speedup on each model](race.svg)",
         "Explaining 1,000 rows through Rust takes this many times as long as the training library's own\n"
-        "`predict`, from the faster vector width to the slower:",
+        "`predict`:",
         predict_table(results),
         f"[race.csv](race.csv) has all {len(results):,} lines, of which {n_skipped:,} were skipped or refused.\n"
         f"The processor is {machine['processor']} ({machine['cores']} cores), with Rust {machine['rust']}. The peers are\n"
