@@ -336,14 +336,18 @@ fn the_mean_absolute_matrix_is_the_mean_of_the_matrices() {
     }
 }
 
+/// A few long paths over many features.
+fn wide(outputs: usize, trees: usize, depth: usize) -> Shape {
+    Shape { features: 90, categorical: 9, outputs, trees, depth, growth: 0.59 }
+}
+
 /// Beyond brute force, the kernels for a table and for pairs, which share no formula, must agree.
 #[test]
 fn a_table_gives_the_mean_of_its_rows_on_wide_trees() {
     for seed in 0..8 {
         let mut rng = Rng::with_seed(seed);
         let depth = 20 + 3 * seed as usize;
-        let shape =
-            Shape { features: 90, categorical: 9, outputs: 1, trees: 12, depth, growth: 0.59 };
+        let shape = wide(1, 12, depth);
         let model = random_model(&mut rng, shape);
         let (rows, table) = (random_rows(&mut rng, shape, 70), random_rows(&mut rng, shape, 80));
         let paired = TreeShap::interventional(&model, &Background::paired()).unwrap();
@@ -368,8 +372,7 @@ fn patterns_give_the_pair_walks_interactions_on_wide_trees() {
     for seed in 0..4 {
         let mut rng = Rng::with_seed(seed);
         let depth = 14 + 8 * seed as usize;
-        let shape =
-            Shape { features: 90, categorical: 9, outputs: 2, trees: 6, depth, growth: 0.59 };
+        let shape = wide(2, 6, depth);
         let model = random_model(&mut rng, shape);
         let rows = random_rows(&mut rng, shape, 9);
         let background = Background::new(random_rows(&mut rng, shape, 150).view()).unwrap();

@@ -168,9 +168,10 @@ def _features(estimator: Any) -> Json:
 
 def _numbers(values: Any) -> list[Any]:
     """An array as JSON holds it. Whole numbers are much quicker to write as integers."""
-    if not np.isfinite(values).all():
+    largest = np.abs(values).max()
+    if not math.isfinite(largest):
         return [x if math.isfinite(x) else str(x) for x in values.tolist()]
-    is_whole = np.abs(values).max() < 2**53 and (values == np.round(values)).all()
+    is_whole = largest < 2**53 and (values == np.rint(values)).all()
     return list((values.astype(np.int64) if is_whole else values).tolist())
 
 
@@ -196,21 +197,33 @@ def _hashed_codes(seed: Any, n_codes: int) -> list[int]:
     return np.flatnonzero(mixed & 1).tolist()
 
 
+def _category_sets(owner: Any, tree: Any, feature: Any, kinds: Any) -> Json:
+    """The codes that go left at each categorical split, by its node."""
+    if kinds.max() > 2 or getattr(owner, "is_categorical_", None) is None:
+        raise ValueError(f"the categorical splits in this {type(owner).__name__} cannot be read")
+    bitsets = tree.__getstate__()["nodes"]["left_cat_bitset"]
+    sets = {}
+    for node in np.flatnonzero(kinds):
+        words = bitsets[node]
+        n_codes = owner._categorical_counts[feature[node]]
+        sets[str(node)] = _bits(words) if kinds[node] == 1 else _hashed_codes(words[0], n_codes)
+    return sets
+
+
 def _tree(owner: Any, member: Any, values: Any, columns: Any = None) -> Json:
     """One decision tree of `owner`, with `values` (nodes by outputs) and its own `columns`."""
     tree = member.tree_
-    nodes, leaf = tree.__getstate__()["nodes"], tree.children_left == -1
-    feature = np.where(leaf, 0, tree.feature)
-    feature = feature if columns is None else np.asarray(columns)[feature]
+    leaf = tree.children_left == -1
+    feature = tree.feature
+    if columns is not None:
+        feature = np.asarray(columns)[np.where(leaf, 0, feature)]
     missing = getattr(tree, "missing_go_to_left", 0)
-    kinds = np.where(leaf, 0, getattr(tree, "split_kind", 0))
-    if kinds.max() > 2 or (kinds.any() and getattr(owner, "is_categorical_", None) is None):
-        raise ValueError(f"the categorical splits in this {type(owner).__name__} cannot be read")
+    threshold = tree.threshold
     sets = {}
-    for node in np.flatnonzero(kinds):
-        words, n_codes = nodes["left_cat_bitset"][node], owner._categorical_counts[feature[node]]
-        sets[str(node)] = _bits(words) if kinds[node] == 1 else _hashed_codes(words[0], n_codes)
-    threshold = np.where(kinds == 0, tree.threshold, 0)
+    kinds = np.where(leaf, 0, getattr(tree, "split_kind", 0))
+    if np.count_nonzero(kinds):
+        sets = _category_sets(owner, tree, feature, kinds)
+        threshold = np.where(kinds == 0, threshold, 0)
     return _nodes(leaf, tree.children_left, tree.children_right, feature, threshold, missing) | {
         "categories": sets,
         "cover": _numbers(tree.weighted_n_node_samples),
