@@ -65,7 +65,8 @@ def describe(result: Result) -> str:
     if job.background:
         what += f" against {job.background:,}"
     bound = "at least " * result.is_lower_bound
-    return f"{what}{', cold' * job.cold}, through {result.side}: {bound}{ratio(result.speedup)} times {result.peers[0].peer}"
+    peer = result.peers[0].peer.replace("library", "the training library")
+    return f"{what}{', cold' * job.cold}, through {result.side}: {bound}{ratio(result.speedup)} times {peer}"
 
 
 def shortfall(result: Result) -> str:
