@@ -119,7 +119,8 @@ impl Matched {
         let (n_rows, width) = batch.rows.dim();
         let n_keys = batch.keys.ok_or(Error::Needs { what: "keys" })?.len();
         let n_labels = batch.labels.map_or(n_rows, |labels| labels.len());
-        for (what, found) in [("keys", n_keys), ("labels", n_labels)] {
+        let n_offsets = batch.offsets.map_or(n_rows, |offsets| offsets.nrows());
+        for (what, found) in [("keys", n_keys), ("labels", n_labels), ("offsets", n_offsets)] {
             if found != n_rows {
                 return Err(Error::Count { what, rows: n_rows, found });
             }
@@ -159,11 +160,13 @@ fn add_part(
     let inputs = batch.rows.select(&rows);
     let references = Array2::from_shape_vec(shape, references).ok();
     let labels = batch.labels.map(|labels| labels.select(Axis(0), &rows));
+    let offsets = batch.offsets.map(|offsets| offsets.select(Axis(0), &rows));
     // Pairs are not rows, so they can be stopped but are not counted.
     let silent = batch.monitor.map(Monitor::uncounted);
     let picked = Batch {
         references: references.as_ref().map(|references| references.view().into()),
         labels: labels.as_ref().map(|labels| labels.view()),
+        offsets: offsets.as_ref().map(|offsets| offsets.view()),
         monitor: silent.as_ref(),
         ..inputs.view().into()
     };

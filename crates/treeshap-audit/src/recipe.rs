@@ -210,18 +210,20 @@ impl Recipe {
         }
     }
 
-    /// [`Ensemble::raw_bound`], worked out once.
+    /// [`Ensemble::raw_bound`] of the trees that are explained, worked out once.
     pub fn raw_bound(&self) -> f64 {
-        *self.raw_bound.get_or_init(|| self.model.raw_bound())
+        *self.raw_bound.get_or_init(|| self.transform.model().raw_bound())
     }
 
     /// What rounding errors are relative to, in a row whose base value, prediction and values are
     /// at most `size` in magnitude. They arise in the raw output, and the scale's slope carries them.
     pub fn rounding_scale(&self, size: f64) -> f64 {
         match self.transform.unit() {
-            _ if self.transform.is_identity() => self.raw_bound(),
+            // A row's offset may be larger than anything that the trees add.
+            _ if self.transform.is_identity() => self.raw_bound().max(size),
             Unit::SquaredError => size + 2.0 * size.sqrt() * self.raw_bound(),
-            _ => size * (1.0 + self.raw_bound()),
+            // Tolerances have room for a calibrator that magnifies errors a thousand times.
+            _ => size * (1.0 + self.raw_bound()) * (self.transform.steepness() / 1e3).max(1.0),
         }
     }
 
@@ -303,16 +305,17 @@ impl Recipe {
     }
 
     /// The game whose values SHAP gives for one row of a batch, for showing its coalitions.
-    pub fn game<'a>(&'a self, batch: &Batch<'a>, row: usize) -> Result<Game<'a>> {
+    pub fn game<'a>(&self, batch: &Batch<'a>, row: usize) -> Result<Game<'a>> {
         if matches!(self.rule, Rule::TreeIg { .. }) {
             return Err(Error::NoCoalitions);
         }
         let label = batch.labels.map_or(f64::NAN, |labels| labels[row]);
         let background = self.background_for(batch, row)?;
-        let game = Game::new(&self.model, &batch.rows.row(row), background.as_ref())
-            .and_then(|game| game.grouped(self.groups()))
-            .and_then(|game| game.on_scale(self.transform.scale(), label))
-            .map_err(|error| error.counted_from(row))?;
+        let game =
+            Game::new(&self.model.for_row(batch, row)?, &batch.rows.row(row), background.as_ref())
+                .and_then(|game| game.grouped(self.groups()))
+                .and_then(|game| game.on_scale(self.transform.scale(), label))
+                .map_err(|error| error.counted_from(row))?;
         Ok(game.watched_by(batch.monitor))
     }
 }

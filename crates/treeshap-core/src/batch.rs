@@ -87,6 +87,9 @@ pub struct Batch<'a> {
     pub references: Option<Rows<'a>>,
     /// One label for each row, for [`Scale::Loss`](crate::Scale::Loss).
     pub labels: Option<ArrayView1<'a, f64>>,
+    /// Rows by outputs: each row's offset on the raw scale, as XGBoost's `base_margin`, LightGBM's
+    /// `init_score` or CatBoost's `baseline`. It goes into the row's base value.
+    pub offsets: Option<ArrayView2<'a, f64>>,
     /// One key for each row, for an explainer whose background is matched to the rows.
     pub keys: Option<&'a [String]>,
     /// What watches the call.
@@ -95,7 +98,14 @@ pub struct Batch<'a> {
 
 impl<'a, R: Into<Rows<'a>>> From<R> for Batch<'a> {
     fn from(rows: R) -> Self {
-        Self { rows: rows.into(), references: None, labels: None, keys: None, monitor: None }
+        Self {
+            rows: rows.into(),
+            references: None,
+            labels: None,
+            offsets: None,
+            keys: None,
+            monitor: None,
+        }
     }
 }
 
@@ -125,6 +135,7 @@ impl<'a> Batch<'a> {
             rows: shorten(self.rows),
             references,
             labels,
+            offsets: self.offsets.map(ArrayView2::reborrow),
             keys: self.keys,
             monitor: self.monitor,
         }
@@ -133,6 +144,11 @@ impl<'a> Batch<'a> {
     /// The same rows with their labels.
     pub fn with_labels(self, labels: ArrayView1<'a, f64>) -> Self {
         Self { labels: Some(labels), ..self }
+    }
+
+    /// The same rows with their offsets.
+    pub fn with_offsets(self, offsets: ArrayView2<'a, f64>) -> Self {
+        Self { offsets: Some(offsets), ..self }
     }
 
     /// The same rows with their keys.
@@ -159,6 +175,7 @@ impl<'a> Batch<'a> {
             rows: self.rows.slice(range.clone()),
             references: self.references.map(|references| references.slice(range.clone())),
             labels: self.labels.map(|labels| labels.slice_move(s![range.clone()])),
+            offsets: self.offsets.map(|offsets| offsets.slice_move(s![range.clone(), ..])),
             keys: self.keys.map(|keys| &keys[range]),
             monitor: self.monitor,
         }

@@ -19,6 +19,20 @@ pub enum Error {
          does not accept that"
     )]
     MissingValue { what: &'static str, row: usize, feature: String },
+    #[error(
+        "row {row} of the {what}: {feature} is {value}, and the model gives no prediction for that"
+    )]
+    RefusedValue { what: &'static str, row: usize, feature: String, value: f64 },
+    #[error(
+        "each row needs as many offsets as the model has outputs, which is {n_outputs}, not {found}"
+    )]
+    OffsetWidth { n_outputs: usize, found: usize },
+    #[error("row {row} has the offset {offset}, which is not a finite number")]
+    BadOffset { row: usize, offset: f64 },
+    #[error(
+        "the members' raw outputs are in different units, so there is no raw scale, only the responses' ({0})"
+    )]
+    NoRawScale(Unit),
     #[error("the background has no rows")]
     EmptyBackground,
     #[error("there are {rows} rows but {found} {what}; each row needs one")]
@@ -72,6 +86,8 @@ impl Error {
     pub fn renumbered(mut self, number: impl FnOnce(usize) -> usize) -> Self {
         if let Self::MissingValue { row, .. }
         | Self::TooManyPlayers { row, .. }
+        | Self::RefusedValue { row, .. }
+        | Self::BadOffset { row, .. }
         | Self::NoMatch { row, .. }
         | Self::BadLabel { row, .. } = &mut self
         {
@@ -104,11 +120,17 @@ pub enum ModelError {
     FeatureOutOfRange { feature: usize, n_features: usize },
     #[error("the category numbers of feature {0} are not finite and increasing")]
     UnsortedCategories(usize),
+    #[error("the cuts of feature {0} are not finite and increasing")]
+    UnsortedCuts(usize),
+    #[error("the members disagree on whether feature {feature} is categorical")]
+    MixedMembers { feature: usize },
+    #[error("the cutoffs should be a finite number for each of {n_outputs} outputs")]
+    Cutoffs { n_outputs: usize },
     #[error("output {output} starts from {value}, which is not a finite number")]
     Offset { output: usize, value: f64 },
     #[error("the leaves are so large that their sum can overflow")]
     Overflow,
-    #[error("the link {link:?} does not suit a model with {n_outputs} outputs")]
+    #[error("the link {link} does not suit a model with {n_outputs} outputs")]
     Link { link: crate::Link, n_outputs: usize },
 }
 
@@ -127,6 +149,8 @@ pub enum NodeFault {
     MixedSplits { feature: usize },
     #[error("its threshold is NaN")]
     NanThreshold,
+    #[error("the cuts of its intervals are not finite and increasing")]
+    Intervals,
     #[error("its leaf value {0} is not a finite number")]
     LeafValue(f64),
     #[error("it has {found} leaf values where {expected} are needed")]

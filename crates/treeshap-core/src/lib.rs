@@ -52,8 +52,8 @@ pub use explanation::{Explainer, Explanation, Index, Method};
 pub use groups::{Groups, Player};
 pub use memory::try_zeros;
 pub use model::{
-    CategorySet, Ensemble, EnsembleBuilder, Link, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, Node,
-    Origin, Outputs, PreparedRow, Side, Split, Task, Test, Tree, TreeBuilder, Unit,
+    CategorySet, Ensemble, EnsembleBuilder, Intervals, Link, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS,
+    Node, Origin, Outputs, PreparedRow, Side, Split, Task, Test, Tree, TreeBuilder, Unit,
 };
 pub use monitor::Monitor;
 pub use ndarray;

@@ -16,7 +16,6 @@ pub const MAX_PLAYERS: usize = 24;
 /// What the prediction for one row is taken to be when only some players are known.
 #[derive(Debug, Clone)]
 pub struct Game<'a> {
-    model: &'a Ensemble,
     row: PreparedRow,
     /// What stands in for unknown features, with its weight; None is the covers.
     others: Vec<(Option<PreparedRow>, f64)>,
@@ -41,7 +40,7 @@ pub struct LeafShare {
 impl<'a> Game<'a> {
     /// An unknown feature takes its value from a background row or, without any, sends the row
     /// both ways in proportion to the covers. For a paired reference, pass [`Background::row`].
-    pub fn new(model: &'a Ensemble, row: &[f64], background: Option<&Background>) -> Result<Self> {
+    pub fn new(model: &Ensemble, row: &[f64], background: Option<&Background>) -> Result<Self> {
         let others = match background {
             Some(background) => {
                 let (table, weights) = background.table().ok_or(Error::EmptyBackground)?;
@@ -54,7 +53,6 @@ impl<'a> Game<'a> {
             }
         };
         Ok(Self {
-            model,
             players: (0..row.len()).collect(),
             row: prepare(model, "rows", ArrayView1::from(row).insert_axis(Axis(0)))?.remove(0),
             others,
@@ -62,6 +60,11 @@ impl<'a> Game<'a> {
             label: f64::NAN,
             monitor: None,
         })
+    }
+
+    /// The trees that it adds up, and the offsets that they add to.
+    pub fn model(&self) -> &Ensemble {
+        self.transform.model()
     }
 
     /// The same game, whose coalitions another thread can stop from being listed.
@@ -72,7 +75,7 @@ impl<'a> Game<'a> {
     /// The same game with groups as its players.
     pub fn grouped(mut self, groups: Option<&Groups>) -> Result<Self> {
         if let Some(groups) = groups {
-            groups.check(self.model)?;
+            groups.check(self.model())?;
             self.players = (0..groups.n_inputs()).map(|at| groups.player_of(Input(at)).0).collect();
         }
         Ok(self)
@@ -80,7 +83,8 @@ impl<'a> Game<'a> {
 
     /// The same game on another scale, which needs a background. Only a loss reads `label`.
     pub fn on_scale(mut self, scale: Scale, label: f64) -> Result<Self> {
-        self.transform = Transform::new(self.model, scale)?;
+        self.transform = Transform::new(self.transform.given_model(), scale)?;
+        self.transform.check_unit()?;
         self.label = label;
         self.transform.check_label(0, label)?;
         if self.others[0].0.is_none() {
@@ -93,8 +97,8 @@ impl<'a> Game<'a> {
     pub fn value(&self, known: impl Fn(usize) -> bool) -> Vec<f64> {
         let mut mean = vec![0.0; self.transform.n_outputs()];
         for (other, weight) in &self.others {
-            let mut outputs = self.model.offsets().to_vec();
-            for tree in self.model.trees() {
+            let mut outputs = self.model().offsets().to_vec();
+            for tree in self.model().trees() {
                 self.add_tree(tree, other.as_ref(), &known, &mut outputs);
             }
             self.add_result(&mut outputs, *weight, &mut mean);
@@ -106,7 +110,7 @@ impl<'a> Game<'a> {
     /// offsets add up to its raw value.
     pub fn leaf_shares(&self, known: impl Fn(usize) -> bool) -> Result<Vec<LeafShare>> {
         let mut reached = Vec::new();
-        for (number, tree) in self.model.trees().iter().enumerate() {
+        for (number, tree) in self.model().trees().iter().enumerate() {
             self.monitor.map_or(Ok(()), Monitor::check)?;
             let mut shares = vec![0.0; tree.n_leaves()];
             for (other, weight) in &self.others {
@@ -126,14 +130,14 @@ impl<'a> Game<'a> {
         if n_players > MAX_PLAYERS {
             return Err(Error::TooManyPlayers { row: 0, players: n_players, limit: MAX_PLAYERS });
         }
-        let width = self.model.n_outputs();
+        let width = self.model().n_outputs();
         let mut values = try_zeros((1 << n_players, self.transform.n_outputs()))?;
         let mut raw = try_zeros((1_usize << n_players) * width)?.into_raw_vec_and_offset().0;
         for (other, weight) in &self.others {
             for outputs in raw.chunks_mut(width) {
-                outputs.copy_from_slice(self.model.offsets());
+                outputs.copy_from_slice(self.model().offsets());
             }
-            for tree in self.model.trees() {
+            for tree in self.model().trees() {
                 let all = Reach { known: 0, open: (1 << n_players) - 1, share: 1.0 };
                 self.add_to_coalitions(tree, other.as_ref(), all, &mut raw)?;
             }
@@ -152,7 +156,7 @@ impl<'a> Game<'a> {
         all: Reach,
         raw: &mut [f64],
     ) -> Result<()> {
-        let width = self.model.n_outputs();
+        let width = self.model().n_outputs();
         let mut pending = vec![(0, all)];
         while let Some((node, reach)) = pending.pop() {
             let split = match &tree.nodes()[node] {

@@ -35,7 +35,7 @@ fn every_link_equals_brute_force_over_several_blocks() {
         (5, 3000, Link::Softmax(1.0), Scale::Loss),
     ];
     for (features, outputs, link, scale) in cases {
-        let model = numeric_model(features, outputs, link);
+        let model = numeric_model(features, outputs, link.clone());
         let background = Background::row(&vec![-3.0; features]);
         let row = Array2::from_elem((1, features), 3.0);
         let game = Game::new(&model, &vec![3.0; features], Some(&background)).unwrap();

@@ -9,7 +9,7 @@ fn named(names: &[&str]) -> Schema {
 }
 
 fn codebook(missing: Missing, categories: Categories) -> Codebook {
-    Codebook::new(&Feature { missing, categories: Some(categories) })
+    Codebook::new(&Feature { missing, categories: Some(categories), ..Feature::default() })
 }
 
 #[test]

@@ -73,6 +73,7 @@ pub enum Remedy {
     BaseMargin,
     Categories,
     Codes,
+    Cutoff,
     DecimalComma,
     DecimalPoint,
     EmptyRows,
@@ -85,7 +86,9 @@ pub enum Remedy {
     NoTotals,
     Match,
     NoHeader,
+    Offsets,
     Output,
+    ProbabilityScale,
     References,
     Rescale,
     ResponseScale,
@@ -103,6 +106,7 @@ impl Remedy {
             Self::BaseMargin => "supply the base margin, the raw prediction that the trees add to",
             Self::Categories => "give the labels in the order of their codes",
             Self::Codes => "if the cells hold category codes, say so",
+            Self::Cutoff => "give the response from which the decision changes",
             Self::DecimalComma => "if the file has decimal commas, say so",
             Self::DecimalPoint => "if the file has decimal points, say so",
             Self::EmptyRows | Self::Header => "say which",
@@ -114,7 +118,9 @@ impl Remedy {
             Self::NoTotals => "remove it or, if it is data, say so",
             Self::Match => "put them in one order, or match them by that column",
             Self::NoHeader => "to take the columns by position, say so",
+            Self::Offsets => "give each row's offset",
             Self::Output => "pick one output",
+            Self::ProbabilityScale => "explain the probability scale, against a background",
             Self::References => "give a reference for each row",
             Self::Rescale => "ask for shap's rescaling",
             Self::ResponseScale => "explain the response",
@@ -263,11 +269,16 @@ impl From<treeshap_core::Error> for Error {
                 );
                 return Self::choice(cause).with_remedy(Remedy::Background);
             }
+            NoRawScale(treeshap_core::Unit::Probability) => {
+                return Self::choice(error).with_remedy(Remedy::ProbabilityScale);
+            }
+            NoRawScale(_) => return Self::choice(error).with_remedy(Remedy::ResponseScale),
             Stopped => ErrorKind::Stopped,
             TooLarge { .. } => ErrorKind::TooLarge,
             Model(_) => ErrorKind::Model,
             Width { .. } => ErrorKind::Columns,
-            MissingValue { .. } | BadLabel { .. } | BadWeight { .. } => ErrorKind::Cell,
+            MissingValue { .. } | RefusedValue { .. } | BadOffset { .. } => ErrorKind::Cell,
+            BadLabel { .. } | BadWeight { .. } => ErrorKind::Cell,
             NoMatch { .. } | Count { .. } | EmptyBackground | ZeroWeights => ErrorKind::Rows,
             _ => ErrorKind::Choice,
         };

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use treeshap_audit::Recipe;
-use treeshap_core::ndarray::{ArrayView2, ArrayView3, Axis};
+use treeshap_core::ndarray::{Array1, ArrayView3, Axis};
 use treeshap_core::{
     Ensemble, Input, Link, Method, Name, Player, Reference, Scale, Unit, Width, find_name,
 };
 use treeshap_plot::{InputValues, Responses, Subject};
 
 use crate::words::some_names;
-use crate::{Error, Remedy, Result};
+use crate::{End, Error, Remedy, Result, Totals};
 
 /// The outputs that get values.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -136,7 +136,7 @@ impl Legend {
             reference: recipe.reference(),
             scale,
             unit: recipe.transform().unit(),
-            link: model.task().link,
+            link: model.task().link.clone(),
             response_unit: model.task().response_unit(),
             fingerprint: None,
         }
@@ -206,6 +206,18 @@ impl Legend {
         self.scale == Scale::Raw && self.link != Link::Identity
     }
 
+    /// Fails unless each value is the logarithm of a factor of the response.
+    pub fn check_factors(&self) -> Result<()> {
+        if self.link == Link::Exp && self.scale == Scale::Raw && self.method.is_additive() {
+            return Ok(());
+        }
+        Err(Error::choice(format!(
+            "factors need values that add up to the logarithm of the response, as under a log link; \
+             these are {} values in {}",
+            self.method, self.unit
+        )))
+    }
+
     /// A line under a plot that says how its values were made.
     pub fn caption(&self, output: usize) -> String {
         let mut caption =
@@ -216,28 +228,29 @@ impl Legend {
         caption
     }
 
-    /// One output of some results, for plotting. `totals` are the base values and the predictions,
-    /// and `inputs` has an entry for each player.
+    /// One output of some results, for plotting. `inputs` has an entry for each player.
     pub fn subject<'a>(
         &self,
         values: ArrayView3<'a, f64>,
-        totals: [ArrayView2<'a, f64>; 2],
+        totals: &'a Totals,
         inputs: Vec<Option<InputValues<'a>>>,
         output: usize,
     ) -> Subject<'a> {
-        let respond = |raw: ArrayView2<'_, f64>| {
-            self.link.responses(raw.to_owned()).column(output).to_owned()
+        let n_rows = totals.at(End::Base).nrows();
+        let respond = |end| match totals.responses(end) {
+            Some(responses) => responses.column(output).to_owned(),
+            None => Array1::from_elem(n_rows, f64::NAN),
         };
-        let responses = self
-            .is_linked()
-            .then(|| Responses { unit: self.response_unit, ends: totals.map(respond) });
-        let [base_values, predictions] =
-            totals.map(|totals| totals.index_axis_move(Axis(1), output));
+        let ends = || [End::Base, End::Prediction].map(respond);
         Subject {
             values: values.index_axis_move(Axis(2), output),
-            base_values,
-            predictions,
-            responses,
+            base_values: totals.at(End::Base).column(output),
+            predictions: totals.at(End::Prediction).column(output),
+            responses: self
+                .is_linked()
+                .then(|| Responses { unit: self.response_unit, ends: ends() }),
+            offsets: totals.added_offsets().map(|offsets| offsets.column(output)),
+            as_factors: false,
             names: self.players.to_vec(),
             inputs,
             unit: self.unit,

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use treeshap_core::{Ensemble, Link, Unit};
+use treeshap_core::{Ensemble, Unit};
 use treeshap_io::LoadOptions;
 
 use crate::encode::{Layout, Side};
@@ -32,7 +32,7 @@ pub(crate) struct Pinned {
 impl From<Ensemble> for Model {
     fn from(ensemble: Ensemble) -> Self {
         let task = ensemble.task();
-        let are_classes = matches!(task.link, Link::Softmax(_)) || task.unit == Unit::Probability;
+        let are_classes = task.link.gives_classes() || task.unit == Unit::Probability;
         let classes = task.classes.clone().or(task.output_names.clone().filter(|_| are_classes));
         Self {
             may_place_labels: ensemble.schema().habits.labels_follow_category_columns,
@@ -140,16 +140,17 @@ impl Model {
         DataFile::open(path.as_ref(), self.ensemble.schema(), options)
     }
 
-    /// The columns that are read from a table of rows: each feature's, and then any other keys.
+    /// The columns that are read from a table of rows: each feature's, and then any other keys
+    /// and the offsets.
     pub fn columns_in(&self, header: &Header, spec: &Spec) -> Result<Vec<usize>> {
-        let Layout { mut features, consulted, .. } =
-            Layout::new(self.ensemble.schema(), header, spec, Side::Rows)?;
-        for (_, column) in consulted {
-            if !features.contains(&column) {
-                features.push(column);
+        let layout = Layout::new(self.ensemble.schema(), header, spec, Side::Rows)?;
+        let mut columns = layout.feature_columns();
+        for &column in layout.consulted.iter().map(|(_, column)| column).chain(&layout.offsets) {
+            if !columns.contains(&column) {
+                columns.push(column);
             }
         }
-        Ok(features)
+        Ok(columns)
     }
 
     /// If neither it nor its pin has names for its features, what a header of rows calls them. As

@@ -12,10 +12,10 @@ use sha2::{Digest, Sha256};
 use treeshap_core::{Ensemble, Method, Name, Scale};
 
 use crate::peers::{StoredPeers, StoredTable};
-use crate::{Code, Error, ErrorKind, MethodName, Result, ScaleName, Snapshot, Spec};
+use crate::{Code, Error, ErrorKind, MethodName, Result, Roles, ScaleName, Snapshot, Spec};
 
 /// The latest version of the format. A pin is written in the earliest version that holds it.
-pub const PIN_VERSION: u32 = 2;
+pub const PIN_VERSION: u32 = 3;
 const FORMAT_NAME: &str = "treeshap-pin";
 
 /// The file of a pinned explainer.
@@ -39,6 +39,8 @@ pub(crate) struct Content<M> {
     pub switching: BTreeSet<usize>,
     pub codes: BTreeMap<String, Code>,
     pub never: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub offsets: Vec<String>,
     pub background: Option<StoredTable>,
     pub model: M,
 }
@@ -75,10 +77,14 @@ fn sha256(text: &str) -> String {
     Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// The earliest version that holds a background and a model.
-fn version_for(background: Option<&StoredTable>, model: &Ensemble) -> u32 {
-    let has_new_fields = background.is_some_and(|table| table.keys_as_written || table.sparse);
-    if has_new_fields || treeshap_io::format_version(model) > 1 { 2 } else { 1 }
+/// The earliest version that holds some choices and their model.
+fn version_for<M>(content: &Content<M>, model: &Ensemble) -> u32 {
+    let own = match &content.background {
+        _ if !content.offsets.is_empty() => 3,
+        Some(table) if table.keys_as_written || table.sparse => 2,
+        _ => 1,
+    };
+    own.max(treeshap_io::format_version(model))
 }
 
 impl Pin {
@@ -89,7 +95,7 @@ impl Pin {
     ) -> Result<Self> {
         let content =
             content(serde_json::from_slice(&treeshap_io::to_json(model)).map_err(damaged)?);
-        let version = version_for(content.background.as_ref(), model);
+        let version = version_for(&content, model);
         let content = serde_json::to_string(&content).map_err(damaged)?;
         let fingerprint = sha256(&content);
         let header = format!(
@@ -134,7 +140,7 @@ pub(crate) fn open(bytes: &[u8]) -> Result<Opened> {
     }
     let content: Content<&RawValue> = serde_json::from_str(content.get()).map_err(damaged)?;
     let model = treeshap_io::from_bytes(content.model.get().as_bytes()).map_err(damaged)?;
-    if version != version_for(content.background.as_ref(), &model) {
+    if version != version_for(&content, &model) {
         return Err(damaged("its content is not of the version that it states"));
     }
     Ok(Opened {
@@ -165,6 +171,7 @@ impl<M> Content<M> {
             groups: self.groups.into_iter().map(|(name, members)| (name, names(members))).collect(),
             codes: self.codes.into_iter().map(|(name, code)| (Name::Text(name), code)).collect(),
             never: self.never.into_iter().map(Name::Text).collect(),
+            columns: Roles { offsets: self.offsets, ..Roles::default() },
             ..Spec::default()
         };
         let peers = self.background.map(|table| StoredPeers { table, titles: None });

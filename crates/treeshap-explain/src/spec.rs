@@ -112,7 +112,7 @@ pub struct Code {
 /// What a table's other columns are for.
 ///
 /// A model without feature names takes every column as a feature, except the ids, the label, the
-/// predictions, the weights and the ignored ones.
+/// offsets, the predictions, the weights and the ignored ones.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Roles {
@@ -120,6 +120,8 @@ pub struct Roles {
     pub ids: Vec<String>,
     /// The true labels, for a loss.
     pub label: Option<String>,
+    /// Each row's offset on the raw scale: one for each output. A pin keeps these.
+    pub offsets: Vec<String>,
     /// A production system's responses, for verification: one for each output.
     pub predictions: Vec<String>,
     /// Not features, in any table that has them.
@@ -170,7 +172,10 @@ impl Spec {
             never: either(&changes.never, &self.never),
             feature_names: either(&changes.feature_names, &self.feature_names),
             keeps_spaces: changes.keeps_spaces || self.keeps_spaces,
-            columns: either(&changes.columns, &self.columns),
+            columns: Roles {
+                offsets: either(&changes.columns.offsets, &self.columns.offsets),
+                ..either(&changes.columns, &self.columns)
+            },
             table_bytes: changes.table_bytes.or(self.table_bytes),
         }
     }

@@ -1,6 +1,7 @@
 //! Categorical splits as tables of one size, so that testing a small code takes no branch.
 
 use fearless_simd::{prelude::*, u8x32};
+use treeshap_core::Test;
 use treeshap_core::engine::{FlatNode, Forest, LANES, Lanes};
 
 /// The codes that a table covers.
@@ -37,13 +38,13 @@ impl SmallCodes {
 impl SmallSets {
     pub fn new(forest: &Forest) -> Self {
         let mut tables = Vec::new();
-        if !forest.has_categories() {
+        if !forest.has_sets() {
             return Self(tables);
         }
-        for node in forest.nodes.iter().filter(|node| node.is_categorical()) {
+        for node in forest.nodes.iter().filter(|node| node.tests_set()) {
+            let Test::OneOf(set) = forest.set(node) else { continue };
             let mut table = [0; N_CODES / 8 + 1];
-            for &code in forest.set(node).codes().iter().take_while(|&&code| code < N_CODES as u32)
-            {
+            for &code in set.codes().iter().take_while(|&&code| code < N_CODES as u32) {
                 table[code as usize / 8] |= 1 << (code % 8);
             }
             table[N_CODES / 8] = u8::from(node.sends_missing_left());

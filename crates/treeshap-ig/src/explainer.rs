@@ -42,8 +42,9 @@ impl TreeIg {
         baselines: &Background,
         options: &IgOptions,
     ) -> Result<Self> {
-        let plan = Arc::new(Plan::new(model, &options.switching)?);
         let transform = Transform::new(model, options.scale)?;
+        transform.check_unit()?;
+        let plan = Arc::new(Plan::new(transform.model(), &options.switching)?);
         Self::from_plan(plan, baselines, transform, options.groups.as_ref(), None)
     }
 
@@ -51,9 +52,15 @@ impl TreeIg {
     #[doc(hidden)]
     pub fn with_walk(self, walk: WalkKind) -> Result<Self> {
         let IgKernel { plan, transform, .. } = self.runner.kernel();
+        let mut plan = plan.clone();
+        if walk == WalkKind::General {
+            // It alone crosses intervals that are too many to unfold, so it meets them as they are.
+            let columns = plan.model.columns().iter().zip(&plan.switching);
+            let declared = columns.filter(|&(_, &switches)| switches).map(|(it, _)| it.input().0);
+            plan = Arc::new(Plan::as_written(transform.model(), &declared.collect::<Vec<_>>())?);
+        }
         let groups = self.runner.groups();
-        let forced =
-            Self::from_plan(plan.clone(), &self.baselines, *transform, groups, Some(walk))?;
+        let forced = Self::from_plan(plan, &self.baselines, transform.clone(), groups, Some(walk))?;
         Ok(forced.with_simd_level(self.runner.level))
     }
 
@@ -64,11 +71,10 @@ impl TreeIg {
         groups: Option<&Groups>,
         forced: Option<WalkKind>,
     ) -> Result<Self> {
-        let model = plan.model.clone();
-        let table = WeightedBlock::new(&model, baselines)?;
+        let table = WeightedBlock::new(transform.model(), baselines)?;
         let base = Base::from_background(baselines, table.as_ref());
-        let kernel = IgKernel::new(plan, table, transform, forced);
-        let runner = Runner::new(&model, kernel, Method::TreeIg, transform, base);
+        let kernel = IgKernel::new(plan, table.map(Arc::new), transform.clone(), forced);
+        let runner = Runner::new(kernel, Method::TreeIg, transform, base);
         Ok(Self { runner: runner.grouped(groups)?, baselines: baselines.clone() })
     }
 
@@ -95,7 +101,7 @@ impl TreeIg {
         let paired = Self::from_plan(
             kernel.plan.clone(),
             &Background::paired(),
-            kernel.transform,
+            kernel.transform.clone(),
             self.runner.groups(),
             kernel.forced,
         )?;

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use fearless_simd::dispatch;
+use treeshap_core::Result;
 use treeshap_core::engine::{Kernel, LANES, Lanes, Portion, Sums, Tile, Transform, WeightedBlock};
-use treeshap_core::{Result, Tree};
 
 use crate::costs::{Savings, expected_visits, saving};
 use crate::general::{Outline, Timeline, Visit, Walker};
@@ -33,10 +33,12 @@ pub enum WalkKind {
 pub(crate) struct IgKernel {
     pub plan: Arc<Plan>,
     /// None if each row brings its own.
-    pub baselines: Option<WeightedBlock>,
+    pub baselines: Option<Arc<WeightedBlock>>,
     pub transform: Transform,
     pub forced: Option<WalkKind>,
     cycles_per_row: f64,
+    /// The kernel of [`Plan::without_slits`], unless a baseline is in one.
+    without_slits: Option<Box<Self>>,
 }
 
 #[derive(Default)]
@@ -70,7 +72,7 @@ struct Run {
 impl IgKernel {
     pub fn new(
         plan: Arc<Plan>,
-        baselines: Option<WeightedBlock>,
+        baselines: Option<Arc<WeightedBlock>>,
         transform: Transform,
         forced: Option<WalkKind>,
     ) -> Self {
@@ -78,7 +80,21 @@ impl IgKernel {
         let n_baselines = baselines.as_ref().map_or(1, |table| table.weights.len());
         let per_visit = if transform.is_identity() { 10.0 } else { 30.0 };
         let cycles_per_row = per_visit * visits * n_baselines as f64;
-        Self { plan, baselines, transform, forced, cycles_per_row }
+        let mut without_slits = None;
+        if let Some((slits, closed)) = &plan.without_slits
+            && !baselines.as_ref().is_some_and(|table| slits.hold_any(&table.rows))
+        {
+            let kernel = Self::new(closed.clone(), baselines.clone(), transform.clone(), forced);
+            without_slits = Some(Box::new(kernel));
+        }
+        Self { plan, baselines, transform, forced, cycles_per_row, without_slits }
+    }
+
+    /// The quicker kernel, if there is one and it serves these paths.
+    fn quicker(&self, input: &Portion<'_>) -> Option<&Self> {
+        let (slits, _) = self.plan.without_slits.as_ref()?;
+        let mut ends = std::iter::once(input.rows).chain(input.references);
+        self.without_slits.as_deref().filter(|_| !ends.any(|rows| slits.hold_any(rows)))
     }
 
     /// Calls `walk` with each tile's paths from each baseline, and that baseline's weight.
@@ -149,7 +165,11 @@ impl IgKernel {
         });
     }
 
-    fn kind(&self, tree: &Tree, n_paths: usize) -> WalkKind {
+    fn kind(&self, tree: usize, n_paths: usize) -> WalkKind {
+        if self.plan.has_intervals[tree] {
+            return WalkKind::General;
+        }
+        let tree = &self.plan.model.trees()[tree];
         let cheapest = if saving(&self.plan, tree, n_paths) > 0.0 {
             WalkKind::Sweep
         } else {
@@ -165,10 +185,10 @@ impl IgKernel {
     fn first_run(&self, trees: Range<usize>, n_paths: usize) -> Run {
         let all = self.plan.model.trees();
         let first = trees.start;
-        let mut run = Run { trees: first..first, kind: self.kind(&all[first], n_paths) };
+        let mut run = Run { trees: first..first, kind: self.kind(first, n_paths) };
         let mut n_nodes = 0;
         for tree in trees {
-            let is_alike = self.kind(&all[tree], n_paths) == run.kind
+            let is_alike = self.kind(tree, n_paths) == run.kind
                 && all[tree].outputs().len() == all[first].outputs().len();
             if !is_alike || n_nodes * n_paths >= RUN_NODES * LANES {
                 break;
@@ -233,12 +253,16 @@ impl IgKernel {
         let plan = &*self.plan;
         scratch.outlines.resize_with(paths.rows.n_rows, Outline::default);
         scratch.outlines.iter_mut().for_each(|outline| outline.reset(plan));
+        let all = plan.model.trees();
+        let sort = |tree: usize| (all[tree].outputs().len(), plan.has_intervals[tree]);
         let mut first = 0;
-        for alike in plan.model.trees().chunk_by(|a, b| a.outputs().len() == b.outputs().len()) {
-            let trees = first..first + alike.len();
+        while first < all.len() {
+            let (width, has_intervals) = sort(first);
+            let end = (first..all.len()).find(|&tree| sort(tree) != sort(first));
+            let trees = first..end.unwrap_or(all.len());
             first = trees.end;
-            let is_wide = alike[0].outputs().len() > MOST_OUTLINED_OUTPUTS;
-            if is_wide || self.forced == Some(WalkKind::General) {
+            let is_hard = width > MOST_OUTLINED_OUTPUTS || has_intervals;
+            if is_hard || self.forced == Some(WalkKind::General) {
                 for outline in &mut scratch.outlines {
                     outline.hard_trees.extend(trees.clone());
                 }
@@ -346,6 +370,9 @@ impl Kernel for IgKernel {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
+        if let Some(kernel) = self.quicker(input) {
+            return kernel.add(input, trees, sums, scratch);
+        }
         if !self.transform.is_identity() {
             return self.add_scaled(input, sums, scratch);
         }

@@ -33,6 +33,7 @@ mod general;
 mod kernel;
 pub mod oracle;
 mod plan;
+mod slits;
 mod sweep;
 mod switches;
 mod time;

@@ -36,20 +36,20 @@ pub fn attribute_watched(
         Ok(model.prepare_row(ends))
     };
     let transform = Transform::new(model, options.scale)?;
+    let model = transform.model();
     let path = Path {
         model,
         from: prepare(baseline)?,
         to: prepare(row)?,
         declared: &options.switching,
-        transform,
+        transform: &transform,
         label,
     };
 
-    let splits = model.trees().iter().flat_map(|tree| tree.nodes()).filter_map(|node| match node {
-        Node::Split(split) if path.from.child(split) != path.to.child(split) => Some(split),
-        _ => None,
-    });
-    let crossed: Vec<_> = splits.map(|split| (split.feature, path.time(split))).collect();
+    let mut crossed = Vec::new();
+    for split in model.trees().iter().flat_map(|tree| tree.splits()) {
+        crossed.extend(path.changes(split).map(|time| (split.feature, time)));
+    }
     let features_at = |time: Option<f64>| -> Vec<usize> {
         (0..row.len()).filter(|&f| crossed.contains(&(f, time))).collect()
     };
@@ -99,23 +99,29 @@ struct Path<'a> {
     from: PreparedRow,
     to: PreparedRow,
     declared: &'a [usize],
-    transform: Transform,
+    transform: &'a Transform,
     label: f64,
 }
 
 impl Path<'_> {
-    /// When the split's feature reaches its threshold, unless it switches.
-    fn time(&self, split: &Split) -> Option<f64> {
+    /// Each time that the path changes sides at a split; none where its feature switches.
+    fn changes(&self, split: &Split) -> impl Iterator<Item = Option<f64>> {
         let from = self.from.value(split);
         let to = self.to.value(split);
-        let declared = self.declared.contains(&split.feature);
-        let Test::AtMost(threshold) = split.test else { return None };
+        let switches = self.declared.contains(&split.feature)
+            || matches!(split.test, Test::OneOf(_))
+            || !from.is_finite()
+            || !to.is_finite();
         let shrink = if from.abs().max(to.abs()) > 1e300 { 0.25 } else { 1.0 };
-        let time =
-            ((threshold * shrink - from * shrink) / (to * shrink - from * shrink)).clamp(0.0, 1.0);
         let steps = 2_f64.powi(32);
-        (!declared && from.is_finite() && to.is_finite())
-            .then(|| (time * steps).round_ties_even() / steps)
+        let time = move |cut: &f64| {
+            let time = (cut * shrink - from * shrink) / (to * shrink - from * shrink);
+            Some((time.clamp(0.0, 1.0) * steps).round_ties_even() / steps)
+        };
+        let cuts = if switches { &[] } else { split.test.cuts() };
+        let crossings = cuts.iter().filter(move |&&cut| (from <= cut) != (to <= cut)).map(time);
+        let is_switched = switches && self.from.child(split) != self.to.child(split);
+        crossings.chain(is_switched.then_some(None))
     }
 
     /// The result at time `now`, if of the features that switch or cross just then only `changed` have.
@@ -127,9 +133,13 @@ impl Path<'_> {
                 match &tree.nodes()[node] {
                     &Node::Leaf(leaf) => break tree.leaf(leaf),
                     Node::Split(split) => {
-                        let time = self.time(split).filter(|&time| time != now);
-                        let past = time.map_or(changed.contains(&split.feature), |time| time < now);
-                        node = if past { self.to.child(split) } else { self.from.child(split) };
+                        let is_past = |time: &Option<f64>| match *time {
+                            Some(time) if time != now => time < now,
+                            _ => changed.contains(&split.feature),
+                        };
+                        let n_past = self.changes(split).filter(is_past).count();
+                        let first_side = usize::from(self.from.child(split) == split.children[1]);
+                        node = split.children[(first_side + n_past) % 2];
                     }
                 }
             };

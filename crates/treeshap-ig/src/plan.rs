@@ -1,12 +1,13 @@
 //! What every walk needs to know of the model, and of one path.
 
 use std::ops::Range;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use treeshap_core::engine::{FlatNode, Forest, References, Tile};
+use treeshap_core::engine::{FlatNode, Forest, References, Tile, with_intervals_unfolded};
 use treeshap_core::{Column, Ensemble, Error, Result, Tree};
 
 use crate::categories::SmallSets;
+use crate::slits::Slits;
 
 /// A feature's *slot* is its position among the distinct features from the root down. Along one
 /// path it names the feature in a few bits, however wide the model is.
@@ -27,11 +28,26 @@ pub(crate) struct Plan {
     pub switching: Vec<bool>,
     pub has_switching: bool,
     pub sets: SmallSets,
+    /// For each tree, whether it tests intervals, which only the general walk can cross.
+    pub has_intervals: Vec<bool>,
+    /// A quicker plan, for the paths that end in none of some slits.
+    pub without_slits: Option<(Slits, Arc<Plan>)>,
     marks: OnceLock<Vec<u8>>,
 }
 
 impl Plan {
+    /// With as few intervals left to cross as can be.
     pub fn new(model: &Ensemble, declared: &[usize]) -> Result<Self> {
+        let unfolded =
+            |model: &Ensemble| Self::as_written(&with_intervals_unfolded(model), declared);
+        let mut plan = unfolded(model)?;
+        if let Some((closed, slits)) = Slits::close(model) {
+            plan.without_slits = Some((slits, Arc::new(unfolded(&closed)?)));
+        }
+        Ok(plan)
+    }
+
+    pub fn as_written(model: &Ensemble, declared: &[usize]) -> Result<Self> {
         let n_features = model.n_features();
         for &feature in declared {
             if feature >= n_features && !model.schema().width.admits(feature.saturating_add(1)) {
@@ -55,11 +71,13 @@ impl Plan {
             }
         }
         Ok(Self {
+            has_intervals: model.trees().iter().map(Tree::has_intervals).collect(),
             model: model.clone(),
             parents,
             has_switching: switching.contains(&true),
             switching,
             sets: SmallSets::new(forest),
+            without_slits: None,
             marks: OnceLock::new(),
         })
     }

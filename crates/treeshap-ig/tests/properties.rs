@@ -31,7 +31,7 @@ fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
             shape.categorical = 0;
         }
         let mut builder = random_builder(&mut rng, shape);
-        builder.task = link.into();
+        builder.task = link.clone().into();
         let n_rows = BATCH_SIZES[seed as usize % BATCH_SIZES.len()];
         let [rows, baselines] = [(); 2].map(|()| {
             let rows = random_rows(&mut rng, shape, n_rows);
@@ -129,11 +129,7 @@ impl Case {
         let mut builder =
             EnsembleBuilder::new(self.model.schema().clone(), self.model.offsets().to_vec());
         for tree in self.model.trees() {
-            let outputs = if tree.outputs().len() == 1 {
-                Outputs::One(tree.outputs().start)
-            } else {
-                Outputs::All
-            };
+            let outputs = Outputs::Run { first: tree.outputs().start, count: tree.outputs().len() };
             let mut draft = TreeBuilder::new(outputs);
             rewrite(tree, &mut draft);
             builder.add_tree(&draft).unwrap();
@@ -304,7 +300,7 @@ fn one_row_against_many_baselines_can_be_stopped() {
 #[test]
 fn probabilities_and_losses_equal_the_oracle() {
     for link in [Link::Sigmoid(0.7), Link::Softmax(1.0), Link::Identity] {
-        for case in cases(50, link) {
+        for case in cases(50, link.clone()) {
             case.check_against_oracle(
                 &IgOptions { scale: Scale::Response, ..IgOptions::default() },
                 None,

@@ -63,6 +63,15 @@ impl Error {
         Self::Damaged { place: place.into(), cause: cause.to_string() }
     }
 
+    /// The same, of a part of the file.
+    pub(crate) fn within(self, part: &str) -> Self {
+        match self {
+            Self::Damaged { place, cause } => Self::damaged(format!("{part}, {place}"), cause),
+            Self::Model(_) | Self::UnknownFormat => Self::damaged(part, self),
+            other => other,
+        }
+    }
+
     pub(crate) fn in_tree(tree: usize, cause: impl ToString) -> Self {
         Self::damaged(format!("tree {tree}"), cause)
     }

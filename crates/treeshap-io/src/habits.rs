@@ -5,7 +5,7 @@ use treeshap_core::Habits;
 pub(crate) fn of(library: &str) -> Habits {
     let booster = Habits { has_scalar_base: true, ..Habits::default() };
     match library {
-        "XGBoost" => Habits { takes_own_codes: true, ..booster },
+        "XGBoost" => Habits { takes_own_codes: true, offset_replaces_intercept: true, ..booster },
         "LightGBM" => {
             Habits { labels_follow_category_columns: true, rounds_other_arrays: true, ..booster }
         }

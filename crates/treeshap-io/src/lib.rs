@@ -24,6 +24,7 @@ mod habits;
 mod lightgbm;
 mod native;
 mod options;
+mod pipeline;
 mod xgboost;
 
 use std::fs::File;
@@ -84,6 +85,18 @@ impl LoadOptions {
         {
             return Err(Error::Option("a base margin applies only to XGBoost models".into()));
         }
+        self.build(format, bytes)
+    }
+
+    /// Loads a booster's own file from inside a pipeline, which must not hold a further pipeline.
+    fn library_file(&self, bytes: &[u8]) -> Result<Ensemble> {
+        match detect::format(bytes)? {
+            Format::Native => Err(Error::UnknownFormat),
+            format => self.build(format, bytes),
+        }
+    }
+
+    fn build(&self, format: Format, bytes: &[u8]) -> Result<Ensemble> {
         let mut builder = match format {
             Format::XgboostJson => xgboost::build(json::parse("XGBoost JSON", bytes)?, self)?,
             Format::XgboostUbjson => xgboost::build(ubjson::parse("XGBoost UBJSON", bytes)?, self)?,
@@ -92,7 +105,9 @@ impl LoadOptions {
             Format::Dictionary => dictionary::build(bytes, self)?,
             Format::Native => native::build(bytes, self)?,
         };
-        builder.schema.habits = habits::of(&builder.origin.library);
+        if format != Format::Native {
+            builder.schema.habits = habits::of(&builder.origin.library);
+        }
         self.describe_inputs(&mut builder.schema)?;
         Ok(builder.build()?)
     }

@@ -7,7 +7,7 @@ use std::io::Write;
 use common::{edit_json, load_text, read};
 use serde_json::json;
 use treeshap_core::ndarray::Array2;
-use treeshap_core::{Background, Explainer, MAX_DEPTH, TreeShap};
+use treeshap_core::{Background, Explainer, MAX_DEPTH, TreeShap, Unit};
 use treeshap_testkit::{Rng, chain, fixtures};
 
 #[track_caller]
@@ -43,7 +43,7 @@ fn refusals_name_the_way_out() {
         ),
         (br#"{"features_info": {"ctrs": [{}]}}"#, "one_hot_max_size"),
         (br#"{"features_info": {"text_features": [{}]}}"#, "text or embedding"),
-        (br#"{"format": "treeshap-model", "version": 3, "new": 1}"#, "upgrade treeshap"),
+        (br#"{"format": "treeshap-model", "version": 4, "new": 1}"#, "upgrade treeshap"),
         (b"a,b\n1,2\n", "not a model file"),
         (b"", "empty"),
     ];
@@ -100,6 +100,23 @@ fn damage_to_lightgbm_is_named_by_line_or_node() {
         (edit("tree_sizes=", &|old| format!("{old} 900")), "lists 4 trees, but the file has 3"),
     ];
     cases.into_iter().for_each(|(bytes, words)| assert_refused(&bytes, words));
+}
+
+#[test]
+fn damage_to_a_pipeline_is_named_by_model_and_column() {
+    let cases = [
+        ("/pipeline/columns/0/input", json!(9), "model 0, column 0: its input does not exist"),
+        ("/pipeline/columns/0/values", json!([1]), "column 0: its values do not fit"),
+        ("/pipeline/columns/4/codes/0", json!(99), "column 4: it has a code for which"),
+        ("/pipeline/columns", json!([]), "columns, but is given 0"),
+        ("/pipeline/file", json!(null), "should have a model, a file or members"),
+        ("/pipeline/file", json!("{\"format\": 1}"), "the pipeline's model 0: this is not a model"),
+    ];
+    for (pointer, value, words) in cases {
+        assert_refused(&edit_json("pipeline-sparse-xgboost.json", pointer, value), words);
+    }
+    let weights = edit_json("pipeline-vote.json", "/pipeline/then/0/mean", json!([0.5, 0.5]));
+    assert_refused(&weights, "does not suit a model with 3 outputs");
 }
 
 #[test]
@@ -206,6 +223,10 @@ fn seeded_mutations_never_panic() {
                 continue;
             };
             let rows = Array2::from_shape_fn((2, model.n_features()), |_| rng.f64() * 3.0);
+            // A pipeline may refuse such rows, and a changed unit may leave it no raw scale.
+            if model.predict(rows.view()).is_err() || model.task().unit == Unit::Mixed {
+                continue;
+            }
             let explainer =
                 TreeShap::interventional(&model, &Background::new(rows.view()).unwrap()).unwrap();
             let explanation = explainer.explain(rows.view()).unwrap();

@@ -109,6 +109,11 @@ fn exported_models_give_scikit_learns_numbers() {
 }
 
 #[test]
+fn exported_pipelines_give_their_own_numbers_in_the_raw_columns() {
+    check("pipeline", 3);
+}
+
+#[test]
 fn integer_labels_in_an_array_mean_what_they_mean_to_catboost() {
     for (expected, model) in cases("catboost-one-hot") {
         let mut rows = encode(&model, &expected.rows);

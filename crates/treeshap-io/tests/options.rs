@@ -145,7 +145,7 @@ fn format_version_1_still_opens_whole() {
     let wanted = array![[102.5, 9.0], [203.5, 19.0], [202.5, 19.0]];
     assert_eq!(model.predict_raw(rows.view()).unwrap(), wanted);
     assert_eq!(
-        (model.schema().label(1, 1.0), model.task().link),
+        (model.schema().label(1, 1.0), model.task().link.clone()),
         (Some("rent"), Link::Softmax(1.0))
     );
     assert!(treeshap_io::from_bytes(&treeshap_io::to_json(&model)).unwrap() == model);
@@ -161,5 +161,25 @@ fn format_version_2_still_opens_whole() {
     assert_eq!(raw(&model, &codes.map(|code| code.unwrap().value)), [-1.0, 2.0, -1.0, 2.0]);
     assert_eq!(model.task().classes, Some(vec!["repaid".into(), "defaulted".into()]));
     assert_eq!(treeshap_io::format_version(&model), 2);
+    assert!(treeshap_io::from_bytes(&treeshap_io::to_json(&model)).unwrap() == model);
+}
+
+/// This file stands for what users have stored. It is never regenerated.
+#[test]
+fn format_version_3_still_opens_whole() {
+    let model =
+        treeshap_io::load(treeshap_testkit::fixtures().join("formats/model-v3.json")).unwrap();
+    let castle = Codebook::new(model.schema().feature(1)).text("castle").unwrap().value;
+    let rows =
+        array![[30.0, 0.0, 0.0], [50.0, 1.0, 0.0], [f64::NAN, 0.0, 0.0], [51.0, castle, 0.0]];
+    // A quarter of 0 or 4, and three quarters of 0 or 8; then of 20% or 60%, and of 40% or 80%.
+    assert_eq!(model.predict_raw(rows.view()).unwrap(), array![[0.0], [7.0], [1.0], [6.0]]);
+    let responses = model.predict(rows.view()).unwrap();
+    treeshap_testkit::assert_close(&responses, &array![[0.35], [0.75], [0.45], [0.65]], 1e-15, "");
+    for refused in [array![[0.0, 0.0, 0.0]], array![[30.0, f64::NAN, 0.0]]] {
+        assert!(model.predict(refused.view()).is_err());
+    }
+    assert_eq!(model.task().cutoffs, Some(vec![0.3]));
+    assert_eq!(treeshap_io::format_version(&model), 3);
     assert!(treeshap_io::from_bytes(&treeshap_io::to_json(&model)).unwrap() == model);
 }

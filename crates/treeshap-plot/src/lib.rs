@@ -35,7 +35,7 @@ mod subject;
 mod waterfall;
 
 pub use heat_map::{heat_map, sparse_heat_map};
-pub use numbers::{Digits, in_unit, short_number, spell_input};
+pub use numbers::{Digits, factor, in_unit, short_number, spell_input};
 pub use overview::{MOST_POINTS, Overview};
 pub use side_by_side::side_by_side;
 pub use staircase::{Jump, staircase};

@@ -43,6 +43,11 @@ pub fn in_unit(unit: Unit, number: f64) -> String {
     }
 }
 
+/// What a term of a logarithm multiplies by, such as `× 1.120`.
+pub fn factor(term: f64) -> String {
+    format!("× {}", Digits::suiting([term.exp()]).plain(term.exp()))
+}
+
 /// An input with at most six significant digits, unless its whole part has more.
 pub fn short_number(number: f64) -> String {
     let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
@@ -59,6 +64,7 @@ pub fn spell_input(schema: &Schema, input: Input, value: f64) -> String {
     let is_extreme = value.abs() >= 1e15 || (value != 0.0 && value.abs() < 1e-5);
     match schema.label(input.0, value) {
         Some(label) => label.into(),
+        None if value.is_nan() && schema.feature(input.0).dropped => "not used".into(),
         None if value.is_nan() => "missing".into(),
         None if is_extreme => format!("{value:e}"),
         None => value.to_string(),

@@ -19,6 +19,10 @@ pub struct Subject<'a> {
     pub predictions: ArrayView1<'a, f64>,
     /// The same two after the model's link, to show beside them.
     pub responses: Option<Responses>,
+    /// Each row's offset, which is part of its base value and gets a line of its own.
+    pub offsets: Option<ArrayView1<'a, f64>>,
+    /// Whether a waterfall writes each value as the factor that it is under a log link.
+    pub as_factors: bool,
     /// The name of each player.
     pub names: Vec<String>,
     /// Each player's input, unless it is a group or is not known.
@@ -36,7 +40,7 @@ pub struct Subject<'a> {
 pub struct Responses {
     /// Their unit.
     pub unit: Unit,
-    /// The base value of each row, and its prediction.
+    /// The base value of each row, and its prediction. One that is not known is NaN.
     pub ends: [Array1<f64>; 2],
 }
 
@@ -53,7 +57,9 @@ impl<'a> InputValues<'a> {
     /// The values of one of a model's inputs, with the model's labels for them.
     pub fn new(model: &Ensemble, input: Input, values: ArrayView1<'a, f64>) -> Self {
         let schema = model.schema();
-        if !model.is_categorical(input.0) && schema.feature(input.0).categories.is_none() {
+        let feature = schema.feature(input.0);
+        let is_unread = feature.dropped && values.iter().all(|value| value.is_nan());
+        if !model.is_categorical(input.0) && feature.categories.is_none() && !is_unread {
             return Self { values, labels: None };
         }
         let mut labels = BTreeMap::new();
@@ -76,6 +82,8 @@ impl<'a> Subject<'a> {
             base_values: explanation.base_values.column(output),
             predictions: explanation.predictions.column(output),
             responses: None,
+            offsets: None,
+            as_factors: false,
             names: explanation.feature_names.as_deref().map_or_else(numbered, <[_]>::to_vec),
             inputs: vec![None; n_players],
             unit: *unit,
@@ -110,7 +118,12 @@ impl<'a> Subject<'a> {
         if explanation.scale == Scale::Raw && task.link != Link::Identity {
             let respond =
                 |raw: &Array2<f64>| task.link.responses(raw.clone()).column(output).to_owned();
-            let ends = [&explanation.base_values, &explanation.predictions].map(respond);
+            let mut ends = [&explanation.base_values, &explanation.predictions].map(respond);
+            if model.has_members()
+                && let Ok(responses) = model.predict(rows)
+            {
+                ends[1] = responses.column(output).to_owned();
+            }
             subject.responses = Some(Responses { unit: task.response_unit(), ends });
         }
         Ok(subject)
@@ -139,6 +152,7 @@ impl<'a> Subject<'a> {
     pub fn total_text(&self, row: usize, end: usize, digits: Digits) -> String {
         let total = digits.plain([self.base_values, self.predictions][end][row]);
         match &self.responses {
+            Some(Responses { ends, .. }) if ends[end][row].is_nan() => total,
             Some(Responses { unit: unit @ Unit::Probability, ends }) => {
                 format!("{total} ({})", in_unit(*unit, ends[end][row]))
             }
@@ -158,8 +172,8 @@ impl<'a> Subject<'a> {
         let inputs = self.inputs.iter().flatten().map(|input| input.values.len());
         let responses =
             self.responses.iter().flat_map(|responses| &responses.ends).map(|end| end.len());
-        let mut lengths =
-            inputs.chain(responses).chain([self.base_values.len(), self.predictions.len()]);
+        let totals = [self.base_values, self.predictions].into_iter().chain(self.offsets);
+        let mut lengths = inputs.chain(responses).chain(totals.map(|totals| totals.len()));
         let fits = lengths.all(|length| length == n_rows)
             && [self.names.len(), self.inputs.len()] == [n_players; 2];
         if fits { Ok(()) } else { Err(Error::Shapes("the values, names and inputs")) }

@@ -1,9 +1,9 @@
 //! One row, from its base value to its prediction.
 
-use crate::Digits;
+use treeshap_core::Unit;
 
 use crate::draw::*;
-use crate::{Error, Plot, Result, Subject, rank};
+use crate::{Digits, Error, Plot, Result, Subject, factor, in_unit, rank};
 
 const TOP: f64 = 38.0;
 
@@ -16,8 +16,13 @@ impl Subject<'_> {
         }
         let (shown, others) = rank(self.values.row(row).iter().copied(), count);
         crate::check_lines(shown.len())?;
-        let (labels, values) = self.lines(row, &shown, &others);
-        let base = self.base_values[row];
+        let (mut labels, mut values) = self.lines(row, &shown, &others);
+        let mut base = self.base_values[row];
+        if let Some(offsets) = self.offsets {
+            labels.push(Label { name: "offset".into(), detail: None });
+            values.push(offsets[row]);
+            base -= offsets[row];
+        }
         let mut levels = vec![base];
         values.iter().rev().for_each(|value| levels.push(levels[levels.len() - 1] + value));
         levels.reverse();
@@ -27,20 +32,22 @@ impl Subject<'_> {
         let scale =
             Scale::new(levels.iter().copied(), [left + NUMBER_ROOM, WIDTH - MARGIN - NUMBER_ROOM]);
         let digits = digits_for(&values, base);
+        let spell = |value| if self.as_factors { factor(value) } else { digits.signed(value) };
+        let [base_text, prediction_text] = match (self.as_factors, self.offsets) {
+            (true, _) => [base, levels[0]].map(|total| in_unit(Unit::Target, total.exp())),
+            (false, Some(_)) => [digits.plain(base), self.total_text(row, 1, digits)],
+            (false, None) => [0, 1].map(|end| self.total_text(row, end, digits)),
+        };
         for (nth, &value) in values.iter().enumerate() {
             let (y, from, to) =
                 (TOP + (nth as f64 + 0.5) * LINE, scale.at(levels[nth + 1]), scale.at(levels[nth]));
             let next = if nth + 1 == values.len() { bottom } else { y + LINE };
             canvas.dashed(&[(from, y), (from, next)], GREY);
-            arrow(&mut canvas, [from, to], y, value, &digits.signed(value));
+            arrow(&mut canvas, [from, to], y, value, &spell(value));
         }
         let end = scale.at(levels[0]);
         canvas.dashed(&[(end, TOP - 10.0), (end, TOP + 5.0)], GREY);
-        canvas.text_near(
-            (end, TOP - 20.0),
-            Style::PLAIN,
-            &format!("prediction {}", self.total_text(row, 1, digits)),
-        );
+        canvas.text_near((end, TOP - 20.0), Style::PLAIN, &format!("prediction {prediction_text}"));
         canvas.x_axis(&scale, [left, WIDTH - MARGIN], bottom);
         canvas.shape(
             &[(0.0, 24.0), (-4.0, 30.0), (4.0, 30.0)]
@@ -50,7 +57,7 @@ impl Subject<'_> {
         canvas.text_near(
             (scale.at(base), bottom + 40.0),
             Style::PLAIN,
-            &format!("base value {}", self.total_text(row, 0, digits)),
+            &format!("base value {base_text}"),
         );
         canvas.text_near(
             (f64::midpoint(left, WIDTH), bottom + 60.0),

@@ -66,6 +66,8 @@ fn subject<'a>(
         base_values: zeros.view(),
         predictions: zeros.view(),
         responses: None,
+        offsets: None,
+        as_factors: false,
         names: (0..values.ncols()).map(name).collect(),
         inputs: values
             .columns()

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
 use pyo3::prelude::*;
 use treeshap_explain::Player;
 
@@ -34,8 +34,17 @@ impl Cases {
     }
 
     #[getter]
-    fn feature_columns(&self) -> &[usize] {
+    fn feature_columns(&self) -> Vec<usize> {
         self.0.feature_columns()
+    }
+
+    #[getter]
+    fn offsets<'py>(&self, py: Python<'py>) -> Option<Bound<'py, PyArray2<f64>>> {
+        Some(self.0.offsets()?.to_owned().into_pyarray(py))
+    }
+
+    fn with_offsets(&self, offsets: PyReadonlyArray2<'_, f64>) -> PyResult<Self> {
+        self.0.clone().with_offsets(offsets.as_array()).map(Self).map_err(raise)
     }
 
     fn select(&self, rows: Vec<usize>) -> PyResult<Self> {

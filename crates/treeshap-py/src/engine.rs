@@ -7,8 +7,10 @@ use std::time::{Duration, Instant};
 
 use numpy::{IntoPyArray, PyArray2, PyArray3, PyReadonlyArray1};
 use pyo3::prelude::*;
-use treeshap_core::{Batch, Explanation, Scale};
-use treeshap_explain::{Explainer, Monitor, PRODUCTION_TOLERANCE, Result, Spec, Weights};
+use treeshap_core::{Batch, Scale};
+use treeshap_explain::{
+    Explainer, Explanation, Monitor, PRODUCTION_TOLERANCE, Result, Spec, Weights,
+};
 
 use crate::cases::Cases;
 use crate::column::Column;
@@ -21,13 +23,19 @@ use crate::threads::Run;
 /// A row that takes less than this is not worth waking another thread for.
 const QUICK: Duration = Duration::from_millis(20);
 
-/// Values, base values and predictions.
-pub type Arrays<'py> = (Bound<'py, PyArray3<f64>>, Matrix<'py>, Matrix<'py>);
+/// Values, base values and predictions, and the responses if the model has members.
+pub type Arrays<'py> = (Bound<'py, PyArray3<f64>>, Matrix<'py>, Matrix<'py>, Option<Matrix<'py>>);
 pub type Matrix<'py> = Bound<'py, PyArray2<f64>>;
 
-pub fn into_arrays(py: Python<'_>, explanation: Explanation) -> Arrays<'_> {
-    let Explanation { values, base_values, predictions, .. } = explanation;
-    (values.into_pyarray(py), base_values.into_pyarray(py), predictions.into_pyarray(py))
+pub fn into_arrays(py: Python<'_>, explanation: Explanation) -> (Legend, Arrays<'_>) {
+    let Explanation { scope, numbers, responses, .. } = explanation;
+    let arrays = (
+        numbers.values.into_pyarray(py),
+        numbers.base_values.into_pyarray(py),
+        numbers.predictions.into_pyarray(py),
+        responses.map(|responses| responses.into_pyarray(py)),
+    );
+    (Legend(scope.legend), arrays)
 }
 
 #[pyclass(frozen, module = "treeshap_rs._native")]
@@ -207,7 +215,7 @@ impl Engine {
             Some(monitor) => self.explainer.explain(cases.watched_by(monitor.clone())),
             None => self.explainer.explain(cases),
         })?;
-        Ok((Legend(found.scope.legend), into_arrays(py, found.numbers)))
+        Ok(into_arrays(py, found))
     }
 
     /// The responses and the raw outputs, each with how far its library's own may be from it.
@@ -217,12 +225,13 @@ impl Engine {
         cases: &Cases,
         run: Run,
     ) -> PyResult<[[Matrix<'py>; 2]; 2]> {
-        let found = run.watch(py, |monitor| {
-            self.explainer.predict(cases.0.clone().watched_by(monitor.clone()))
+        let (found, response_slack) = run.watch(py, |monitor| {
+            let cases = cases.0.clone().watched_by(monitor.clone());
+            let slack = self.explainer.allowed_error(&cases, PRODUCTION_TOLERANCE)?;
+            Ok((self.explainer.predict(cases)?, slack))
         })?;
-        let response_slack = self.explainer.allowed_error(found.raw.view(), PRODUCTION_TOLERANCE);
         let range = self.explainer.model().ensemble().raw_bound();
-        let raw_slack = found.raw.mapv(|_| PRODUCTION_TOLERANCE * range);
+        let raw_slack = found.raw.mapv(|raw| PRODUCTION_TOLERANCE * range.max(raw.abs()));
         let pairs = [[found.responses, response_slack], [found.raw, raw_slack]];
         Ok(pairs.map(|pair| pair.map(|array| array.into_pyarray(py))))
     }

@@ -135,9 +135,10 @@ impl Question {
         &self,
         py: Python<'py>,
     ) -> PyResult<(Legend, Option<Matrices<'py>>, Arrays<'py>)> {
-        let found = self.ask(py, |explainer, cases| explainer.explain_interactions(cases))?;
-        let matrices = found.interactions.map(|matrices| matrices.into_pyarray(py));
-        Ok((Legend(found.scope.legend), matrices, into_arrays(py, found.numbers)))
+        let mut found = self.ask(py, |explainer, cases| explainer.explain_interactions(cases))?;
+        let matrices = found.interactions.take().map(|matrices| matrices.into_pyarray(py));
+        let (legend, arrays) = into_arrays(py, found);
+        Ok((legend, matrices, arrays))
     }
 
     fn interaction_means<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray3<f64>>> {
@@ -153,10 +154,7 @@ impl Question {
 
     fn each_baseline<'py>(&self, py: Python<'py>) -> PyResult<Vec<(Legend, Arrays<'py>)>> {
         let found = self.ask(py, |explainer, cases| explainer.explain_each_baseline(cases))?;
-        Ok(found
-            .into_iter()
-            .map(|it| (Legend(it.scope.legend), into_arrays(py, it.numbers)))
-            .collect())
+        Ok(found.into_iter().map(|it| into_arrays(py, it)).collect())
     }
 
     fn trace(&self, py: Python<'_>) -> PyResult<Vec<Vec<Event>>> {
@@ -281,7 +279,7 @@ impl Question {
     fn recourse(
         &self,
         py: Python<'_>,
-        cutoff: f64,
+        cutoff: Option<f64>,
         allowed: Vec<Action>,
     ) -> PyResult<Vec<Vec<Flip>>> {
         let allowed = actions(allowed)?;

@@ -81,6 +81,10 @@ impl Legend {
         self.0.is_linked().then(respond)
     }
 
+    fn check_factors(&self) -> PyResult<()> {
+        self.0.check_factors().map_err(raise)
+    }
+
     pub fn find_output(&self, name: Option<Name>) -> PyResult<usize> {
         self.0.outputs.one(name.map(Into::into).as_ref()).map_err(raise)
     }

@@ -6,7 +6,7 @@ use numpy::prelude::*;
 use numpy::{PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
-use treeshap_explain::{Data, Error, ErrorKind, Frame, Naming, Result, Series, Table};
+use treeshap_explain::{Data, Dialect, Error, ErrorKind, Frame, Naming, Result, Series, Table};
 
 use crate::cells::entry;
 use crate::column::{Column, Numbers};
@@ -110,9 +110,10 @@ impl Header {
     }
 }
 
-/// Python's `Columns`: the header, the number of rows, what fetches a column, and `Blocks`.
+/// Python's `Columns`: the header, the number of rows, what fetches a column, `Blocks`, and whether
+/// scikit-learn would see a null as `None`.
 #[derive(FromPyObject)]
-struct Columns<'py>(Bound<'py, Header>, usize, Bound<'py, PyAny>, Option<Blocks<'py>>);
+struct Columns<'py>(Bound<'py, Header>, usize, Bound<'py, PyAny>, Option<Blocks<'py>>, bool);
 
 /// Arrays of columns by rows, and for each of the table's columns its array and its place in that.
 #[derive(FromPyObject)]
@@ -128,7 +129,7 @@ struct LazyTable<'py> {
 
 impl<'py> LazyTable<'py> {
     fn new(source: Columns<'py>) -> Self {
-        let Columns(header, _, _, blocks) = &source;
+        let Columns(header, _, _, blocks, _) = &source;
         Self {
             blocks: blocks.iter().flat_map(|blocks| &blocks.0).map(|_| OnceCell::new()).collect(),
             columns: header.get().0.names.iter().map(|_| OnceCell::new()).collect(),
@@ -138,7 +139,7 @@ impl<'py> LazyTable<'py> {
     }
 
     fn fetch(&self, column: usize) -> PyResult<Result<Series<'_>>> {
-        let Columns(header, _, fetch, blocks) = &self.source;
+        let Columns(header, _, fetch, blocks, _) = &self.source;
         if let Some(Blocks(arrays, array_of, place_of)) = blocks {
             let block = array_of[column];
             if let Some(numbers) = cached(&self.blocks[block], || Numbers::of(&arrays[block]))? {
@@ -165,6 +166,10 @@ impl Table for LazyTable<'_> {
 
     fn n_rows(&self) -> usize {
         self.source.1
+    }
+
+    fn dialect(&self) -> Dialect {
+        Dialect { null_is_none: self.source.4, ..Dialect::default() }
     }
 
     fn series(&self, column: usize) -> Result<Series<'_>> {

@@ -46,7 +46,19 @@ fn category(rng: &mut Rng) -> u32 {
     [0, 1, 2, 3, 4, 5, 63, 64, 70_000][rng.usize(..9)]
 }
 
-/// A model with zero covers, zero leaves, both missing sides, and scalar and vector leaves in [-1, 1].
+/// Up to four cuts, two of which may enclose a single number.
+fn random_intervals(rng: &mut Rng) -> Intervals {
+    let mut cuts: Vec<f64> = (0..rng.usize(1..=3)).map(|_| on_grid(rng)).collect();
+    if rng.bool() {
+        cuts.push(cuts[0].next_down());
+    }
+    cuts.sort_by(f64::total_cmp);
+    cuts.dedup();
+    Intervals { cuts: cuts.into(), starts_inside: rng.bool() }
+}
+
+/// A model with zero covers, zero leaves, both missing sides, intervals in every third tree, and
+/// scalar and vector leaves in [-1, 1].
 pub fn random_model(rng: &mut Rng, shape: Shape) -> Ensemble {
     random_builder(rng, shape).build().unwrap()
 }
@@ -55,9 +67,16 @@ pub fn random_model(rng: &mut Rng, shape: Shape) -> Ensemble {
 pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
     let offsets = (0..shape.outputs).map(|_| rng.f64()).collect();
     let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(shape.features)), offsets);
-    for _ in 0..shape.trees {
+    for tree_number in 0..shape.trees {
         let one = Outputs::One(rng.usize(..shape.outputs));
-        let (outputs, width) = if rng.bool() { (Outputs::All, shape.outputs) } else { (one, 1) };
+        let (outputs, width) = match (rng.bool(), shape.outputs) {
+            (false, _) => (one, 1),
+            (true, 3..) if tree_number % 2 == 1 => {
+                (Outputs::Run { first: 1, count: shape.outputs - 1 }, shape.outputs - 1)
+            }
+            (true, _) => (Outputs::All, shape.outputs),
+        };
+        let has_intervals = tree_number % 3 == 2;
         let (mut tree, mut depths) = (TreeBuilder::new(outputs), vec![0]);
         let mut next = 0;
         while let Some(&depth) = depths.get(next) {
@@ -71,6 +90,8 @@ pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
             let feature = rng.usize(..shape.features);
             let test = if feature < shape.categorical {
                 Test::OneOf((0..rng.usize(..6)).map(|_| category(rng)).collect())
+            } else if has_intervals && rng.bool() {
+                Test::Within(random_intervals(rng))
             } else {
                 Test::AtMost(on_grid(rng))
             };

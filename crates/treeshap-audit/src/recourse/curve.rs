@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use treeshap_core::ndarray::{Array2, Axis, aview1};
-use treeshap_core::{Ensemble, Input, Node, PreparedRow, Split, Test, Tree};
+use treeshap_core::{Ensemble, Input, Node, PreparedRow, Split, Tree};
 
 /// Values by outputs, to within rounding. `values` must be increasing, and none may count as
 /// missing. The input must not be tested against sets of categories.
@@ -16,9 +16,9 @@ pub(super) fn along(
     input: Input,
     values: &[f64],
 ) -> Array2<f64> {
-    let goes_left = |split: &Split, mut value: f64| {
-        model.column_of(split).prepare(std::slice::from_mut(&mut value));
-        split.child(value) == split.children[0]
+    // Each value's place among the cuts of a split is found by halving.
+    let n_up_to = |split: &Split, cut: f64, values: &[f64]| {
+        values.partition_point(|&value| prepared(model, split, value) <= cut)
     };
     let mut steps = Array2::zeros((values.len() + 1, model.n_outputs()));
     steps.row_mut(0).assign(&aview1(model.offsets()));
@@ -32,11 +32,15 @@ pub(super) fn along(
                     pending.push((row.child(split), run))
                 }
                 Node::Split(split) => {
-                    let n_left =
-                        values[run.clone()].partition_point(|&value| goes_left(split, value));
-                    let cut = run.start + n_left;
-                    pending.push((split.children[0], run.start..cut));
-                    pending.push((split.children[1], cut..run.end));
+                    let mut start = run.start;
+                    for &cut in split.test.cuts().iter().chain([&f64::INFINITY]) {
+                        let end = start + n_up_to(split, cut, &values[start..run.end]);
+                        if start < end {
+                            let child = split.child(prepared(model, split, values[start]));
+                            pending.push((child, start..end));
+                        }
+                        start = end;
+                    }
                 }
                 &Node::Leaf(leaf) => {
                     for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
@@ -52,6 +56,11 @@ pub(super) fn along(
     steps
 }
 
+fn prepared(model: &Ensemble, split: &Split, mut value: f64) -> f64 {
+    model.column_of(split).prepare(std::slice::from_mut(&mut value));
+    value
+}
+
 /// The thresholds on `input` that the row can meet while its other inputs stay as they are.
 pub(super) fn thresholds(trees: &[Tree], row: &PreparedRow, input: Input) -> Vec<f64> {
     let mut thresholds = Vec::new();
@@ -64,9 +73,7 @@ pub(super) fn thresholds(trees: &[Tree], row: &PreparedRow, input: Input) -> Vec
                 pending.push(row.child(split));
                 continue;
             }
-            if let Test::AtMost(threshold) = split.test {
-                thresholds.push(threshold);
-            }
+            thresholds.extend(split.test.cuts());
             pending.extend(split.children);
         }
     }

@@ -159,26 +159,35 @@ impl Recourse {
             }
             checked.push((*action, categories));
         }
-        let curve_error = CURVE_ERROR * model.raw_bound();
+        let curve_error = CURVE_ERROR * model.members().raw_bound();
         Ok(Self { model: model.clone(), decision, actions: checked, curve_error })
     }
 
     /// For each row, a flip for each action that has one.
     pub fn find<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Vec<Vec<Flip>>> {
-        let Batch { rows, monitor, .. } = batch.into();
+        let batch = batch.into();
+        let Batch { rows, monitor, .. } = batch;
         let (n_rows, n_features) = rows.dim();
         if let Some((action, _)) = self.actions.iter().find(|(it, _)| it.input.0 >= n_features) {
             let feature = action.input.0;
             return Err(treeshap_core::Error::NoSuchFeature { feature, n_features }.into());
         }
-        let responses = self.model.predict(rows)?;
+        let responses = self.model.predict(batch)?;
         let monitor = monitor.unwrap_or(Monitor::idle());
         let flips = |row: usize| {
             let inputs = rows.row(row);
             let is_high = self.decision.is_high(responses[[row, self.decision.output]]);
+            let model = self.model.members().for_row(&batch, row)?;
             let mut flips = Vec::new();
             for (action, categories) in &self.actions {
-                let search = Search { recourse: self, row: &inputs, is_high, action, monitor };
+                let search = Search {
+                    recourse: self,
+                    model: &model,
+                    row: &inputs,
+                    is_high,
+                    action,
+                    monitor,
+                };
                 flips.extend(match categories {
                     Some(categories) => search.among_categories(categories)?,
                     None => search.among_numbers()?,

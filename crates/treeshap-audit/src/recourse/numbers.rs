@@ -1,52 +1,24 @@
 //! Cuts a numeric feature into stretches on which the prediction cannot change.
 
-use treeshap_core::{Ensemble, Missing, Precision, PreparedRow};
+use treeshap_core::{Column, Ensemble, Precision, PreparedRow};
 
 use super::{Action, Candidate, Direction, curve};
 
 /// Libraries use thresholds beyond this to part missing values from all numbers.
 const LARGEST_THRESHOLD: f64 = 1e30;
 
-/// The numbers that a model tells apart.
-#[derive(Debug, Clone, Copy)]
-struct Grid(Precision);
-
-impl Grid {
-    fn round(self, value: f64) -> f64 {
-        if self.0 == Precision::F32 { f64::from(value as f32) } else { value }
-    }
-
-    /// The next number above one on the grid.
-    fn above(self, value: f64) -> f64 {
-        if self.0 == Precision::F32 { f64::from((value as f32).next_up()) } else { value.next_up() }
-    }
-
-    fn at_most(self, value: f64) -> f64 {
-        let rounded = self.round(value);
-        if rounded > value { -self.above(-rounded) } else { rounded }
-    }
-
-    /// The shortest decimal that rounds to a number on the grid.
-    fn short(self, value: f64) -> f64 {
-        let short =
-            (self.0 == Precision::F32).then(|| (value as f32).to_string().parse().ok()).flatten();
-        short.filter(|&short| self.round(short) == value).unwrap_or(value) + 0.0
-    }
+/// The shortest decimal that rounds to a number of some precision.
+fn short(precision: Precision, value: f64) -> f64 {
+    let short =
+        (precision == Precision::F32).then(|| (value as f32).to_string().parse().ok()).flatten();
+    short.filter(|&short| precision.round(short) == value).unwrap_or(value) + 0.0
 }
 
 /// Where the prediction may change: the greatest value of each stretch but the last, in order.
 fn cuts(model: &Ensemble, row: &PreparedRow, action: &Action) -> Vec<f64> {
-    let rules = model.schema().rules;
-    let grid = Grid(rules.precision);
+    let grid = model.schema().precision(action.input);
     let mut cuts = curve::thresholds(model.trees(), row, action.input);
-    // Zero, or a marker, may be read otherwise than the numbers around it.
-    let is_zero_missing = model.schema().feature(action.input.0).missing == Missing::IncludesZero;
-    if rules.zero_band > 0.0 || is_zero_missing {
-        cuts.extend([(-rules.zero_band).next_down(), rules.zero_band]);
-    }
-    if let Some(marker) = rules.missing_marker {
-        cuts.extend([grid.round(marker).next_down(), grid.round(marker)]);
-    }
+    cuts.extend(Column::new(model.schema(), action.input, false).special_cuts());
     cuts.retain(|cut| cut.abs() < LARGEST_THRESHOLD);
     cuts.iter_mut().for_each(|cut| *cut = grid.at_most(*cut) + 0.0);
     cuts.sort_unstable_by(f64::total_cmp);
@@ -61,7 +33,7 @@ pub(super) fn candidates(
     from: f64,
     action: &Action,
 ) -> Vec<Candidate> {
-    let grid = Grid(model.schema().rules.precision);
+    let grid = model.schema().precision(action.input);
     let marker = model.schema().rules.missing_marker.map(|marker| grid.round(marker));
     let cuts = cuts(model, row, action);
 
@@ -76,7 +48,7 @@ pub(super) fn candidates(
             (low..=high).contains(&grid.round(value)) && (least..=greatest).contains(&value)
         };
         // A bound may be a little outside the stretch, and still round into it.
-        let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { grid.short(edge) };
+        let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { short(grid, edge) };
         let mut range = [end(low, least), end(high, greatest)];
         if let Some(step) = action.step {
             range = [
@@ -89,7 +61,9 @@ pub(super) fn candidates(
             [_, high] if from >= high => high,
             _ => range.into_iter().find(|end| end.is_finite()).unwrap_or(0.0),
         };
-        (range.into_iter().all(is_inside) && value.is_finite() && marker != Some(grid.round(value)))
+        let is_taken = marker != Some(grid.round(value))
+            && !model.schema().feature(action.input.0).refuses(value);
+        (range.into_iter().all(is_inside) && value.is_finite() && is_taken)
             .then_some(Candidate { value, range })
     };
     lows.zip(cuts.iter().chain([&f64::INFINITY])).filter_map(candidate).collect()

@@ -1,7 +1,7 @@
 //! The search for one row and one action.
 
 use treeshap_core::ndarray::{Array2, aview1};
-use treeshap_core::{Monitor, PreparedRow};
+use treeshap_core::{Ensemble, Monitor, PreparedRow};
 
 use super::{Action, Flip, Recourse, curve, numbers};
 use crate::Result;
@@ -10,6 +10,8 @@ const PREDICTED_AT_ONCE: usize = 256;
 
 pub(super) struct Search<'a> {
     pub recourse: &'a Recourse,
+    /// The members, with the row's offset.
+    pub model: &'a Ensemble,
     pub row: &'a [f64],
     /// The decision as the row is.
     pub is_high: bool,
@@ -44,7 +46,7 @@ impl Search<'_> {
 
     pub fn among_numbers(&self) -> Result<Option<Flip>> {
         self.monitor.check()?;
-        let model = &self.recourse.model;
+        let model = self.model;
         let from = self.row[self.action.input.0];
         let prepared = model.prepare_row(self.row);
         let candidates = numbers::candidates(model, &prepared, from, self.action);
@@ -72,7 +74,8 @@ impl Search<'_> {
 
     /// The responses for increasing values: to within rounding, and on the right side of the cutoff.
     fn responses_along(&self, prepared: &PreparedRow, values: &[f64]) -> Result<Vec<f64>> {
-        let Recourse { model, decision, curve_error, .. } = self.recourse;
+        let Recourse { decision, curve_error, .. } = self.recourse;
+        let model = self.model;
         let counts_as_missing = |value: f64| {
             model.columns_of(self.action.input).iter().any(|column| {
                 let mut values = [value];
@@ -85,7 +88,7 @@ impl Search<'_> {
         let pick = |places: &[usize]| places.iter().map(|&at| values[at]).collect::<Vec<_>>();
 
         let mut responses = vec![f64::NAN; values.len()];
-        let link = model.task().link;
+        let link = &model.task().link;
         let mut curve = curve::along(model, prepared, self.action.input, &pick(&on_curve));
         for (&at, mut outputs) in on_curve.iter().zip(curve.rows_mut()) {
             let outputs = outputs.as_slice_mut().expect("rows are contiguous");
@@ -104,14 +107,14 @@ impl Search<'_> {
 
     /// The model's own response for each value.
     fn predict(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let Recourse { model, decision, .. } = self.recourse;
+        let output = self.recourse.decision.output;
         let mut responses = Vec::with_capacity(values.len());
         for values in values.chunks(PREDICTED_AT_ONCE) {
             self.monitor.check()?;
             let mut rows = Array2::zeros((values.len(), self.row.len()));
             rows.assign(&aview1(self.row));
             rows.column_mut(self.action.input.0).assign(&aview1(values));
-            responses.extend(model.predict(rows.view())?.column(decision.output));
+            responses.extend(self.model.predict(rows.view())?.column(output));
         }
         Ok(responses)
     }

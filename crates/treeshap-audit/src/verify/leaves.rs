@@ -6,7 +6,9 @@
 
 use treeshap_core::ndarray::aview1;
 use treeshap_core::oracle::unknown_shares;
-use treeshap_core::{Background, Index, Input, Monitor, Node, PreparedRow, Result, Split, Tree};
+use treeshap_core::{
+    Background, Ensemble, Index, Input, Monitor, Node, PreparedRow, Result, Split, Tree,
+};
 
 use super::{Expected, Unchecked};
 use crate::Recipe;
@@ -42,15 +44,15 @@ struct Walk<'a> {
     pending: Vec<Step>,
 }
 
-/// Adds one row's values, base values and predictions.
+/// Adds one row's values, base values and predictions, in the raw outputs of `model`.
 pub(super) fn add(
     recipe: &Recipe,
+    model: &Ensemble,
     row: &[f64],
     background: Option<&Background>,
     monitor: &Monitor,
     expected: &mut Expected,
 ) -> Result<()> {
-    let model = recipe.model();
     expected.base_values.assign(&aview1(model.offsets()));
     expected.predictions.assign(&aview1(model.offsets()));
     let mut walk = Walk {

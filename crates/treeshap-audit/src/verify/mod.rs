@@ -7,7 +7,9 @@ use std::fmt;
 use rayon::prelude::*;
 use treeshap_core::ndarray::{Array1, Array2, s};
 use treeshap_core::oracle::MAX_PLAYERS;
-use treeshap_core::{Background, Batch, Ensemble, Explanation, Input, Monitor, Player, try_zeros};
+use treeshap_core::{
+    Background, Batch, Ensemble, Explanation, Input, Monitor, Player, Transform, try_zeros,
+};
 
 pub use self::leaves::MAX_LEAF_PLAYERS;
 use crate::{Error, Recipe, Result, Rule};
@@ -84,20 +86,22 @@ struct Expected {
 /// The brute force that a recipe's explanations must equal.
 pub struct Verifier {
     recipe: Recipe,
-    /// For TreeIG, the models whose values add up to the whole.
-    parts: Vec<Ensemble>,
+    /// For TreeIG of a sum of trees, each tree as a model.
+    trees: Option<Vec<Ensemble>>,
 }
 
 impl Verifier {
     /// Fails for rescaled values, which no definition stands behind.
     pub fn new(recipe: &Recipe) -> Result<Self> {
         let is_sum_of_trees = recipe.transform().is_identity();
-        let parts = match recipe.rule() {
+        let trees = match recipe.rule() {
             Rule::Rescaled(_) if !is_sum_of_trees => return Err(Error::NotVerifiable),
-            Rule::TreeIg { .. } if is_sum_of_trees => recipe.model().each_tree().collect(),
-            _ => vec![recipe.model().clone()],
+            Rule::TreeIg { .. } if is_sum_of_trees => {
+                Some(recipe.transform().model().each_tree().collect())
+            }
+            _ => None,
         };
-        Ok(Self { recipe: recipe.clone(), parts })
+        Ok(Self { recipe: recipe.clone(), trees })
     }
 
     /// How many sums it takes to list one row's coalitions, where brute force must; else 0.
@@ -197,12 +201,17 @@ impl Verifier {
         }
         let inputs = batch.rows.row(row);
         let background = recipe.background_for(batch, row)?;
+        let model = recipe.model().for_row(batch, row)?;
         let added = match (recipe.rule(), &background) {
             (Rule::TreeIg { .. }, Some(baselines)) => {
                 let label = batch.labels.map_or(f64::NAN, |labels| labels[row]);
-                self.add_paths(&inputs, baselines, label, monitor, &mut expected)
+                self.add_paths(&model, &inputs, baselines, label, monitor, &mut expected)
             }
-            _ => leaves::add(recipe, &inputs, background.as_ref(), monitor, &mut expected),
+            _ => {
+                let transform = Transform::new(&model, recipe.transform().scale())?;
+                let model = transform.model();
+                leaves::add(recipe, model, &inputs, background.as_ref(), monitor, &mut expected)
+            }
         };
         added.map_err(|error| error.counted_from(row))?;
         Ok(expected)
@@ -210,6 +219,7 @@ impl Verifier {
 
     fn add_paths(
         &self,
+        model: &Ensemble,
         row: &[f64],
         baselines: &Background,
         label: f64,
@@ -218,7 +228,8 @@ impl Verifier {
     ) -> treeshap_core::Result<()> {
         let options = self.recipe.ig_options();
         let (table, weights) = baselines.table().ok_or(treeshap_core::Error::EmptyBackground)?;
-        for (tree, part) in self.parts.iter().enumerate() {
+        let parts = self.trees.as_deref().unwrap_or(std::slice::from_ref(model));
+        for (tree, part) in parts.iter().enumerate() {
             for (baseline, &weight) in table.outer_iter().zip(weights) {
                 let baseline = baseline.to_vec();
                 let values = match treeshap_ig::oracle::attribute_watched(
@@ -239,7 +250,7 @@ impl Verifier {
             }
         }
         // The ends of the paths are the empty and the full coalition.
-        let ends = treeshap_core::oracle::Game::new(self.recipe.model(), row, Some(baselines))?
+        let ends = treeshap_core::oracle::Game::new(model, row, Some(baselines))?
             .on_scale(options.scale, label)?;
         expected.base_values = ends.value(|_| false).into();
         expected.predictions = ends.value(|_| true).into();

@@ -9,11 +9,11 @@ use crate::usage;
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Recourse")]
 pub struct ActionArgs {
-    /// The decision is whether the response is at least this
+    /// The decision is whether the response is at least this [default: the model's own threshold]
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, requires = "features")]
     pub cutoff: Option<f64>,
     /// The features that can be changed; without --step, answers lie right beside a threshold
-    #[arg(long, value_name = "FEATURES", value_delimiter = ',', value_parser = parse_name, requires = "cutoff")]
+    #[arg(long, value_name = "FEATURES", value_delimiter = ',', value_parser = parse_name)]
     features: Vec<Name>,
     /// The least values allowed, as in income=0
     #[arg(long, value_name = "FEATURE=N", value_delimiter = ',', value_parser = parse_limit, requires = "features")]

@@ -8,6 +8,10 @@ pub struct FileArgs {
     /// Columns that are not features, for a model that takes its columns by position
     #[arg(long, value_name = "COLUMNS", value_delimiter = ',')]
     ignore: Vec<String>,
+    /// The column of each row's offset on the raw scale (base_margin, init_score or baseline), or one
+    /// for each output
+    #[arg(long = "offset", value_name = "COLUMN", value_delimiter = ',')]
+    offsets: Vec<String>,
     /// The character between cells, or "tab" [default: found from the header]
     #[arg(long, value_name = "CHAR", value_parser = parse_separator)]
     separator: Option<u8>,
@@ -73,6 +77,12 @@ impl FileArgs {
 
     /// `others`, with the roles that these options and `ids` give.
     pub fn roles(&self, ids: &[String], others: Roles) -> Roles {
-        Roles { ids: ids.into(), ignore: self.ignore.clone(), hold_codes: self.codes, ..others }
+        Roles {
+            ids: ids.into(),
+            offsets: self.offsets.clone(),
+            ignore: self.ignore.clone(),
+            hold_codes: self.codes,
+            ..others
+        }
     }
 }

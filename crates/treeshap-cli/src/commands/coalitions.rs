@@ -87,7 +87,7 @@ fn list_leaves(found: &LeafShares, row: usize, output: usize) -> String {
     let total = |name: &str, total| ["", "", "", "", &digits.plain(total), name].map(String::from);
     let mut grid = Grid::new(">>>>><");
     grid.heading(&["tree", "leaf", "value", "share", "adds", "path"]);
-    grid.row(total("the model's offset", found.offset(output)));
+    grid.row(total("the model's offset", found.offset(row, output)));
     for leaf in found.of(row, output) {
         grid.row([
             leaf.tree.to_string(),

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use anyhow::{Result, bail};
 use treeshap_explain::ndarray::s;
 use treeshap_explain::{Cases, End, Explanation, Player, Totals, counted, strongest_pairs};
-use treeshap_plot::Digits;
+use treeshap_plot::{Digits, factor, in_unit, short_number};
 
 use crate::args::JobArgs;
 use crate::output::OutputArgs;
@@ -23,6 +23,9 @@ pub struct Args {
     /// Also give each row's SHAP interaction values
     #[arg(long, help_heading = "Output")]
     interactions: bool,
+    /// Under a log link, show what each feature multiplies the prediction by
+    #[arg(long, help_heading = "Output")]
+    factors: bool,
     /// Keep only the K largest values of each row, and the sum of the rest
     #[arg(long, value_name = "K", help_heading = "Output")]
     top: Option<NonZeroUsize>,
@@ -57,7 +60,8 @@ impl Args {
             } else {
                 explainer.explain(cases)
             };
-            Ok(Explanation { top: self.top.map(NonZeroUsize::get), ..found? })
+            let found = Explanation { top: self.top.map(NonZeroUsize::get), ..found? };
+            Ok(if self.factors { found.with_factors()? } else { found })
         };
         let mut heading = heading_once();
         rows.write(&mut sink, explain, |found| {
@@ -76,14 +80,31 @@ fn describe(found: &Explanation, totals: &Totals, row: usize, output: usize) -> 
     let longest = largest.first().map_or(0.0, |(_, value)| value.abs()).max(rest.abs());
     let prediction = totals.at(End::Prediction)[[row, output]];
     let digits = Digits::suiting([if longest > 0.0 { longest } else { prediction }]);
-    let total = |name: &str, end| {
-        let response = totals.describe_response(end, row, output).unwrap_or_default();
-        [name.into(), String::new(), digits.plain(totals.at(end)[[row, output]]), response]
+    let spell_total = |total: f64| match found.as_factors {
+        true => in_unit(scope.legend.response_unit, total.exp()),
+        false => digits.plain(total),
     };
-    let line = |name, input, value| [name, input, digits.signed(value), bar(value, longest)];
+    let spell = |value| if found.as_factors { factor(value) } else { digits.signed(value) };
+    let total = |name: &str, end| {
+        let response = totals.describe_response(end, row, output).filter(|_| !found.as_factors);
+        let total = spell_total(totals.at(end)[[row, output]]);
+        [name.into(), String::new(), total, response.unwrap_or_default()]
+    };
+    let line = |name, input, value| [name, input, spell(value), bar(value, longest)];
 
     let mut grid = Grid::new("<>><");
-    grid.row(total("base value", End::Base));
+    if let Some(offsets) = totals.added_offsets() {
+        let offset = offsets[[row, output]];
+        let without = totals.at(End::Base)[[row, output]] - offset;
+        grid.row(["base value".into(), String::new(), spell_total(without)]);
+        grid.row(["offset".into(), String::new(), spell(offset)]);
+    } else {
+        grid.row(total("base value", End::Base));
+        if let Some(offsets) = totals.offsets() {
+            let each: Vec<String> = offsets.row(row).iter().copied().map(short_number).collect();
+            grid.row(["offset".into(), each.join(" "), String::new(), "in the base value".into()]);
+        }
+    }
     for &(player, value) in &largest {
         let player = Player(player);
         grid.row(line(

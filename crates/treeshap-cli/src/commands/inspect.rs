@@ -1,7 +1,7 @@
 //! `treeshap inspect`
 
 use anyhow::Result;
-use treeshap_core::{Categories, Ensemble, Input, Label, Link, Missing, Precision, Tree};
+use treeshap_core::{Categories, Ensemble, Input, Label, Missing, Precision, Tree};
 use treeshap_explain::{Explainer, Field, Kind, Records, Spec, Value};
 
 use crate::args::ModelArgs;
@@ -44,10 +44,7 @@ impl Args {
         let opened = self.model.open()?;
         let model = opened.ensemble();
         notices(&model.origin().notices);
-        let link = match model.task().link {
-            Link::Sigmoid(1.0) => "sigmoid".into(),
-            link => format!("{link:?}").to_lowercase(),
-        };
+        let link = model.task().link.to_string();
         let mut facts = facts(model, &link);
         let pinned = opened
             .fingerprint()
@@ -118,6 +115,9 @@ fn describe(model: &Ensemble, facts: &[(&str, Value<'_>)]) -> String {
     if let Some(classes) = &model.task().classes {
         summary.row(["classes".into(), list(classes)]);
     }
+    if let Some(cutoffs) = &model.task().cutoffs {
+        summary.row(["cutoff".into(), list(cutoffs)]);
+    }
     for labels in &model.schema().unplaced_labels {
         summary.row(["labels of no known column".into(), list_labels(labels)]);
     }
@@ -145,6 +145,7 @@ fn describe(model: &Ensemble, facts: &[(&str, Value<'_>)]) -> String {
 fn describe_feature(model: &Ensemble, feature: usize) -> String {
     let description = model.schema().feature(feature);
     let kind = match &description.categories {
+        _ if description.dropped => return "dropped by the pipeline".into(),
         Some(Categories::Labels { labels, .. }) => format!("categories: {}", list_labels(labels)),
         Some(Categories::Numbers(numbers)) => format!("categories: {}", list(numbers)),
         Some(Categories::Hashes { .. }) => "categories, by hashed label".into(),

@@ -33,6 +33,9 @@ pub struct Args {
     /// How many features, or jumps, to name [default: 10 features, 25 jumps]
     #[arg(long, value_name = "K", help_heading = "Plot")]
     top: Option<NonZeroUsize>,
+    /// Under a log link, label a waterfall with what each feature multiplies the prediction by
+    #[arg(long, help_heading = "Plot")]
+    factors: bool,
     /// The file to write, ending in .svg or .png [default: SVG on the standard output]
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
@@ -113,6 +116,7 @@ impl Args {
             _ if self.feature.is_some() && self.kind != Kind::Dependence => {
                 "--feature applies only to a dependence plot"
             }
+            _ if self.factors && self.kind != Kind::Waterfall => "only a waterfall takes --factors",
             _ if self.top.is_some() && self.kind == Kind::Dependence => {
                 "a dependence plot takes no --top"
             }
@@ -136,7 +140,10 @@ impl Args {
             return Ok(explainer.trace(row)?.staircase(0, output, self.top()));
         }
         let ours = explainer.explain(row)?;
-        let Some(other) = other else { return Ok(ours.waterfall(0, output, self.top())?) };
+        let Some(other) = other else {
+            let ours = if self.factors { ours.with_factors()? } else { ours };
+            return Ok(ours.waterfall(0, output, self.top())?);
+        };
         let comparison = Comparison::new(explainer, &[other], None, self.top());
         let titles = [0, 1].map(|nth| comparison.titles()[nth].as_str());
         Ok(ours.side_by_side(&other.explain(row)?, titles, 0, output, self.top())?)

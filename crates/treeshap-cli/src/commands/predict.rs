@@ -1,7 +1,7 @@
 //! `treeshap predict`
 
 use anyhow::Result;
-use treeshap_core::Link;
+use treeshap_core::{Link, Unit};
 use treeshap_explain::Predictions;
 use treeshap_plot::{Digits, in_unit};
 
@@ -35,18 +35,22 @@ impl Args {
 
 fn describe(Predictions { scope, raw, responses, unit }: &Predictions) -> String {
     let response_unit = scope.legend.response_unit;
-    let n_columns = if scope.legend.link == Link::Identity { 2 } else { 3 };
+    let is_shown = [true, *unit != Unit::Mixed, scope.legend.link != Link::Identity];
+    let shown = |cells: [String; 3]| {
+        cells.into_iter().zip(is_shown).filter_map(|(cell, it)| it.then_some(cell))
+    };
     let digits = Digits::suiting(raw.iter().copied());
     let class = match (scope.outputs.count, &scope.outputs.names) {
         (1, Some(_)) => printable(&scope.explained()).into_owned(),
         _ => String::new(),
     };
     let mut grid = Grid::new("<");
-    grid.heading(&[&class, unit.name(), response_unit.name()][..n_columns]);
+    let titles: Vec<String> = shown([class, unit.to_string(), response_unit.to_string()]).collect();
+    grid.heading(&titles.iter().map(String::as_str).collect::<Vec<_>>());
     for at @ (row, output) in scope.places() {
         let name = printable(&scope.describe(row, output)).into_owned();
         let cells = [name, digits.plain(raw[at]), in_unit(response_unit, responses[at])];
-        grid.row(cells.into_iter().take(n_columns));
+        grid.row(shown(cells));
     }
     grid.render()
 }

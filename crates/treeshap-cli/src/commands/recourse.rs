@@ -1,6 +1,6 @@
 //! `treeshap recourse`
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use treeshap_explain::{Cases, RECOURSE_CAVEAT, Recourse};
 use treeshap_plot::in_unit;
 
@@ -11,7 +11,7 @@ use crate::terminal::{notices, printable};
 
 /// Find the nearest change in each of some features that flips the decision
 #[derive(Debug, clap::Args)]
-#[command(mut_arg("cutoff", |cutoff| cutoff.required(true)), after_help = "Example:
+#[command(mut_arg("features", |features| features.required(true)), after_help = "Example:
   treeshap recourse model.json rows.csv --cutoff 0.3 --features income,late_payments \\
     --up income --step income=100,late_payments=1 --min late_payments=0")]
 pub struct Args {
@@ -26,7 +26,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let mut sink = self.output.sink(&self.rows.paths())?;
-        let cutoff = self.actions.cutoff.context("--cutoff is missing")?;
+        let cutoff = self.actions.cutoff;
         let job = self.rows.open()?;
         let actions = self.actions.actions(&job.legend())?;
         let (explainer, rows) = job.into_parts();

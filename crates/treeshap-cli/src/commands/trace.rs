@@ -1,7 +1,7 @@
 //! `treeshap trace`
 
 use anyhow::Result;
-use treeshap_core::Precision;
+use treeshap_core::{Input, Precision};
 use treeshap_explain::Traces;
 use treeshap_ig::Crossing;
 use treeshap_plot::{Digits, short_number};
@@ -26,25 +26,20 @@ impl Args {
         self.job.method.method.get_or_insert(MethodArg::Ig);
         let (explainer, rows) = self.job.open()?.into_parts();
         let model = explainer.model().ensemble();
-        let precision = model.schema().rules.precision;
         // A path meets a few leaves in each tree, and an event takes about ten numbers.
         let rows = rows.chunked(|stream| stream.sized_for(30 * model.trees().len()));
         rows.write(
             &mut sink,
             |cases| Ok(explainer.trace(cases)?),
             |traces| {
-                traces
-                    .scope
-                    .places()
-                    .map(|(row, output)| describe(traces, row, output, precision))
-                    .collect()
+                traces.scope.places().map(|(row, output)| describe(traces, row, output)).collect()
             },
         )?;
         sink.finish()
     }
 }
 
-fn describe(traces: &Traces, row: usize, output: usize, precision: Precision) -> String {
+fn describe(traces: &Traces, row: usize, output: usize) -> String {
     let legend = &traces.scope.legend;
     let trace = &traces.rows[row];
     let longest =
@@ -55,6 +50,7 @@ fn describe(traces: &Traces, row: usize, output: usize, precision: Precision) ->
     grid.heading(&["time", "feature", "threshold", "jump", "after"]);
     grid.row(total("baseline", trace.base[output]));
     for (event, after) in trace.steps(output) {
+        let precision = traces.scope.cases.schema().precision(Input(event.feature));
         let [time, threshold] = describe_crossing(event.crossing, precision);
         let jump = event.jump[output];
         let name = text(&legend.inputs[event.feature]);

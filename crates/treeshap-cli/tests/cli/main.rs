@@ -3,6 +3,7 @@
 
 mod audit;
 mod data_files;
+mod deployed;
 mod manual;
 mod output;
 mod parquet_files;

@@ -2,7 +2,7 @@
 
 use ndarray::{Array, Array2, ArrayView1, Axis};
 
-use super::{Transform, WeightedBlock, accurate_sum};
+use super::{WeightedBlock, accurate_sum};
 use crate::{Background, Reference};
 
 /// Where base values come from.
@@ -28,14 +28,15 @@ impl Base {
         Self { reference: background.reference(), predictions, weights }
     }
 
-    pub(super) fn mean(&self, transform: &Transform, label: f64) -> Vec<f64> {
+    /// `finish` turns one reference's raw outputs into `n_outputs` results.
+    pub(super) fn mean(&self, n_outputs: usize, finish: impl Fn(&mut [f64])) -> Vec<f64> {
         let mut results = self.predictions.clone();
         for mut row in results.rows_mut() {
-            transform.apply(row.as_slice_mut().expect("results are in standard layout"), label);
+            finish(row.as_slice_mut().expect("results are in standard layout"));
         }
         let mean = |output: ArrayView1<'_, f64>| {
             accurate_sum(output.iter().zip(&self.weights).map(|(result, weight)| result * weight))
         };
-        results.columns().into_iter().take(transform.n_outputs()).map(mean).collect()
+        results.columns().into_iter().take(n_outputs).map(mean).collect()
     }
 }

@@ -13,7 +13,7 @@ use super::{
     Forest, LANES, Lanes, PredictScratch, References, SimdLevel, predict_block, try_zeros,
 };
 use crate::model::ranking::Ranking;
-use crate::{Background, Ensemble, Error, Monitor, Result, Rows};
+use crate::{Background, Column, Ensemble, Monitor, Result, Rows};
 
 /// Prepared rows, in tiles.
 #[derive(Debug, Clone, Default)]
@@ -159,10 +159,8 @@ impl Block {
             Rows::F32(rows) => self.transpose(model, rows),
             Rows::F64(rows) => self.transpose(model, rows),
         }
-        dispatch!(level.token(), simd => self.prepare(simd, model)).map_err(|(row, feature)| {
-            let feature = model.schema().name(feature).into_owned();
-            Error::MissingValue { what, row: first_row + row, feature }
-        })
+        dispatch!(level.token(), simd => self.prepare(simd, model))
+            .map_err(|(row, column, value)| model.refusal(what, first_row + row, column, value))
     }
 
     fn transpose<T: Copy + Into<f64>>(&mut self, model: &Ensemble, rows: ArrayView2<'_, T>) {
@@ -177,19 +175,25 @@ impl Block {
         }
     }
 
-    /// Fails with the row and feature of a missing value that the model refuses.
+    /// Fails with the row, the column and the value of a cell that the model refuses.
     #[simd]
-    fn prepare<S: Simd>(&mut self, simd: S, model: &Ensemble) -> Result<(), (usize, usize)> {
+    fn prepare<'a, S: Simd>(
+        &mut self,
+        simd: S,
+        model: &'a Ensemble,
+    ) -> Result<(), (usize, &'a Column, f64)> {
         for tile in 0..self.n_tiles() {
             let (n_rows, all_rows) = (self.tile(tile).n_rows, self.tile(tile).all_rows());
             for (at, column) in (tile * self.n_columns..).zip(model.columns()) {
-                column.prepare(&mut self.values[at].0[..n_rows]);
+                let values = &mut self.values[at].0[..n_rows];
+                if let Some(lane) = column.first_refused(values) {
+                    return Err((tile * LANES + lane, column, values[lane]));
+                }
+                column.prepare(values);
                 let missing = self.values[at].passing(simd, |x| x.is_nan()) & all_rows;
                 if missing != 0 && column.refuses_missing() {
-                    return Err((
-                        tile * LANES + missing.trailing_zeros() as usize,
-                        column.input().0,
-                    ));
+                    let lane = missing.trailing_zeros() as usize;
+                    return Err((tile * LANES + lane, column, f64::NAN));
                 }
                 self.missing[at] = missing;
             }

@@ -137,17 +137,11 @@ impl Frontier {
             ours[at] = rows.values[node.column()].0[lane].to_bits();
             theirs[at] = others[node.column()].0[(lane & keep | fixed) % LANES].to_bits();
         }
-        for (at, &place) in self
-            .current
-            .words(0)
-            .iter()
-            .enumerate()
-            .take(if forest.has_categories() { count } else { 0 })
+        for (at, &place) in
+            self.current.words(0).iter().enumerate().take(if forest.has_sets() { count } else { 0 })
         {
             let node = &forest.nodes[place as u32 as usize];
-            for value in
-                [&mut ours[at], &mut theirs[at]].into_iter().filter(|_| node.is_categorical())
-            {
+            for value in [&mut ours[at], &mut theirs[at]].into_iter().filter(|_| node.tests_set()) {
                 let sign = u64::from(!forest.goes_right(node, f64::from_bits(*value))) << 63;
                 *value = f64::INFINITY.to_bits() | sign;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ndarray::ArrayView1;
+use ndarray::{ArrayView1, ArrayView2};
 
 use super::{Block, References, SimdLevel, Sums, WeightedBlock};
 use crate::{Monitor, Result};
@@ -47,6 +47,8 @@ pub struct Portion<'a> {
     pub references: Option<&'a Block>,
     /// Each row's label, if the loss is explained.
     pub labels: Option<ArrayView1<'a, f64>>,
+    /// How far each row's offset moves each raw output, if rows have offsets.
+    pub(crate) shifts: Option<ArrayView2<'a, f64>>,
     pub(crate) monitor: Option<&'a Monitor>,
 }
 
@@ -67,6 +69,14 @@ impl<'a> Portion<'a> {
         self.labels.map_or(f64::NAN, |labels| labels[row])
     }
 
+    /// Moves some raw outputs by a row's offset, if rows have offsets.
+    #[inline]
+    pub fn shift<'b>(&self, row: usize, outputs: impl IntoIterator<Item = &'b mut f64>) {
+        if let Some(shifts) = &self.shifts {
+            outputs.into_iter().zip(shifts.row(row)).for_each(|(output, shift)| *output += shift);
+        }
+    }
+
     /// What a tile is compared with, each with its weight: its own references, or each row of `table`.
     pub fn references_of<'b>(
         &'b self,
@@ -78,13 +88,14 @@ impl<'a> Portion<'a> {
     }
 
     pub(crate) fn reborrow(&self) -> Portion<'_> {
-        let Self { level, first_row, rows, references, labels, monitor } = *self;
+        let Self { level, first_row, rows, references, labels, shifts, monitor } = *self;
         Portion {
             level,
             first_row,
             rows,
             references,
             labels: labels.map(ArrayView1::reborrow),
+            shifts: shifts.map(ArrayView2::reborrow),
             monitor,
         }
     }

@@ -35,5 +35,6 @@ pub use sums::Sums;
 
 pub use crate::memory::try_zeros;
 pub use crate::model::forest::{FlatNode, Forest};
+pub use crate::model::unfold::{with_intervals_changed, with_intervals_unfolded};
 pub use crate::scale::Transform;
 pub(crate) use crate::sum::accurate_sum;

@@ -9,7 +9,7 @@ use ndarray::{Array2, ArrayViewMut2, Axis};
 
 use super::schedule::{Pool, Schedule};
 use super::{Block, Bytes, FlatNode, Forest, LANES, Lanes, SimdLevel, Tile, ranks, try_zeros};
-use crate::{Ensemble, Monitor, Result, Rows, Tree};
+use crate::{Batch, Ensemble, Monitor, Result, Rows, Tree};
 
 /// Enough rows to repay fetching a large tree from memory.
 const BLOCK_ROWS: usize = 512;
@@ -28,14 +28,22 @@ pub(crate) struct Scratch {
 }
 
 impl Ensemble {
-    /// The raw predictions (rows by outputs), which attributions add up to.
-    pub fn predict_raw<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        predict(self, rows.into())
+    /// The raw predictions (rows by outputs), which attributions add up to. A view of rows is a
+    /// batch; of a [`Batch`], only the rows and their offsets are read.
+    pub fn predict_raw<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Array2<f64>> {
+        let Batch { rows, offsets, .. } = batch.into();
+        let mut raw = predict(self, rows)?;
+        if let Some(offsets) = offsets {
+            self.check_offsets(offsets, raw.nrows())?;
+            raw += &self.shifts(offsets);
+        }
+        Ok(raw)
     }
 
     /// The predictions (rows by outputs) after the model's [`Link`](crate::Link).
-    pub fn predict<'a>(&self, rows: impl Into<Rows<'a>>) -> Result<Array2<f64>> {
-        Ok(self.task().link.responses(self.predict_raw(rows)?))
+    pub fn predict<'a>(&self, batch: impl Into<Batch<'a>>) -> Result<Array2<f64>> {
+        let members = self.members();
+        Ok(members.task().link.responses(members.predict_raw(batch)?))
     }
 }
 
@@ -93,7 +101,7 @@ fn add_trees<S: Simd>(
     let (forest, n_rows) = (model.forest(), block.n_rows().min(LANES));
     let has_missing =
         (0..block.n_tiles()).any(|tile| block.tile(tile).missing.iter().any(|&rows| rows != 0));
-    let plain = !forest.has_categories() && !has_missing;
+    let plain = !forest.has_sets() && !has_missing;
     if block.n_rows() == 1 && model.n_outputs() == 1 && plain {
         scratch.totals[0].0[0] = predict_one(model, block.tile(0));
         return Ok(());

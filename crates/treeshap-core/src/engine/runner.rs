@@ -31,19 +31,14 @@ pub struct Runner<K: Kernel> {
 }
 
 impl<K: Kernel> Runner<K> {
-    /// Wraps a kernel that was compiled for `model`.
-    pub fn new(
-        model: &Ensemble,
-        kernel: K,
-        method: Method,
-        transform: Transform,
-        base: Base,
-    ) -> Self {
+    /// Wraps a kernel that was compiled for [`Transform::model`].
+    pub fn new(kernel: K, method: Method, transform: Transform, base: Base) -> Self {
         let fixed = base.reference != Reference::Paired && transform.scale() != Scale::Loss;
-        let base_values = fixed.then(|| base.mean(&transform, f64::NAN));
+        let finish = |raw: &mut [f64]| transform.apply(raw, f64::NAN);
+        let base_values = fixed.then(|| base.mean(transform.n_outputs(), finish));
         Self {
             level: SimdLevel::default(),
-            model: model.clone(),
+            model: transform.model().clone(),
             kernel,
             method,
             transform,
@@ -79,9 +74,9 @@ impl<K: Kernel> Runner<K> {
         self.groups.as_ref().map_or(Player(input.0), |groups| groups.player_of(input))
     }
 
-    /// The model.
+    /// The model, as the caller gave it.
     pub fn model(&self) -> &Ensemble {
-        &self.model
+        self.transform.given_model()
     }
 
     /// The kernel.
@@ -162,6 +157,9 @@ impl<K: Kernel> Runner<K> {
         )?;
         check_count("keys", false, batch.keys.map(<[_]>::len))?;
         batch.references.iter().try_for_each(|rows| rows.check_width("references", width))?;
+        if let Some(offsets) = batch.offsets {
+            self.model.check_offsets(offsets, batch.n_rows())?;
+        }
         let mut labels = batch.labels.iter().flatten().enumerate();
         labels.try_for_each(|(row, &label)| self.transform.check_label(row, label))
     }
@@ -181,12 +179,14 @@ impl<K: Kernel> Runner<K> {
         rows.rank(self.level, ranks::for_explaining(&self.model, first_row + batch.n_rows()));
         let references = batch.references.map(|rows| prepare("references", rows)).transpose()?;
         let (references, labels) = (references.as_deref(), batch.labels.map(|y| y.reborrow()));
+        let shifts = batch.offsets.map(|offsets| self.transform.shifts(offsets));
         let input = Portion {
             level: self.level,
             first_row,
             rows: &rows,
             references,
             labels,
+            shifts: shifts.as_ref().map(|shifts| shifts.view()),
             monitor: batch.monitor,
         };
         input.check_stopped()?;
@@ -255,8 +255,11 @@ impl<K: Kernel> Runner<K> {
         mut out: ArrayViewMut2<'_, f64>,
     ) -> Result<()> {
         let mut scratch = self.predictors.take();
-        let mut predict_raw = |out: ArrayViewMut2<'_, f64>| {
-            predict_block(self.level, &self.model, rows, out, input.monitor(), &mut scratch)
+        let mut predict_raw = |mut out: ArrayViewMut2<'_, f64>| {
+            let raw = out.view_mut();
+            predict_block(self.level, &self.model, rows, raw, input.monitor(), &mut scratch)?;
+            input.shifts.inspect(|shifts| out += shifts);
+            Ok(())
         };
         if self.transform.is_identity() {
             return predict_raw(out);
@@ -277,15 +280,23 @@ impl<K: Kernel> Runner<K> {
         input: &Portion<'_>,
         mut out: ArrayViewMut2<'_, f64>,
     ) -> Result<()> {
-        if let Some(values) = &self.base_values {
+        if let Some(references) = input.references {
+            return self.predict(input, references, out);
+        }
+        if let Some(values) = &self.base_values
+            && (input.shifts.is_none() || self.transform.is_identity())
+        {
             out.assign(&ndarray::aview1(values));
-        } else if let Some(references) = input.references {
-            self.predict(input, references, out)?;
-        } else {
-            for (out, &label) in out.iter_mut().zip(input.labels.iter().flatten()) {
-                input.check_stopped()?;
-                *out = self.base.mean(&self.transform, label)[0];
-            }
+            input.shifts.inspect(|shifts| out += shifts);
+            return Ok(());
+        }
+        for (row, mut out) in out.rows_mut().into_iter().enumerate() {
+            input.check_stopped()?;
+            let finish = |raw: &mut [f64]| {
+                input.shift(row, &mut *raw);
+                self.transform.apply(raw, input.label(row));
+            };
+            out.assign(&ndarray::aview1(&self.base.mean(self.transform.n_outputs(), finish)));
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use fearless_simd::prelude::*;
 
 use super::{Lanes, Tile};
-use crate::CategorySet;
 use crate::model::forest::{FLAG_BITS, FlatNode, Forest, MISSING_LEFT, SPLIT};
+use crate::{CategorySet, Intervals, Test};
 
 /// Up to this many words, choosing among them in vectors beats looking each code up.
 const MOST_VECTOR_WORDS: usize = 12;
@@ -15,18 +15,33 @@ impl Forest {
     #[inline(always)]
     pub fn left_rows<S: Simd>(&self, simd: S, node: &FlatNode, tile: Tile<'_>) -> u64 {
         let values = &tile.values[node.column()];
-        let passing = if node.is_categorical() {
-            members(self.set(node), simd, values, tile.n_rows)
-        } else {
-            values.passing(
-                simd,
-                #[inline(always)]
-                |x| x.simd_le(node.threshold),
-            )
+        let passing = match node.tests_set().then(|| self.set(node)) {
+            Some(Test::OneOf(set)) => members(set, simd, values, tile.n_rows),
+            Some(Test::Within(set)) => within(set, simd, values) & !tile.missing[node.column()],
+            _ => at_most(node.threshold, simd, values),
         };
         let missing_go_left = 0_u64.wrapping_sub(u64::from(node.sends_missing_left()));
         passing | (tile.missing[node.column()] & missing_go_left)
     }
+}
+
+#[inline(always)]
+fn at_most<S: Simd>(threshold: f64, simd: S, values: &Lanes) -> u64 {
+    values.passing(
+        simd,
+        #[inline(always)]
+        |x| x.simd_le(threshold),
+    )
+}
+
+/// Each cut that a value is above takes it into the set, or out of it.
+#[inline(always)]
+fn within<S: Simd>(set: &Intervals, simd: S, values: &Lanes) -> u64 {
+    let mut inside = if set.starts_inside { u64::MAX } else { 0 };
+    for &cut in set.cuts.iter() {
+        inside ^= !at_most(cut, simd, values);
+    }
+    inside
 }
 
 /// The first `n_rows` lanes that hold one of the codes, as bits.

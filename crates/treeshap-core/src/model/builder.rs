@@ -63,10 +63,10 @@ pub struct EnsembleBuilder {
     pub task: Task,
     /// Where the model came from.
     pub origin: Origin,
-    offsets: Vec<f64>,
-    trees: Vec<Tree>,
+    pub(super) offsets: Vec<f64>,
+    pub(super) trees: Vec<Tree>,
     /// For each feature that is split on, whether it is categorical.
-    used: BTreeMap<usize, bool>,
+    pub(super) used: BTreeMap<usize, bool>,
 }
 
 impl EnsembleBuilder {
@@ -88,11 +88,13 @@ impl EnsembleBuilder {
         let (index, n_outputs) = (self.trees.len(), self.offsets.len());
         let outputs = match draft.outputs {
             Outputs::All => 0..n_outputs,
-            Outputs::One(output) if output < n_outputs => output..output + 1,
-            Outputs::One(output) => {
-                return Err(ModelError::OutputOutOfRange { tree: index, output, n_outputs });
-            }
+            Outputs::One(output) => output..output.saturating_add(1),
+            Outputs::Run { first, count } => first..first.saturating_add(count),
         };
+        if outputs.end > n_outputs || (outputs.is_empty() && n_outputs > 0) {
+            let output = outputs.start.max(n_outputs);
+            return Err(ModelError::OutputOutOfRange { tree: index, output, n_outputs });
+        }
         if draft.nodes.is_empty() {
             return Err(ModelError::EmptyTree { tree: index });
         }
@@ -193,6 +195,9 @@ impl EnsembleBuilder {
         if matches!(test, Test::AtMost(threshold) if threshold.is_nan()) {
             return Err(NodeFault::NanThreshold);
         }
+        if matches!(test, Test::Within(intervals) if !intervals.is_sound()) {
+            return Err(NodeFault::Intervals);
+        }
         let categorical = matches!(test, Test::OneOf(_));
         if *self.used.entry(feature).or_insert(categorical) != categorical {
             return Err(NodeFault::MixedSplits { feature });
@@ -202,7 +207,32 @@ impl EnsembleBuilder {
 
     /// A copy of a finished model, to change or add to.
     pub fn from_model(model: &Ensemble) -> Self {
+        let model = model.members();
         Self { trees: model.trees().to_vec(), ..Self::without_trees(model) }
+    }
+
+    /// A copy with other tests, as when a pipeline's steps are folded in. `rewrite` gives each
+    /// split's replacement in `schema`, with the same two children in either order.
+    pub fn with_splits<E: From<ModelError>>(
+        model: &Ensemble,
+        schema: Schema,
+        mut rewrite: impl FnMut(&Split) -> Result<Split, E>,
+    ) -> Result<Self, E> {
+        let model = model.members();
+        let mut builder = Self { schema, used: BTreeMap::new(), ..Self::without_trees(model) };
+        for tree in model.trees() {
+            let outputs = Outputs::Run { first: tree.outputs.start, count: tree.outputs.len() };
+            let mut draft = TreeBuilder::new(outputs);
+            for (number, node) in tree.nodes().iter().enumerate() {
+                let cover = tree.covers().map(|covers| covers[number]);
+                match node {
+                    Node::Split(split) => draft.split(rewrite(split)?, cover),
+                    &Node::Leaf(leaf) => draft.leaf(tree.leaf(leaf).iter().copied(), cover),
+                }
+            }
+            builder.add_tree(&draft)?;
+        }
+        Ok(builder)
     }
 
     fn without_trees(model: &Ensemble) -> Self {
@@ -223,7 +253,7 @@ impl EnsembleBuilder {
             return Err(ModelError::Overflow);
         }
         let trees = Arc::new(std::mem::take(&mut self.trees));
-        self.finish(trees, Arc::default())
+        Ok(self.finish(trees, Arc::default())?.pooled())
     }
 
     fn finish(
@@ -241,8 +271,16 @@ impl EnsembleBuilder {
         let Self { schema, task, origin, offsets, used, .. } = self;
         let columns =
             used.into_iter().map(|(feature, set)| Column::new(&schema, Input(feature), set));
-        let columns = columns.collect();
-        Ok(Ensemble(Arc::new(Parts { schema, offsets, trees, task, origin, columns, forest })))
+        Ok(Ensemble(Arc::new(Parts {
+            columns: columns.collect(),
+            schema: Arc::new(schema),
+            offsets,
+            trees,
+            task,
+            origin,
+            forest,
+            members: None,
+        })))
     }
 
     fn check_features(&self) -> Result<(), ModelError> {
@@ -272,6 +310,17 @@ impl EnsembleBuilder {
             if !sorted {
                 return Err(ModelError::UnsortedCategories(feature));
             }
+            if description.refused.as_ref().is_some_and(|numbers| !numbers.is_sound()) {
+                return Err(ModelError::UnsortedCuts(feature));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_link(&self) -> Result<(), ModelError> {
+        let n_outputs = self.offsets.len();
+        if !self.task.link.suits(n_outputs) {
+            return Err(ModelError::Link { link: self.task.link.clone(), n_outputs });
         }
         Ok(())
     }
@@ -284,8 +333,12 @@ impl EnsembleBuilder {
         if let Some(output) = self.offsets.iter().position(|offset| !offset.is_finite()) {
             return Err(ModelError::Offset { output, value: self.offsets[output] });
         }
-        if !self.task.link.suits(n_outputs) {
-            return Err(ModelError::Link { link: self.task.link, n_outputs });
+        self.check_link()?;
+        let n_outputs = self.n_responses();
+        if let Some(cutoffs) = &self.task.cutoffs
+            && (cutoffs.len() != n_outputs || cutoffs.iter().any(|cutoff| !cutoff.is_finite()))
+        {
+            return Err(ModelError::Cutoffs { n_outputs });
         }
         if let Some(names) = &self.task.output_names {
             check_name_count("output", names, n_outputs)?;
@@ -300,8 +353,15 @@ impl EnsembleBuilder {
 impl Ensemble {
     /// The same trees, which are shared and not copied, with other names or labels.
     pub fn with_schema(&self, schema: Schema) -> Result<Self, ModelError> {
-        let builder = EnsembleBuilder { schema, ..EnsembleBuilder::without_trees(self) };
-        builder.finish(self.0.trees.clone(), self.0.forest.clone())
+        let members = self.members();
+        let builder = EnsembleBuilder { schema, ..EnsembleBuilder::without_trees(members) };
+        let changed = builder.finish(members.0.trees.clone(), members.0.forest.clone())?;
+        Ok(Self(Arc::new(Parts {
+            schema: changed.0.schema.clone(),
+            columns: changed.0.columns.clone(),
+            members: self.0.members.as_ref().map(|_| changed),
+            ..Parts::clone(&self.0)
+        })))
     }
 
     /// Each tree as a model of its own. Their raw predictions and the offsets add up to this model's.
@@ -313,7 +373,10 @@ impl Ensemble {
                 .splits()
                 .map(|split| (split.feature, self.is_categorical(split.feature)))
                 .collect();
-            (builder.task, builder.trees) = (self.task().clone(), vec![tree.clone()]);
+            builder.trees = vec![tree.clone()];
+            if !self.has_members() {
+                builder.task = self.task().clone();
+            }
             builder.build().expect("a part of a sound model is sound")
         })
     }

@@ -1,9 +1,10 @@
 //! All of a model's trees in one compact array, for following rows without branching on the data.
 
 use once_cell::race::OnceBox;
+use rustc_hash::FxHashMap;
 
 use super::ranking::Ranking;
-use super::{CategorySet, Ensemble, Node, Side, Test};
+use super::{Ensemble, Node, Side, Split, Test};
 
 /// The trees, each in breadth-first order, so that a right child follows its left sibling.
 #[derive(Debug, Default)]
@@ -12,10 +13,19 @@ pub struct Forest {
     pub nodes: Vec<FlatNode>,
     /// The node that each tree starts at.
     pub roots: Vec<u32>,
-    sets: Vec<CategorySet>,
+    /// The tests that are not thresholds. Splits that test one small set alike share its number.
+    sets: Vec<Test>,
     vectors: Vec<f64>,
     /// Made by the first call that gains by it. Threads that race each make their own.
     pub(crate) ranking: OnceBox<Option<Ranking>>,
+}
+
+/// The number of each small set, by its input, its two flags and its codes or cuts.
+type KnownSets = FxHashMap<(usize, [bool; 2], Vec<u64>), usize>;
+
+/// Larger sets seldom repeat.
+fn small_set(members: impl ExactSizeIterator<Item = u64>) -> Option<Vec<u64>> {
+    (members.len() <= 16).then(|| members.collect())
 }
 
 /// A node of a [`Forest`].
@@ -35,7 +45,7 @@ pub(crate) const SPLIT: u32 = 1;
 const LEFT_IS_LEAF: u32 = 2;
 const RIGHT_IS_LEAF: u32 = 4;
 pub(crate) const MISSING_LEFT: u32 = 8;
-const CATEGORICAL: u32 = 16;
+const TESTS_SET: u32 = 16;
 pub(crate) const FLAG_BITS: u32 = 6;
 const _: () = assert!(crate::MAX_FEATURES <= 1 << (32 - FLAG_BITS));
 
@@ -70,10 +80,10 @@ impl FlatNode {
         differences == 0 && self.threshold == other.threshold
     }
 
-    /// Whether it tests a set of categories.
+    /// Whether it tests a set, of categories or of intervals, and not a threshold.
     #[inline(always)]
-    pub fn is_categorical(&self) -> bool {
-        self.bits & CATEGORICAL != 0
+    pub fn tests_set(&self) -> bool {
+        self.bits & TESTS_SET != 0
     }
 
     /// Whether a missing value goes left.
@@ -106,6 +116,7 @@ impl Forest {
         forest.nodes.reserve_exact(model.trees().iter().map(|tree| tree.nodes().len()).sum());
         let columns = model.column_finder();
         let mut order = Vec::new();
+        let mut known_sets = KnownSets::default();
         for tree in model.trees() {
             let root = forest.nodes.len();
             forest.roots.push(root as u32);
@@ -122,7 +133,7 @@ impl Forest {
                         let [left, right] = split
                             .children
                             .map(|child| matches!(tree.nodes()[child], Node::Leaf(_)));
-                        let (threshold, kind) = forest.store_test(&split.test);
+                        let (threshold, kind) = forest.store_test(split, &mut known_sets);
                         let flags = (u32::from(left) * LEFT_IS_LEAF)
                             | (u32::from(right) * RIGHT_IS_LEAF)
                             | (u32::from(split.missing == Side::Left) * MISSING_LEFT);
@@ -145,18 +156,26 @@ impl Forest {
         (self.vectors.len() - leaf.len()) as f64
     }
 
-    fn store_test(&mut self, test: &Test) -> (f64, u32) {
-        match test {
-            &Test::AtMost(threshold) => (threshold, 0),
-            Test::OneOf(set) => {
-                self.sets.push(set.clone());
-                ((self.sets.len() - 1) as f64, CATEGORICAL)
+    fn store_test(&mut self, split: &Split, known: &mut KnownSets) -> (f64, u32) {
+        let (members, starts_inside) = match &split.test {
+            &Test::AtMost(threshold) => return (threshold, 0),
+            Test::OneOf(set) => (small_set(set.codes().iter().map(|&code| code.into())), false),
+            Test::Within(set) => {
+                (small_set(set.cuts.iter().map(|it| it.to_bits())), set.starts_inside)
             }
+        };
+        let next = self.sets.len();
+        let flags = [split.missing == Side::Left, starts_inside];
+        let number =
+            members.map_or(next, |it| *known.entry((split.feature, flags, it)).or_insert(next));
+        if number == next {
+            self.sets.push(split.test.clone());
         }
+        (number as f64, TESTS_SET)
     }
 
-    /// Whether any split tests categories.
-    pub fn has_categories(&self) -> bool {
+    /// Whether any split tests a set.
+    pub fn has_sets(&self) -> bool {
         !self.sets.is_empty()
     }
 
@@ -169,17 +188,23 @@ impl Forest {
         }
     }
 
-    /// The codes that a categorical split sends left.
+    /// The test of a split that [tests a set](FlatNode::tests_set).
     #[inline(always)]
-    pub fn set(&self, node: &FlatNode) -> &CategorySet {
+    pub fn set(&self, node: &FlatNode) -> &Test {
         &self.sets[node.threshold as usize]
+    }
+
+    /// As [`Test::cuts`], for any split.
+    #[inline(always)]
+    pub fn cuts<'a>(&'a self, node: &'a FlatNode) -> &'a [f64] {
+        if node.tests_set() { self.set(node).cuts() } else { std::slice::from_ref(&node.threshold) }
     }
 
     /// Whether a prepared value goes right at a split.
     #[inline(always)]
     pub fn goes_right(&self, node: &FlatNode, value: f64) -> bool {
-        let passes = match node.is_categorical() {
-            true => self.set(node).contains(value),
+        let passes = match node.tests_set() {
+            true => self.set(node).passes(value),
             false => value <= node.threshold,
         };
         !(passes | (value.is_nan() & node.sends_missing_left()))

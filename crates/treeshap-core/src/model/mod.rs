@@ -3,9 +3,14 @@
 mod builder;
 mod category_set;
 pub(crate) mod forest;
-mod link;
+mod intervals;
+pub(crate) mod link;
+mod members;
 pub(crate) mod ranking;
+mod row_offsets;
+mod task;
 mod tree;
+pub(crate) mod unfold;
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,8 +18,10 @@ use ndarray::ArrayView2;
 
 pub use builder::{EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, TreeBuilder};
 pub use category_set::CategorySet;
-pub use link::{Link, Task, Unit};
+pub use intervals::Intervals;
+pub use link::Link;
 pub(crate) use link::{log_sum_exp, softplus};
+pub use task::{Task, Unit};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
 use self::forest::Forest;
@@ -24,21 +31,24 @@ use crate::{Column, Error, Input, Result, Schema};
 #[derive(Debug, Clone, PartialEq)]
 pub struct Ensemble(Arc<Parts>);
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 struct Parts {
-    schema: Schema,
+    schema: Arc<Schema>,
     offsets: Vec<f64>,
     trees: Arc<Vec<Tree>>,
     task: Task,
     origin: Origin,
-    columns: Vec<Column>,
+    columns: Arc<[Column]>,
     forest: Arc<OnceLock<Forest>>,
+    /// What [`Ensemble::members`] gives, if that is another model.
+    members: Option<Ensemble>,
 }
 
 impl PartialEq for Parts {
     fn eq(&self, other: &Self) -> bool {
         (&self.schema, &self.offsets, &self.trees, &self.task, &self.origin)
             == (&other.schema, &other.offsets, &other.trees, &other.task, &other.origin)
+            && self.members == other.members
     }
 }
 
@@ -139,15 +149,33 @@ impl Ensemble {
         if !expected.admits(rows.ncols()) {
             return Err(Error::Width { what, expected, found: rows.ncols() });
         }
-        for column in self.columns().iter().filter(|column| column.refuses_missing()) {
+        for column in self.columns().iter().filter(|column| column.may_refuse()) {
             let mut values = rows.column(column.input().0).to_vec();
+            if let Some(row) = column.first_refused(&values) {
+                return Err(self.refusal(what, row, column, values[row]));
+            }
             column.prepare(&mut values);
-            if let Some(row) = values.iter().position(|value| value.is_nan()) {
-                let feature = self.schema().name(column.input().0).into_owned();
-                return Err(Error::MissingValue { what, row, feature });
+            let missing = values.iter().position(|value| value.is_nan());
+            if let Some(row) = missing.filter(|_| column.refuses_missing()) {
+                return Err(self.refusal(what, row, column, f64::NAN));
             }
         }
         Ok(())
+    }
+
+    /// The error for a value that the model gives no prediction for.
+    pub(crate) fn refusal(
+        &self,
+        what: &'static str,
+        row: usize,
+        column: &Column,
+        value: f64,
+    ) -> Error {
+        let feature = self.schema().name(column.input().0).into_owned();
+        match value.is_nan() {
+            true => Error::MissingValue { what, row, feature },
+            false => Error::RefusedValue { what, row, feature, value },
+        }
     }
 
     /// What the splits see of one row, which must have every input.

@@ -10,6 +10,7 @@ use std::ops::Range;
 use rustc_hash::FxHashSet;
 
 use super::forest::{FlatNode, Forest};
+use super::{CategorySet, Intervals, Test};
 
 /// The thresholds in a band. Ranks go up to this, which leaves one byte for a missing value.
 pub(crate) const BAND: usize = 254;
@@ -22,7 +23,7 @@ pub(crate) struct Ranking {
     pub n_bands: usize,
     /// Each split's test, at the number of its left child.
     pub tests: Vec<ByteTest>,
-    /// For a split on categories, a bit for each byte that goes left.
+    /// For a split on a set, a bit for each byte that goes left.
     pub sets: Vec<[u8; 32]>,
 }
 
@@ -56,9 +57,11 @@ impl Ranking {
         // Boosted trees repeat few thresholds many times, so they are merged before they are sorted.
         let mut seen = FxHashSet::default();
         let mut columns = vec![RankedColumn::default(); n_columns];
-        for split in splits().filter(|split| !split.is_categorical()) {
-            if seen.insert((split.column(), split.threshold.to_bits())) {
-                columns[split.column()].thresholds.push(split.threshold);
+        for split in splits() {
+            for &cut in forest.cuts(split) {
+                if seen.insert((split.column(), cut.to_bits())) {
+                    columns[split.column()].thresholds.push(cut);
+                }
             }
             if seen.len() > MOST_BANDS_A_COLUMN * BAND * n_columns {
                 return None;
@@ -75,11 +78,19 @@ impl Ranking {
         for split in splits() {
             let column = &columns[split.column()];
             let test = &mut tests[split.left as usize];
-            if !split.is_categorical() {
+            if !split.tests_set() {
                 *test = rank_test(split, column);
-            } else if let Some(set) = byte_set(forest, split) {
-                *test = ByteTest::Set { band: column.bands.start as u32, set: sets.len() as u32 };
-                sets.push(set);
+                continue;
+            }
+            let bytes = match forest.set(split) {
+                Test::OneOf(set) => code_bytes(set).map(|bytes| (0, bytes)),
+                Test::Within(intervals) => rank_bytes(intervals, &column.thresholds),
+                Test::AtMost(_) => None,
+            };
+            if let Some((band, bytes)) = bytes {
+                let band = (column.bands.start + band) as u32;
+                *test = ByteTest::Set { band, set: sets.len() as u32 };
+                sets.push(byte_set(split, bytes));
             }
         }
         Some(Self { columns, n_bands, tests, sets })
@@ -98,17 +109,28 @@ fn rank_test(split: &FlatNode, column: &RankedColumn) -> ByteTest {
 }
 
 /// The byte [`BAND`] stands for every other code, and so is in no set.
-fn byte_set(forest: &Forest, split: &FlatNode) -> Option<[u8; 32]> {
+fn code_bytes(set: &CategorySet) -> Option<Vec<u8>> {
+    set.codes().iter().map(|&code| ((code as usize) < BAND).then_some(code as u8)).collect()
+}
+
+/// The band that has all the cuts, if one does, and its ranks that are in the intervals.
+fn rank_bytes(intervals: &Intervals, thresholds: &[f64]) -> Option<(usize, Vec<u8>)> {
+    let band_of = |cut: &f64| thresholds.partition_point(|other| other < cut) / BAND;
+    let band = band_of(intervals.cuts.first()?);
+    if band != band_of(intervals.cuts.last()?) {
+        return None;
+    }
+    let is_inside = |rank: &u8| {
+        let greatest = thresholds.get(band * BAND + usize::from(*rank));
+        intervals.contains(greatest.copied().unwrap_or(f64::INFINITY))
+    };
+    Some((band, (0..=BAND as u8).filter(is_inside).collect()))
+}
+
+fn byte_set(split: &FlatNode, bytes: Vec<u8>) -> [u8; 32] {
     let mut set = [0; 32];
-    let mut insert = |byte: u8| set[usize::from(byte / 8)] |= 1 << (byte % 8);
-    for &code in forest.set(split).codes() {
-        if code as usize >= BAND {
-            return None;
-        }
-        insert(code as u8);
+    for byte in bytes.into_iter().chain(split.sends_missing_left().then_some(MISSING_RANK)) {
+        set[usize::from(byte / 8)] |= 1 << (byte % 8);
     }
-    if split.sends_missing_left() {
-        insert(MISSING_RANK);
-    }
-    Some(set)
+    set
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::CategorySet;
+use super::{CategorySet, Intervals};
 
 /// One of a split's two children.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,6 +28,30 @@ pub enum Test {
     AtMost(f64),
     /// The value is one of these category codes.
     OneOf(CategorySet),
+    /// The value is a number in these intervals.
+    Within(Intervals),
+}
+
+impl Test {
+    /// Whether a value that is not missing passes.
+    #[inline]
+    pub fn passes(&self, value: f64) -> bool {
+        match self {
+            Self::AtMost(threshold) => value <= *threshold,
+            Self::OneOf(set) => set.contains(value),
+            Self::Within(intervals) => intervals.contains(value),
+        }
+    }
+
+    /// The numbers just above which the answer changes, in increasing order; none for categories.
+    #[inline]
+    pub fn cuts(&self) -> &[f64] {
+        match self {
+            Self::AtMost(threshold) => std::slice::from_ref(threshold),
+            Self::OneOf(_) => &[],
+            Self::Within(intervals) => &intervals.cuts,
+        }
+    }
 }
 
 /// An inner node.
@@ -51,11 +75,8 @@ impl Split {
 
     /// The node that a prepared value goes to.
     pub fn child(&self, value: f64) -> usize {
-        let left = match &self.test {
-            _ if value.is_nan() => self.missing == Side::Left,
-            Test::AtMost(threshold) => value <= *threshold,
-            Test::OneOf(set) => set.contains(value),
-        };
+        let left =
+            if value.is_nan() { self.missing == Side::Left } else { self.test.passes(value) };
         self.children[usize::from(!left)]
     }
 }
@@ -76,6 +97,13 @@ pub enum Outputs {
     One(usize),
     /// Each leaf has a value for every output.
     All,
+    /// Each leaf has a value for each of some consecutive outputs.
+    Run {
+        /// The first of them.
+        first: usize,
+        /// How many they are.
+        count: usize,
+    },
 }
 
 /// A validated tree. The root is node 0, and nodes are in depth-first order, left before right.

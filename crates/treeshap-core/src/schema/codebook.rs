@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rules::{hashed_stand_in, label_hash, position};
+use super::rules::{hashed_stand_in, label_hash, position, unseen_stand_in};
 use super::{Categories, Feature, Label, Missing, Unseen, number_label};
 
 /// What stands for a value in an input array.
@@ -36,6 +36,8 @@ pub enum ValueError {
     UnseenLabel,
     #[error("is a missing value, and the model's library gives no prediction for that")]
     MissingRefused,
+    #[error("is a number that the model's preprocessing does not take")]
+    NumberRefused,
 }
 
 /// Encodes the values of one feature, as its library does.
@@ -97,7 +99,7 @@ impl Codebook {
 
     /// Encodes text, which is never read as a number or as missing.
     pub fn text(&self, text: &str) -> Result<Encoded, ValueError> {
-        self.find_text(text).map_or_else(|| self.unseen(), Ok)
+        self.find_text(text).map_or_else(|| self.unseen_label(text), Ok)
     }
 
     /// Encodes a number, which is a label if the feature has labels. NaN is missing.
@@ -110,11 +112,19 @@ impl Codebook {
             };
         }
         match &self.feature.categories {
+            None if self.feature.refuses(number) => Err(ValueError::NumberRefused),
             None | Some(Categories::Codes) => Ok(Encoded::seen(number)),
-            Some(Categories::Numbers(numbers)) => {
-                Ok(Encoded { value: number, is_unseen: position(numbers, number).is_none() })
+            Some(Categories::Numbers(_)) if self.feature.refuses(number) => {
+                Err(ValueError::UnseenLabel)
             }
-            Some(_) => self.find_numeral(&number_label(number)).map_or_else(|| self.unseen(), Ok),
+            Some(Categories::Numbers(numbers)) => {
+                let rounded = self.feature.precision.unwrap_or_default().round(number);
+                Ok(Encoded { value: number, is_unseen: position(numbers, rounded).is_none() })
+            }
+            Some(_) => {
+                let numeral = number_label(number);
+                self.find_numeral(&numeral).map_or_else(|| self.unseen_label(&numeral), Ok)
+            }
         }
     }
 
@@ -144,6 +154,11 @@ impl Codebook {
 
     /// What becomes of a label that the model does not know.
     pub fn unseen(&self) -> Result<Encoded, ValueError> {
+        self.unseen_label("")
+    }
+
+    /// The same for one with this spelling.
+    pub fn unseen_label(&self, spelling: &str) -> Result<Encoded, ValueError> {
         match &self.feature.categories {
             None | Some(Categories::Numbers(_)) => Err(ValueError::NotANumber),
             Some(Categories::Codes) => Err(ValueError::LabelForCodes),
@@ -152,6 +167,9 @@ impl Codebook {
             }
             Some(Categories::Labels { unseen: Unseen::Missing, .. }) => {
                 Ok(Encoded { value: f64::NAN, is_unseen: true })
+            }
+            Some(Categories::Labels { unseen: Unseen::Other, .. }) => {
+                Ok(Encoded { value: unseen_stand_in(spelling), is_unseen: true })
             }
             // Without the stored labels, one that no split tests may well have been seen.
             Some(Categories::Hashes { labels, .. }) => {

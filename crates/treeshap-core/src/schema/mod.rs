@@ -18,6 +18,8 @@ pub use label::{Label, number_label};
 pub use names::{Name, NameError, closest_name, find_name, loose_name};
 pub use rules::{CodeRounding, Column, InputRules, Precision};
 
+use crate::Intervals;
+
 /// One of the features that a user gives a model, by its position among them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -40,8 +42,10 @@ pub struct Schema {
     pub habits: Habits,
 }
 
-/// How a library's Python package treats frames and arrays, before any [`InputRules`].
+/// How a library's Python package treats what it is given, beside the [`InputRules`].
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
+#[cfg_attr(feature = "serde", serde(default, deny_unknown_fields))]
 pub struct Habits {
     /// A category column whose labels the model lacks is read by the column's own codes.
     pub takes_own_codes: bool,
@@ -51,6 +55,10 @@ pub struct Habits {
     pub rounds_other_arrays: bool,
     /// A single base value is reported as a number, not as a list of one.
     pub has_scalar_base: bool,
+    /// A row's offset takes the place of the intercept, instead of being added to it.
+    pub offset_replaces_intercept: bool,
+    /// It predicts in single precision, although it does not round every input to that.
+    pub predicts_singles: bool,
 }
 
 /// How many columns a model takes.
@@ -98,6 +106,53 @@ pub struct Feature {
     pub missing: Missing,
     /// The feature's categories, if it has any.
     pub categories: Option<Categories>,
+    /// What it is rounded to, in place of [`InputRules::precision`].
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub precision: Option<Precision>,
+    /// The numbers that the model gives no prediction for.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub refused: Option<Intervals>,
+    /// What becomes of a number that is not among its [`Categories::Numbers`].
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub unseen_numbers: Unseen,
+    /// Whether Python's `None` is an unseen label, and not a missing value.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub none_is_unseen: bool,
+    /// Whether a pipeline drops it, so that it may hold anything.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub dropped: bool,
+}
+
+#[cfg(feature = "serde")]
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+impl Feature {
+    /// What becomes of a category that training never saw.
+    pub fn unseen(&self) -> Unseen {
+        match &self.categories {
+            Some(Categories::Labels { unseen, .. }) => *unseen,
+            _ => self.unseen_numbers,
+        }
+    }
+
+    /// Whether the model gives no prediction for a value of an input array, other than NaN.
+    pub fn refuses(&self, value: f64) -> bool {
+        let rounded = self.precision.unwrap_or_default().round(value);
+        match (&self.refused, &self.categories) {
+            (Some(refused), _) => refused.contains(rounded),
+            (None, Some(Categories::Numbers(numbers))) if self.unseen() == Unseen::Refused => {
+                !value.is_nan() && rules::position(numbers, rounded).is_none()
+            }
+            _ => false,
+        }
+    }
+
+    /// Whether it [refuses](Self::refuses) any value.
+    pub fn has_limits(&self) -> bool {
+        self.refused.is_some() || self.unseen_numbers == Unseen::Refused
+    }
 }
 
 /// How a feature treats missing values.
@@ -128,8 +183,8 @@ pub enum Categories {
         /// What becomes of any other label.
         unseen: Unseen,
     },
-    /// As the numbers themselves. A number's code is its position in this increasing list, and any
-    /// other number is missing.
+    /// As the numbers themselves. A number's code is its position in this increasing list, and
+    /// [`Feature::unseen_numbers`] says what becomes of any other.
     Numbers(Vec<f64>),
     /// Integer labels as themselves, and text as the stand-in that [`Codebook`] gives it. A
     /// label's code is the position of its CatBoost hash.
@@ -142,14 +197,18 @@ pub enum Categories {
 }
 
 /// What the training library does with a label that it has never seen.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
 #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
 pub enum Unseen {
     /// It treats the value as missing.
+    #[default]
     Missing,
     /// It gives no prediction.
     Refused,
+    /// It makes one more category of them all, which is in no split's set. In an input array, any
+    /// negative number stands for such a label.
+    Other,
 }
 
 impl Schema {
@@ -167,8 +226,21 @@ impl Schema {
 
     /// The description of one feature.
     pub fn feature(&self, feature: usize) -> &Feature {
-        static PLAIN: Feature = Feature { missing: Missing::Routed, categories: None };
+        static PLAIN: Feature = Feature {
+            missing: Missing::Routed,
+            categories: None,
+            precision: None,
+            refused: None,
+            unseen_numbers: Unseen::Missing,
+            none_is_unseen: false,
+            dropped: false,
+        };
         self.features.get(&feature).unwrap_or(&PLAIN)
+    }
+
+    /// What an input is rounded to.
+    pub fn precision(&self, input: Input) -> Precision {
+        self.feature(input.0).precision.unwrap_or(self.rules.precision)
     }
 
     /// The feature's name, or `f0`, `f1` and so on if the model has no names.
@@ -197,6 +269,9 @@ impl Schema {
         match self.feature(feature).categories.as_ref()? {
             Categories::Labels { labels, .. } if value >= 0.0 => {
                 labels.get(value as usize).map(Label::spelling)
+            }
+            Categories::Labels { unseen: Unseen::Other, .. } if value < 0.0 => {
+                Some("an unseen label")
             }
             Categories::Hashes { hashes, labels } => {
                 let hash = *hashes.get(rules::hashed_code(hashes, value)?)?;

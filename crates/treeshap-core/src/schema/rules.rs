@@ -1,6 +1,6 @@
 //! The one place where an input number becomes what the splits see, for rows and background alike.
 
-use super::{Categories, Feature, Input, Missing, Schema, number_label};
+use super::{Categories, Feature, Input, Missing, Schema, Unseen, number_label};
 
 /// The prepared value of a category that no split's set holds.
 const NO_CATEGORY: f64 = -1.0;
@@ -32,6 +32,25 @@ pub enum Precision {
     F64,
 }
 
+impl Precision {
+    /// The nearest number of this precision.
+    #[inline(always)]
+    pub fn round(self, value: f64) -> f64 {
+        if self == Self::F32 { f64::from(value as f32) } else { value }
+    }
+
+    /// The next number of this precision above one that has it.
+    pub fn above(self, value: f64) -> f64 {
+        if self == Self::F32 { f64::from((value as f32).next_up()) } else { value.next_up() }
+    }
+
+    /// The greatest number of this precision that is at most `value`.
+    pub fn at_most(self, value: f64) -> f64 {
+        let rounded = self.round(value);
+        if rounded > value { -self.above(-rounded) } else { rounded }
+    }
+}
+
 /// How a fractional category code becomes a whole one.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize))]
@@ -57,9 +76,11 @@ pub struct Column {
 }
 
 impl Column {
-    pub(crate) fn new(schema: &Schema, input: Input, categorical: bool) -> Self {
+    /// The column of an input that is tested against sets of categories, or as a number.
+    pub fn new(schema: &Schema, input: Input, categorical: bool) -> Self {
         let description = schema.feature(input.0).clone();
-        Self { input, categorical, rules: schema.rules, description }
+        let rules = InputRules { precision: schema.precision(input), ..schema.rules };
+        Self { input, categorical, rules, description }
     }
 
     /// What it is derived from.
@@ -76,13 +97,47 @@ impl Column {
         self.description.missing == Missing::Refused
     }
 
+    pub(crate) fn may_refuse(&self) -> bool {
+        self.refuses_missing() || self.description.has_limits()
+    }
+
+    /// The position of the first of the input's values that its feature [refuses](Feature::refuses).
+    #[inline(always)]
+    pub(crate) fn first_refused(&self, values: &[f64]) -> Option<usize> {
+        if !self.description.has_limits() {
+            return None;
+        }
+        values.iter().position(|&value| self.description.refuses(value))
+    }
+
+    /// The numbers just above which an input's value may start or stop being read as another: as
+    /// zero, as missing or as refused. They are not rounded.
+    pub fn special_cuts(&self) -> Vec<f64> {
+        let InputRules { precision, zero_band, missing_marker, .. } = self.rules;
+        let mut cuts = Vec::new();
+        if zero_band > 0.0 || self.description.missing == Missing::IncludesZero {
+            cuts.extend([(-zero_band).next_down(), zero_band]);
+        }
+        if let Some(marker) = missing_marker.map(|marker| precision.round(marker)) {
+            cuts.extend([marker.next_down(), marker]);
+        }
+        cuts.extend(self.description.refused.iter().flat_map(|refused| refused.cuts.iter()));
+        cuts
+    }
+
     /// Turns the input's values into the column's. Each rule is its own loop so that it vectorises.
     #[inline(always)]
     pub fn prepare(&self, values: &mut [f64]) {
         let rules = &self.rules;
         match &self.description.categories {
             Some(Categories::Numbers(numbers)) => {
-                return map(values, |x| position(numbers, x).map_or(f64::NAN, |code| code as f64));
+                let precision = self.description.precision.unwrap_or_default();
+                let is_other = self.description.unseen_numbers == Unseen::Other;
+                return map(values, |x| match position(numbers, precision.round(x)) {
+                    Some(code) => code as f64,
+                    None if is_other && !x.is_nan() => NO_CATEGORY,
+                    None => f64::NAN,
+                });
             }
             Some(Categories::Hashes { hashes, .. }) => {
                 let code = |x| hashed_code(hashes, x).map_or(NO_CATEGORY, |code| code as f64);
@@ -128,6 +183,12 @@ pub(super) fn position(increasing: &[f64], number: f64) -> Option<usize> {
 /// CatBoost's hash of a label: the low half of CityHash64, version 1.0.2.
 pub(super) fn label_hash(label: &str) -> u32 {
     naive_cityhash::cityhash64(label.as_bytes()) as u32
+}
+
+/// The input value for an unseen label of a feature that takes them as [`Unseen::Other`]. Each has
+/// its own, so that a result can spell it again.
+pub(super) fn unseen_stand_in(label: &str) -> f64 {
+    NO_CATEGORY - f64::from(label_hash(label))
 }
 
 /// The input value for a hashed label, given its code if it has one. CatBoost reads a whole number

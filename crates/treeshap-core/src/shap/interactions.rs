@@ -87,6 +87,8 @@ impl ShapInteractions {
         options: &InteractionOptions,
         monitor: &Monitor,
     ) -> Result<Self> {
+        let transform = Transform::new(model, Scale::Raw)?;
+        transform.check_unit()?;
         let groups = options.groups.as_ref();
         let settings = Settings {
             index: Index::Shapley,
@@ -97,8 +99,7 @@ impl ShapInteractions {
         };
         let (kernel, base) = compile(model, background, settings, monitor)?;
         let method = method(background, Index::Shapley);
-        let transform = Transform::new(model, Scale::Raw)?;
-        let runner = Runner::new(model, kernel, method, transform, base).grouped(groups)?;
+        let runner = Runner::new(kernel, method, transform, base).grouped(groups)?;
         let players_of = |columns: &[u32; 2]| {
             let [a, b] = columns.map(|at| runner.player(&model.columns()[at as usize]).0);
             [a.min(b), a.max(b)]

@@ -85,6 +85,8 @@ impl TreeShap {
     ) -> Result<Self> {
         let groups = options.groups.as_ref();
         let transform = Transform::new(model, options.scale)?;
+        transform.check_unit()?;
+        let model = transform.model();
         let settings = Settings {
             index: options.index,
             order: Order::Values,
@@ -104,10 +106,10 @@ impl TreeShap {
                 let kernel = if options.rescale {
                     method = Method::Rescaled;
                     let paired = ShapKernel::new(model, Game::Paired, settings, monitor)?;
-                    Scaled::Rescaled(Rescaled::new(model, paired, table, transform)?)
+                    Scaled::Rescaled(Rescaled::new(paired, table, &transform)?)
                 } else {
                     let Settings { index, players, .. } = settings;
-                    Scaled::Enumerated(Enumerated::new(model, table, transform, index, &players)?)
+                    Scaled::Enumerated(Enumerated::new(table, &transform, index, &players)?)
                 };
                 (kernel, base)
             }
@@ -117,7 +119,7 @@ impl TreeShap {
                 (Scaled::Raw(kernel), base)
             }
         };
-        Runner::new(model, kernel, method, transform, base).grouped(groups).map(Self)
+        Runner::new(kernel, method, transform, base).grouped(groups).map(Self)
     }
 
     /// Runs on other vector instructions than the default.

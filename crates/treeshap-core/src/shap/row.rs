@@ -30,7 +30,7 @@ impl Row {
     #[inline(always)]
     pub fn goes_left(&self, forest: &Forest, split: &FlatNode) -> bool {
         let values = &self.0[split.column()];
-        if split.is_categorical() {
+        if split.tests_set() {
             return !forest.goes_right(split, values[0]);
         }
         values[usize::from(split.sends_missing_left())] <= split.threshold

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use treeshap_core::ndarray::{
     ArcArray1, ArcArray2, ArrayView1, ArrayView2, Axis, CowArray, Ix2, concatenate,
 };
-use treeshap_core::{Ensemble, Input, Monitor, Name};
+use treeshap_core::{Ensemble, Input, Monitor, Name, Schema};
 use treeshap_plot::{InputValues, short_number, spell_input};
 
 use super::layout::Layout;
@@ -55,6 +55,8 @@ pub struct Cases {
     pub(crate) values: Values,
     pub(crate) references: Option<Values>,
     pub(crate) labels: Option<ArcArray1<f64>>,
+    /// Rows by outputs.
+    pub(crate) offsets: Option<ArcArray2<f64>>,
     /// Rows by weights or predictions.
     pub(crate) numbers: ArcArray2<f64>,
     pub(crate) carried: Arc<Carried>,
@@ -73,7 +75,7 @@ pub(crate) struct Carried {
     pub ids: Vec<Vec<Id>>,
     /// The cells of each of its consulted columns.
     pub consulted: Vec<Vec<Cell<'static>>>,
-    /// The text of each value, by its bits, of a feature whose model stores only hashes.
+    /// The text of each value, by its bits, of a label that the model cannot spell.
     pub spellings: BTreeMap<(Input, u64), String>,
     pub notices: Vec<String>,
 }
@@ -87,6 +89,7 @@ impl Cases {
             values,
             references: None,
             labels: None,
+            offsets: None,
             carried: Arc::default(),
             first_row: 0,
             picked: None,
@@ -110,14 +113,19 @@ impl Cases {
         Ok(self.values.dense(0..self.n_rows())?)
     }
 
+    /// The features that they were read as.
+    pub fn schema(&self) -> &Schema {
+        self.model.schema()
+    }
+
     /// What the user should know of how they were read.
     pub fn notices(&self) -> &[String] {
         &self.carried.notices
     }
 
-    /// The table's column for each feature; none for bare numbers.
-    pub fn feature_columns(&self) -> &[usize] {
-        &self.layout.features
+    /// The table's column for each feature that it has; none for bare numbers.
+    pub fn feature_columns(&self) -> Vec<usize> {
+        self.layout.feature_columns()
     }
 
     /// Whether the table's columns do not start with the features, in the model's order.
@@ -144,6 +152,18 @@ impl Cases {
             ours.check_same(theirs)?;
         }
         Ok(Self { references: Some(references.values.clone()), ..self })
+    }
+
+    /// The same rows with their offsets on the raw scale, rows by outputs: XGBoost's `base_margin`,
+    /// LightGBM's `init_score` or CatBoost's `baseline`.
+    pub fn with_offsets(self, offsets: ArrayView2<'_, f64>) -> Result<Self> {
+        self.model.check_offsets(offsets, self.n_rows())?;
+        Ok(Self { offsets: Some(offsets.to_shared()), ..self })
+    }
+
+    /// Their offsets, if they have any.
+    pub fn offsets(&self) -> Option<ArrayView2<'_, f64>> {
+        self.offsets.as_ref().map(|offsets| offsets.view())
     }
 
     /// The same rows with a production system's responses, rows by outputs, for verification.
@@ -208,7 +228,7 @@ impl Cases {
         let schema = self.model.schema();
         match self.label(input, value) {
             Some(label) => label.into(),
-            None if schema.feature(input.0).categories.is_some() => {
+            None if value.is_nan() || schema.feature(input.0).categories.is_some() => {
                 spell_input(schema, input, value)
             }
             None => short_number(value),
@@ -245,6 +265,7 @@ impl Cases {
             values: dense(&self.values)?,
             references: self.references.as_ref().map(dense).transpose()?,
             labels: self.labels.as_ref().map(|labels| labels.select(Axis(0), rows).into()),
+            offsets: self.offsets.as_ref().map(|offsets| offsets.select(Axis(0), rows).into()),
             numbers: self.numbers.select(Axis(0), rows).into(),
             carried: Arc::new(carried),
             picked: Some(rows.iter().map(|&row| self.row_number(row)).collect()),
@@ -276,10 +297,12 @@ impl Cases {
         let numbers: Vec<_> = blocks.iter().map(|block| block.numbers.view()).collect();
         let labels: Option<Vec<_>> =
             blocks.iter().map(|it| Some(it.labels.as_ref()?.view())).collect();
+        let offsets: Option<Vec<_>> = blocks.iter().map(Self::offsets).collect();
         let mut whole = Self {
             values: Values::Dense(values.into()),
             numbers: concatenate(Axis(0), &numbers).expect(ALIKE).into(),
             labels: labels.map(|labels| concatenate(Axis(0), &labels).expect(ALIKE).into()),
+            offsets: offsets.map(|offsets| concatenate(Axis(0), &offsets).expect(ALIKE).into()),
             ..blocks[0].clone()
         };
         let carried = Arc::make_mut(&mut whole.carried);

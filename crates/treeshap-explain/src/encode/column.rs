@@ -1,7 +1,7 @@
 //! Encodes the column of one feature.
 
 use treeshap_core::ndarray::ArrayViewMut1;
-use treeshap_core::{Categories, Ensemble, Input, Missing};
+use treeshap_core::{Categories, Ensemble, Input, Missing, Unseen};
 
 use super::cases::Carried;
 use super::reader::FeatureReader;
@@ -60,8 +60,9 @@ impl FeatureColumn<'_> {
             }
             _ => return self.encode_cells(series, out, tally, carried),
         }
-        if self.reader.book().feature().missing == Missing::Refused
-            && let Some(row) = out.iter().position(|value| value.is_nan())
+        let feature = self.reader.book().feature();
+        if (feature.missing == Missing::Refused || feature.has_limits())
+            && let Some(row) = out.iter().position(|&it| self.reader.book().number(it).is_err())
         {
             self.encode_cell(&series.cell(row), row, 1, tally, carried)?;
         }
@@ -153,7 +154,17 @@ impl FeatureColumn<'_> {
             carried.spellings.entry((self.input, encoded.value.to_bits())).or_insert_with(spell);
         }
         if encoded.is_unseen {
-            tally.add_unseen(self.name, self.fate_of_unseen(), cell.quoted(), count);
+            let fate = self.fate_of_unseen();
+            let is_none = matches!(cell, Cell::Null);
+            if fate == Fate::Encoded && self.reader.book().takes_labels() {
+                let spell = || cell.spelling().map_or("None".into(), |it| it.trim().into());
+                carried
+                    .spellings
+                    .entry((self.input, encoded.value.to_bits()))
+                    .or_insert_with(spell);
+            }
+            let label = if is_none { "None".into() } else { cell.quoted() };
+            tally.add_unseen(self.name, fate, label, count);
         }
         Ok(encoded.value)
     }
@@ -163,6 +174,8 @@ impl FeatureColumn<'_> {
             Fate::HashedAsWritten
         } else if self.reader.is_hashed() {
             Fate::MatchesNoSplit
+        } else if self.reader.book().feature().unseen() == Unseen::Other {
+            Fate::Encoded
         } else {
             Fate::Missing
         }

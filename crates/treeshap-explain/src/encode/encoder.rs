@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use treeshap_core::ndarray::aview1;
+use treeshap_core::ndarray::{ArcArray2, aview1};
 use treeshap_core::{Encoded, Ensemble, Input, Rows, try_zeros};
 
 use super::cases::{Carried, Cases, Id};
@@ -157,7 +157,7 @@ impl Encoder {
     /// A whole table, with its notices.
     pub fn of_table(&self, table: &dyn Table, side: Side) -> Result<Cases> {
         let layout = self.layout(table.header(), side)?;
-        let features = fetch_features(table, &layout)?;
+        let features = self.fetch_features(table, &layout)?;
         let placed = self.placed_by(table, &features, &layout)?;
         let mut tally = Tally::default();
         let encoder = placed.as_deref().unwrap_or(self);
@@ -166,6 +166,19 @@ impl Encoder {
             [layout.notices.clone(), tally.of_unseen_labels(), self.notices_of_codes(&tally)];
         Arc::make_mut(&mut cases.carried).notices = notices.concat();
         Ok(cases)
+    }
+
+    /// Each feature's cells. One that the model drops may hold anything, so it gets none.
+    pub fn fetch_features<'a>(
+        &self,
+        table: &'a dyn Table,
+        layout: &Layout,
+    ) -> Result<Vec<Series<'a>>> {
+        let series = |feature| match layout.column_read(self.model.schema(), feature) {
+            Some(column) => fetch(table, column),
+            None => Ok(Series::Cells(Vec::new())),
+        };
+        (0..layout.features.len()).map(series).collect()
     }
 
     /// The encoder for a table that shows the labels to be for other columns than this one has them.
@@ -219,8 +232,12 @@ impl Encoder {
         };
         let mut carried = Carried::default();
         let mut values = try_zeros((features.len(), table.n_rows()))?;
-        for (at, (series, out)) in features.iter().zip(values.rows_mut()).enumerate() {
-            let name = &layout.header.names[layout.features[at]];
+        for (at, (series, mut out)) in features.iter().zip(values.rows_mut()).enumerate() {
+            let Some(column) = layout.column_read(self.model.schema(), at) else {
+                out.fill(f64::NAN);
+                continue;
+            };
+            let name = &layout.header.names[column];
             let column = FeatureColumn {
                 model: &self.model,
                 table,
@@ -258,13 +275,10 @@ impl Encoder {
                 self.labels(&fetch(table, column)?, table.dialect()).map_err(place(column))?;
             cases.labels = Some(labels.into());
         }
-        let mut numbers = try_zeros((table.n_rows(), layout.numbers.len()))?;
-        for (&column, mut out) in layout.numbers.iter().zip(numbers.columns_mut()) {
-            out.assign(&aview1(
-                &present_numbers(&fetch(table, column)?, table.dialect()).map_err(place(column))?,
-            ));
+        cases.numbers = fetch_numbers(table, &layout.numbers)?;
+        if !layout.offsets.is_empty() {
+            cases.offsets = Some(fetch_numbers(table, &layout.offsets)?);
         }
-        cases.numbers = numbers.into();
         for &column in &layout.ids {
             let series = fetch(table, column)?;
             carried.ids.push(rows.clone().map(|row| Id::of(&series.identity(row))).collect());
@@ -338,8 +352,15 @@ fn fetch(table: &dyn Table, column: usize) -> Result<Series<'_>> {
     Ok(series)
 }
 
-pub(super) fn fetch_features<'a>(table: &'a dyn Table, layout: &Layout) -> Result<Vec<Series<'a>>> {
-    layout.features.iter().map(|&column| fetch(table, column)).collect()
+/// Some columns of numbers of which none may be missing: rows by those columns.
+fn fetch_numbers(table: &dyn Table, columns: &[usize]) -> Result<ArcArray2<f64>> {
+    let mut numbers = try_zeros((table.n_rows(), columns.len()))?;
+    for (&column, mut out) in columns.iter().zip(numbers.columns_mut()) {
+        let found = present_numbers(&fetch(table, column)?, table.dialect());
+        let name = &table.header().names[column];
+        out.assign(&aview1(&found.map_err(|(row, error)| error.at_cell(table.locate(row), name))?));
+    }
+    Ok(numbers.into())
 }
 
 /// A cell that can be kept, with a decimal point if it is a written number.

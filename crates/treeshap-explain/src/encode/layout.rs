@@ -23,9 +23,11 @@ pub(crate) enum Side {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Layout {
     pub header: Header,
-    pub features: Vec<usize>,
+    /// A table need not have a feature that the model drops.
+    pub features: Vec<Option<usize>>,
     pub ids: Vec<usize>,
     pub label: Option<usize>,
+    pub offsets: Vec<usize>,
     /// The background's weights, or the rows' predictions.
     pub numbers: Vec<usize>,
     /// The columns that are matched or filtered on, each with the name that it was asked for by.
@@ -90,10 +92,14 @@ impl Layout {
         let mut layout = Self { header: header.clone(), ..Self::default() };
         layout.find_roles(spec, side)?;
         match &schema.names {
-            Some(names) if goes_by_name(header, names)? => layout.find_features(names, spec)?,
-            None if header.naming == Naming::Keys => {
-                layout.find_features(spec.feature_names.as_ref().ok_or_else(needs_names)?, spec)?
+            Some(names) if goes_by_name(header, names)? => {
+                layout.find_features(schema, names, spec)?
             }
+            None if header.naming == Naming::Keys => layout.find_features(
+                schema,
+                spec.feature_names.as_ref().ok_or_else(needs_names)?,
+                spec,
+            )?,
             _ => layout.count_features(schema, spec)?,
         }
         Ok(layout)
@@ -109,6 +115,7 @@ impl Layout {
             Side::Rows => {
                 self.ids = find_all(&roles.ids)?;
                 self.label = roles.label.as_deref().map(find).transpose()?;
+                self.offsets = find_all(&roles.offsets)?;
                 self.numbers = find_all(&roles.predictions)?;
                 consulted.extend(spec.key_columns());
             }
@@ -135,7 +142,7 @@ impl Layout {
         names.into_iter().filter_map(|name| find_column(name, &self.header.names).ok()).collect()
     }
 
-    fn find_features(&mut self, names: &[String], spec: &Spec) -> Result<()> {
+    fn find_features(&mut self, schema: &Schema, names: &[String], spec: &Spec) -> Result<()> {
         let Header { names: titles, aliases, .. } = &self.header;
         let has_better_aliases =
             !aliases.is_empty() && count_found(names, aliases) > count_found(names, titles);
@@ -144,11 +151,11 @@ impl Layout {
         for column in self.present(spec.columns.ignore.iter().map(String::as_str)) {
             titles[column] = "";
         }
-        self.features = find_columns(names, &titles)?;
+        self.features = find_columns(names, &titles, |at| schema.feature(at).dropped)?;
 
-        let spelling = |(name, &column): (&String, &usize)| {
-            let title = titles[column];
-            if underscored(title) == *name { title.into() } else { name.clone() }
+        let spelling = |(name, column): (&String, &Option<usize>)| {
+            let title = column.map(|column| titles[column]);
+            title.filter(|title| underscored(title) == *name).unwrap_or(name).to_owned()
         };
         let spelt: Arc<[String]> = names.iter().zip(&self.features).map(spelling).collect();
         self.has_spaces = *spelt != *names;
@@ -161,12 +168,11 @@ impl Layout {
     fn count_features(&mut self, schema: &Schema, spec: &Spec) -> Result<()> {
         let Header { names, naming, is_written, .. } = &self.header;
         let mut features: Vec<usize> = (0..names.len()).collect();
-        features.retain(|&it| {
-            !self.ids.contains(&it) && !self.numbers.contains(&it) && self.label != Some(it)
-        });
+        let taken = [&self.ids[..], &self.numbers, &self.offsets, self.label.as_slice()].concat();
+        features.retain(|column| !taken.contains(column));
 
         let roles = &spec.columns;
-        let others = [&roles.ids, &roles.predictions, &roles.ignore]
+        let others = [&roles.ids, &roles.offsets, &roles.predictions, &roles.ignore]
             .into_iter()
             .flatten()
             .chain(&roles.label);
@@ -188,7 +194,7 @@ impl Layout {
         if !schema.width.admits(features.len()) {
             return Err(wrong_count(schema, &self.header, &features));
         }
-        self.features = features;
+        self.features = features.into_iter().map(Some).collect();
         if *naming != Naming::Absent && schema.names.is_none() {
             self.take_titles()?;
         }
@@ -197,7 +203,7 @@ impl Layout {
 
     fn take_titles(&mut self) -> Result<()> {
         let title = |&column: &usize| self.header.names[column].trim().to_owned();
-        let names: Arc<[String]> = self.features.iter().map(title).collect();
+        let names: Arc<[String]> = self.features.iter().flatten().map(title).collect();
         let mut seen = HashSet::new();
         if let Some(twice) = names.iter().find(|&name| !seen.insert(name)) {
             return Err(Error::columns(format!(
@@ -218,13 +224,24 @@ impl Layout {
 
     /// A key that cannot be read as a feature was probably not meant to be one.
     pub fn suggest_ignoring(&self, feature: usize, schema: &Schema, error: Error) -> Error {
-        let is_key = self.consulted.iter().any(|&(_, column)| column == self.features[feature]);
+        let is_key =
+            self.consulted.iter().any(|&(_, column)| Some(column) == self.features[feature]);
         if is_key && schema.names.is_none() { error.with_remedy(Remedy::Ignore) } else { error }
     }
 
     /// Whether the table's columns do not start with the features, in order.
     pub fn is_rearranged(&self) -> bool {
-        self.features.iter().enumerate().any(|(feature, &column)| feature != column)
+        self.features.iter().enumerate().any(|(feature, &column)| Some(feature) != column)
+    }
+
+    /// The column of each feature that has one.
+    pub fn feature_columns(&self) -> Vec<usize> {
+        self.features.iter().flatten().copied().collect()
+    }
+
+    /// The column of a feature that the model reads.
+    pub fn column_read(&self, schema: &Schema, feature: usize) -> Option<usize> {
+        self.features[feature].filter(|_| !schema.feature(feature).dropped)
     }
 }
 

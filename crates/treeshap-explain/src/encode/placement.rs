@@ -57,7 +57,7 @@ pub(super) fn shown_by(
         return Ok(None);
     }
     let names: Vec<&String> =
-        shown.iter().map(|it| &layout.header.names[layout.features[it.0]]).collect();
+        shown.iter().filter_map(|it| Some(&layout.header.names[layout.features[it.0]?])).collect();
     let cause = format!(
         "the model stores the labels of {} without saying which, and this table shows {}{}, so a \
          number here could be a label or a code",

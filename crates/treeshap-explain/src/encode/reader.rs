@@ -47,10 +47,9 @@ impl FeatureReader {
     /// A reader that takes a labelled feature's codes in place of its labels.
     pub fn of_codes(feature: &Feature) -> Self {
         match feature.categories {
-            Some(Categories::Labels { .. }) => Self::new(&Feature {
-                missing: feature.missing,
-                categories: Some(Categories::Codes),
-            }),
+            Some(Categories::Labels { .. }) => {
+                Self::new(&Feature { categories: Some(Categories::Codes), ..feature.clone() })
+            }
             _ => Self::new(feature),
         }
     }
@@ -92,6 +91,9 @@ impl FeatureReader {
 
     fn label(&self, cell: &Cell<'_>, dialect: Dialect) -> Reading {
         let found = match cell {
+            Cell::Null if dialect.null_is_none && self.book.feature().none_is_unseen => {
+                return Ok(self.book.unseen_label("None")?);
+            }
             Cell::Null => return Ok(self.book.null()?),
             Cell::Number(number) if number.is_nan() => return Ok(self.book.number(*number)?),
             Cell::Written(text) if self.lacks_list() => {
@@ -104,7 +106,8 @@ impl FeatureReader {
             Cell::Text(text) => self.book.find_text(text),
             Cell::Time(text) => self.book.find_text(text).or_else(|| self.time(text)),
         };
-        Ok(found.map_or_else(|| self.book.unseen(), Ok)?)
+        Ok(found
+            .map_or_else(|| self.book.unseen_label(&cell.spelling().unwrap_or_default()), Ok)?)
     }
 
     /// To CatBoost the truth values are the labels 1 and 0, and in Python they equal those.
@@ -151,7 +154,7 @@ impl FeatureReader {
             (_, Some(number)) => self.numeral(&number_label(number)),
             (_, None) => self.time(trimmed),
         };
-        Ok(found.map_or_else(|| self.book.unseen(), Ok)?)
+        Ok(found.map_or_else(|| self.book.unseen_label(trimmed), Ok)?)
     }
 
     /// A label that no split tests may still be one that training saw, so no other spelling is tried.

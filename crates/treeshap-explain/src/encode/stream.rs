@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use treeshap_core::Input;
 
-use super::encoder::fetch_features;
 use super::identity::Identities;
 use super::tally::Tally;
 use super::totals::Totals;
@@ -32,17 +31,22 @@ impl FileReader {
     pub fn new(file: DataFile, encoder: Arc<Encoder>, side: Side) -> Result<Self> {
         let layout =
             encoder.layout(file.header(), side).map_err(|error| error.within(file.name()))?;
+        let schema = encoder.taught_model().schema();
+        let column = |&feature: &usize| layout.column_read(schema, feature);
+        let read: Vec<usize> =
+            (0..layout.features.len()).filter(|at| column(at).is_some()).collect();
         let numeric: Vec<usize> =
-            (0..layout.features.len()).filter(|&at| !encoder.takes_labels(Input(at))).collect();
+            read.iter().copied().filter(|&at| !encoder.takes_labels(Input(at))).collect();
+        let numbers = [&layout.numbers[..], &layout.offsets].concat();
         let consulted: Vec<usize> =
             layout.consulted.iter().map(|&(_, column)| column).chain(layout.label).collect();
-        let mut all = [&layout.features[..], &layout.ids, &layout.numbers, &consulted].concat();
+        let mut all = [&layout.ids[..], &numbers, &consulted].concat();
+        all.extend(read.iter().filter_map(column));
         all.sort_unstable();
         all.dedup();
-        let numeric_columns =
-            numeric.iter().map(|&at| layout.features[at]).chain(layout.numbers.clone());
+        let numeric_columns = numeric.iter().filter_map(column).chain(numbers).collect();
         Ok(Self {
-            needs: Needs { all, numeric: numeric_columns.collect(), consulted },
+            needs: Needs { all, numeric: numeric_columns, consulted },
             file,
             encoder,
             layout,
@@ -74,7 +78,7 @@ impl FileReader {
     fn read_block(&mut self, rows: usize) -> Result<Cases> {
         self.file.format.advance(rows, &self.needs)?;
         let table = &*self.file.format;
-        let features = fetch_features(table, &self.layout)?;
+        let features = self.encoder.fetch_features(table, &self.layout)?;
         if self.rows_read == 0
             && let Some(placed) = self.encoder.placed_by(table, &features, &self.layout)?
         {

@@ -8,9 +8,11 @@ use crate::counted;
 const MOST_LISTED: usize = 20;
 
 /// What becomes of a label that the model does not know.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Fate {
     Missing,
+    /// A pipeline says what any unknown label gives.
+    Encoded,
     MatchesNoSplit,
     /// The model has no list of labels, and another reading would have changed the result.
     HashedAsWritten,
@@ -49,6 +51,7 @@ impl Tally {
         for (column, Unseen { fate, counts, further }) in &self.unseen {
             let fate = match fate {
                 Fate::Missing => "training never saw it, so it counts as missing",
+                Fate::Encoded => "training never saw it, so it is encoded as an unknown label",
                 Fate::MatchesNoSplit => "training never saw it, so it matches no split",
                 Fate::HashedAsWritten => "it is taken exactly as written, and matches no split",
             };

@@ -37,6 +37,7 @@ impl Explainer {
                 .map(|(&it, code)| (legend.name(it).into(), code.clone()))
                 .collect(),
             never: self.never.iter().map(|&player| legend.name(player).into()).collect(),
+            offsets: self.spec.columns.offsets.clone(),
             background,
             model,
         })

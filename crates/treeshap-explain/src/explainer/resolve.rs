@@ -103,9 +103,13 @@ impl Explainer {
     /// The explainer that a pin holds, reading tables as `spec` says.
     fn of_pin(model: &Model, spec: &Spec) -> Result<Option<Self>> {
         let Some(pinned) = &model.pinned else { return Ok(None) };
+        let mut columns = spec.columns.clone();
+        if columns.offsets.is_empty() {
+            columns.offsets.clone_from(&pinned.snapshot.spec.columns.offsets);
+        }
         let spec = Spec {
             keeps_spaces: spec.keeps_spaces,
-            columns: spec.columns.clone(),
+            columns,
             table_bytes: spec.table_bytes,
             ..pinned.snapshot.spec.clone()
         };

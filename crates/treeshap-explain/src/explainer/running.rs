@@ -7,6 +7,7 @@ use treeshap_core::{Batch, Explanation, Monitor, Rows, Scale, ShapInteractions};
 
 use super::Explainer;
 use crate::encode::{Values, holds_zeros};
+use crate::words::some_names;
 use crate::{Cases, Error, ErrorKind, Remedy, Result};
 
 /// Values and predictions are found separately, and agree to this share of the model's range.
@@ -69,15 +70,19 @@ impl Explainer {
         Ok(self.kernel(None)?.base_values())
     }
 
-    /// Whether rows need nothing beside their numbers: no labels, references or keys.
+    /// Whether rows need nothing beside their numbers: no labels, references, keys or offsets.
     pub fn takes_bare_rows(&self) -> bool {
-        !self.spec.paired && self.spec.match_columns.is_empty() && self.legend.scale != Scale::Loss
+        !self.spec.paired
+            && self.spec.match_columns.is_empty()
+            && self.legend.scale != Scale::Loss
+            && self.spec.columns.offsets.is_empty()
     }
 
     /// Explains the model's own numbers in place, where [`Explainer::explain`] keeps a copy of them
     /// with their names.
     pub fn explain_numbers(&self, batch: Batch<'_>) -> Result<Explanation> {
         self.check_bare_rows(batch.rows)?;
+        self.check_has_offsets(batch.offsets.is_some())?;
         let mut found = Explanation::default();
         self.kernel(batch.monitor)?.explain_into(batch, &mut found)?;
         self.check_sum(&found)?;
@@ -94,13 +99,27 @@ impl Explainer {
         }
     }
 
+    /// An explainer that was told of offsets gives nothing without them.
+    pub(crate) fn check_has_offsets(&self, has_offsets: bool) -> Result<()> {
+        let columns = &self.spec.columns.offsets;
+        if has_offsets || columns.is_empty() {
+            return Ok(());
+        }
+        let cause = format!("the rows have no column {} with their offsets", some_names(columns));
+        Err(Error::usage(cause).with_remedy(Remedy::Offsets))
+    }
+
     /// Fails unless raw values add up to the prediction.
     pub(crate) fn check_sum(&self, found: &Explanation) -> Result<()> {
         if !self.legend.method.is_additive() || self.legend.scale != Scale::Raw {
             return Ok(());
         }
         let error = found.additivity_error();
-        if error > ADDITIVITY_TOLERANCE * self.recipe.raw_bound() {
+        let is_beyond = |size: f64| error > ADDITIVITY_TOLERANCE * size;
+        // A row's offset may be larger than anything that the trees add.
+        if is_beyond(self.recipe.raw_bound())
+            && found.base_values.iter().all(|it| is_beyond(it.abs()))
+        {
             let cause = format!("the values miss the prediction by {error:e}; please report this");
             return Err(Error::new(ErrorKind::NotAdditive, cause));
         }
@@ -190,7 +209,7 @@ impl Explainer {
     }
 }
 
-/// As [`Explainer::for_each_chunk`], with the bare rows. Errors count rows as their table does.
+/// As [`Explainer::for_each_chunk`], with the bare rows and their offsets. Errors count rows as their table does.
 pub(crate) fn for_each_run(
     cases: &Cases,
     chunking: Chunking,
@@ -206,13 +225,17 @@ pub(crate) fn for_each_run(
     for first in (0..n_rows.max(1)).step_by(rows_at_once) {
         let monitor = cases.monitor.as_deref();
         monitor.map_or(Ok(()), Monitor::check)?;
-        let rows = cases.values.dense(first..n_rows.min(first + rows_at_once))?;
-        work(first, Batch { monitor, ..rows.view().into() }).map_err(|error| match error {
-            treeshap_audit::Error::Core(error) => {
-                error.renumbered(|row| cases.row_number(first + row)).into()
-            }
-            error => Error::from(error),
-        })?;
+        let run = first..n_rows.min(first + rows_at_once);
+        let offsets = cases.offsets.as_ref().map(|offsets| offsets.slice(s![run.clone(), ..]));
+        let rows = cases.values.dense(run)?;
+        work(first, Batch { monitor, offsets, ..rows.view().into() }).map_err(
+            |error| match error {
+                treeshap_audit::Error::Core(error) => {
+                    error.renumbered(|row| cases.row_number(first + row)).into()
+                }
+                error => Error::from(error),
+            },
+        )?;
     }
     Ok(())
 }

@@ -2,7 +2,9 @@
 
 use treeshap_core::ndarray::ArrayView1;
 use treeshap_core::oracle;
-use treeshap_core::{Input, Missing, Name, Node, Player, Precision, Scale, Split, Test, Tree};
+use treeshap_core::{
+    Input, Intervals, Missing, Name, Node, Player, Precision, Scale, Split, Test, Tree,
+};
 use treeshap_plot::spell_input;
 
 use super::record::serialize_as_records;
@@ -30,6 +32,7 @@ pub struct LeafShares {
     pub known: Vec<Player>,
     /// For each row, the prediction in each output.
     pub values: Vec<Vec<f64>>,
+    offsets: Vec<Vec<f64>>,
     shares: Vec<Vec<oracle::LeafShare>>,
 }
 
@@ -81,13 +84,15 @@ impl Explainer {
             known.iter().map(|name| scope.legend.find_player(name)).collect::<Result<Vec<_>>>()?;
         let is_known = |player| known.contains(&Player(player));
         let mut values = Vec::new();
+        let mut offsets = Vec::new();
         let mut shares = Vec::new();
         self.for_each_chunk(&scope.cases, Chunking::Bounded, |_, batch| {
             for row in 0..batch.n_rows() {
                 let game = self.recipe.game(&batch.reborrow(), row)?;
                 let reached = game.leaf_shares(is_known)?;
-                let model = self.model().ensemble();
+                let model = game.model();
                 let mut outputs = model.offsets().to_vec();
+                offsets.push(outputs.clone());
                 for it in &reached {
                     let tree = &model.trees()[it.tree];
                     for (output, value) in tree.outputs().zip(tree.leaf(it.leaf)) {
@@ -99,7 +104,7 @@ impl Explainer {
             }
             Ok(())
         })?;
-        Ok(LeafShares { scope, known, values, shares })
+        Ok(LeafShares { scope, known, values, offsets, shares })
     }
 }
 
@@ -160,9 +165,9 @@ impl LeafShares {
         self.known.iter().map(|&player| self.scope.legend.name(player)).collect()
     }
 
-    /// The model's offset, which the leaves add to.
-    pub fn offset(&self, output: usize) -> f64 {
-        self.scope.cases.model.offsets()[output]
+    /// What the leaves add to: the model's offset, with the row's own if it has one.
+    pub fn offset(&self, row: usize, output: usize) -> f64 {
+        self.offsets[row][output]
     }
 
     /// The leaves that one row reaches, of the trees that add to an output.
@@ -190,7 +195,10 @@ impl LeafShares {
         let schema = self.scope.cases.model.schema();
         let input = Input(split.feature);
         let test = match &split.test {
-            Test::AtMost(threshold) => describe_threshold(schema.rules.precision, *threshold, side),
+            Test::AtMost(threshold) => {
+                describe_threshold(schema.precision(input), *threshold, side)
+            }
+            Test::Within(intervals) => describe_intervals(intervals, side),
             Test::OneOf(set) => {
                 let spell = |&code: &u32| match schema.value_of_code(input, code) {
                     Some(value) => spell_input(schema, input, value),
@@ -231,6 +239,14 @@ fn describe_threshold(precision: Precision, threshold: f64, side: usize) -> Stri
     let (signs, number) =
         if next.len() + 2 < last.len() { (["<", ">="], next) } else { (["<=", ">"], last) };
     format!("{} {}", signs[side], number.trim_end_matches(".0"))
+}
+
+/// Such as `in (-inf, 2] (5, inf]`.
+fn describe_intervals(intervals: &Intervals, side: usize) -> String {
+    let ends = [&[f64::NEG_INFINITY], &intervals.cuts[..], &[f64::INFINITY]].concat();
+    let first = usize::from(intervals.starts_inside != (side == 0));
+    let stretches = ends.windows(2).skip(first).step_by(2);
+    stretches.fold("in".into(), |text, ends| format!("{text} ({:?}, {:?}]", ends[0], ends[1]))
 }
 
 impl Records for LeafShares {

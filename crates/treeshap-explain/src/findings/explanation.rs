@@ -1,6 +1,6 @@
 //! Each row's values.
 
-use treeshap_core::ndarray::{Array4, ArrayView2, Axis, s};
+use treeshap_core::ndarray::{Array2, Array4, ArrayView2, Axis, s};
 use treeshap_core::{Player, try_zeros};
 use treeshap_plot::{Overview, Plot, Subject};
 
@@ -18,10 +18,14 @@ pub struct Explanation {
     pub scope: Scope,
     /// The values, base values and predictions, in every output.
     pub numbers: Numbers,
+    /// The rows' responses, if the model has members; [`Explanation::totals`] has any model's.
+    pub responses: Option<Array2<f64>>,
     /// Rows by players by players by outputs, if interaction values were asked for.
     pub interactions: Option<Array4<f64>>,
     /// If set, each record has only this many of the largest values, and the sum of the rest.
     pub top: Option<usize>,
+    /// Whether records and waterfalls show factors; see [`Explanation::with_factors`].
+    pub as_factors: bool,
 }
 
 impl Explainer {
@@ -37,7 +41,7 @@ impl Explainer {
             Ok(gather(&mut numbers, part, first, cases.n_rows())?)
         })?;
         self.check_sum(&numbers)?;
-        Ok(Explanation::new(scope, numbers))
+        self.explanation(scope, numbers)
     }
 
     /// Explains each row, with its SHAP interaction values.
@@ -52,7 +56,7 @@ impl Explainer {
             gather(&mut numbers, part.explanation, first, cases.n_rows())?;
             Ok(gather_rows(&mut matrices, part.matrices, first, cases.n_rows())?)
         })?;
-        Ok(Explanation { interactions: Some(matrices), ..Explanation::new(scope, numbers) })
+        Ok(Explanation { interactions: Some(matrices), ..self.explanation(scope, numbers)? })
     }
 
     /// For TreeIG, one explanation for each baseline, in order, instead of their mean.
@@ -67,7 +71,12 @@ impl Explainer {
             Ok(pairs
                 .try_for_each(|(whole, part)| gather(whole, part, first, scope.cases.n_rows()))?)
         })?;
-        Ok(all.into_iter().map(|numbers| Explanation::new(scope.clone(), numbers)).collect())
+        all.into_iter().map(|numbers| self.explanation(scope.clone(), numbers)).collect()
+    }
+
+    fn explanation(&self, scope: Scope, numbers: Numbers) -> Result<Explanation> {
+        let responses = self.responses_of_members(&scope.cases)?;
+        Ok(Explanation { responses, ..Explanation::new(scope, numbers) })
     }
 }
 
@@ -114,7 +123,14 @@ impl Explanation {
     fn new(scope: Scope, mut numbers: Numbers) -> Self {
         numbers.feature_names = Some(scope.legend.players.clone());
         numbers.fingerprint = scope.legend.fingerprint.clone();
-        Self { scope, numbers, interactions: None, top: None }
+        Self { scope, numbers, responses: None, interactions: None, top: None, as_factors: false }
+    }
+
+    /// The same, with each value also given as what it multiplies the response by. It fails unless
+    /// the model has a log link.
+    pub fn with_factors(self) -> Result<Self> {
+        self.scope.legend.check_factors()?;
+        Ok(Self { as_factors: true, ..self })
     }
 
     /// The rows.
@@ -131,7 +147,9 @@ impl Explanation {
     /// The base values and predictions, before and after the link.
     pub fn totals(&self) -> Totals {
         let Numbers { base_values, predictions, .. } = &self.numbers;
-        Totals::new(&self.scope.legend, [base_values.clone(), predictions.clone()])
+        let ends = [base_values.clone(), predictions.clone()];
+        let offsets = self.cases().offsets().map(|offsets| offsets.to_owned());
+        Totals::new(&self.scope.legend, ends, self.responses.clone(), offsets)
     }
 
     /// Some of the rows, with the very numbers that they have here.
@@ -146,7 +164,9 @@ impl Explanation {
         numbers.reference = self.numbers.reference;
         Ok(Self {
             interactions: self.interactions.as_ref().map(|all| all.select(Axis(0), rows)),
+            responses: self.responses.as_ref().map(|all| all.select(Axis(0), rows)),
             top: self.top,
+            as_factors: self.as_factors,
             ..Self::new(Scope { cases: self.cases().select(rows)?, ..self.scope.clone() }, numbers)
         })
     }
@@ -158,18 +178,23 @@ impl Explanation {
         draw: impl FnOnce(Subject<'_>) -> treeshap_plot::Result<T>,
     ) -> Result<T> {
         let rows = self.cases().values()?;
-        Ok(draw(self.subject(rows.view(), output))?)
+        Ok(draw(self.subject(rows.view(), &self.totals(), output))?)
     }
 
-    fn subject<'a>(&'a self, rows: ArrayView2<'a, f64>, output: usize) -> Subject<'a> {
+    fn subject<'a>(
+        &'a self,
+        rows: ArrayView2<'a, f64>,
+        totals: &'a Totals,
+        output: usize,
+    ) -> Subject<'a> {
         let Scope { legend, cases, .. } = &self.scope;
         let input_values = |player| {
             let input = legend.input_of(Player(player))?;
             Some(cases.labelled(input, rows.index_axis_move(Axis(1), input.0)))
         };
         let inputs = (0..legend.players.len()).map(input_values).collect();
-        let totals = [self.numbers.base_values.view(), self.numbers.predictions.view()];
-        legend.subject(self.numbers.values.view(), totals, inputs, output)
+        let subject = legend.subject(self.numbers.values.view(), totals, inputs, output);
+        Subject { as_factors: self.as_factors, ..subject }
     }
 
     /// One row, from its base value to its prediction, naming `top` features.
@@ -193,8 +218,9 @@ impl Explanation {
         top: usize,
     ) -> Result<Plot> {
         let rows = [self.cases().values()?, other.cases().values()?];
-        let ours = self.subject(rows[0].view(), output);
-        let theirs = other.subject(rows[1].view(), output);
+        let totals = [self.totals(), other.totals()];
+        let ours = self.subject(rows[0].view(), &totals[0], output);
+        let theirs = other.subject(rows[1].view(), &totals[1], output);
         Ok(treeshap_plot::side_by_side([(titles[0], &ours), (titles[1], &theirs)], row, top)?)
     }
 
@@ -211,13 +237,18 @@ impl Explanation {
 impl Records for Explanation {
     fn fields(&self) -> Vec<Field> {
         let names = &self.scope.legend.players;
-        let mut own = match self.n_kept() {
-            None => vec![Kind::Named(names.clone()).named("values")],
-            Some(top) => {
-                let entry = vec![Kind::Text.named("name"), Kind::Number.named("value")];
-                vec![Kind::List(top, entry).named("top"), Kind::Number.named("rest")]
+        let mut own = Vec::new();
+        match self.n_kept() {
+            None => {
+                own.push(Kind::Named(names.clone()).named("values"));
+                own.extend(self.as_factors.then(|| Kind::Named(names.clone()).named("factors")));
             }
-        };
+            Some(top) => {
+                let mut entry = vec![Kind::Text.named("name"), Kind::Number.named("value")];
+                entry.extend(self.as_factors.then(|| Kind::Number.named("factor")));
+                own.extend([Kind::List(top, entry).named("top"), Kind::Number.named("rest")]);
+            }
+        }
         if self.interactions.is_some() {
             own.push(Kind::Pairs(names.clone()).named("interactions"));
         }
@@ -227,14 +258,20 @@ impl Records for Explanation {
     fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {
         let totals = self.totals();
         let names = &self.scope.legend.players;
+        let factors = self.as_factors.then(|| self.numbers.values.mapv(f64::exp));
         for (row, output) in self.scope.places() {
             let mut record = totals.record(&self.scope, row, output);
             match self.n_kept() {
-                None => record.push(Value::Named(self.numbers.values.slice(s![row, .., output]))),
+                None => {
+                    let arrays = std::iter::once(&self.numbers.values).chain(&factors);
+                    record.extend(arrays.map(|all| Value::Named(all.slice(s![row, .., output]))));
+                }
                 Some(top) => {
                     let (largest, rest) = self.numbers.largest(row, output, top);
                     let entry = |(player, value): (usize, f64)| {
-                        vec![Value::Text(&names[player]), value.into()]
+                        let mut entry = vec![Value::Text(&names[player]), value.into()];
+                        entry.extend(self.as_factors.then(|| value.exp().into()));
+                        entry
                     };
                     record.push(Value::List(largest.into_iter().map(entry).collect()));
                     record.push(rest.into());

@@ -10,6 +10,7 @@ mod reasons;
 mod record;
 mod recourse;
 mod scope;
+mod totals;
 mod traces;
 mod verification;
 
@@ -21,6 +22,7 @@ pub use self::predictions::Predictions;
 pub use self::reasons::{Adverse, Reason, ReasonOptions, Reasons};
 pub use self::record::{Field, Kind, Records, Value};
 pub use self::recourse::{Action, Flip, InputValue, Recourse};
-pub use self::scope::{End, Scope, Totals};
+pub use self::scope::Scope;
+pub use self::totals::{End, Totals};
 pub use self::traces::Traces;
 pub use self::verification::{PRODUCTION_TOLERANCE, Verification};

@@ -1,8 +1,8 @@
 //! The model's own predictions.
 
 use treeshap_audit::ResponseCheck;
-use treeshap_core::ndarray::{Array2, ArrayView2, s};
-use treeshap_core::{Unit, try_zeros};
+use treeshap_core::ndarray::{Array2, s};
+use treeshap_core::{Batch, Unit, try_zeros};
 
 use super::record::serialize_as_records;
 use super::{Field, Kind, Records, Scope, Value};
@@ -18,7 +18,7 @@ pub struct Predictions {
     pub raw: Array2<f64>,
     /// The same after the link.
     pub responses: Array2<f64>,
-    /// The unit of the raw outputs.
+    /// The unit of the raw outputs, which mean nothing if it is [`Unit::Mixed`].
     pub unit: Unit,
 }
 
@@ -26,34 +26,42 @@ impl Explainer {
     /// Predicts.
     pub fn predict<'a>(&self, data: impl Into<Data<'a>>) -> Result<Predictions> {
         let scope = self.scope_of_model(self.read(data)?)?;
-        let task = self.model().ensemble().task();
-        let raw = self.predict_raw(&scope.cases)?;
-        Ok(Predictions { scope, responses: task.link.responses(raw.clone()), raw, unit: task.unit })
+        let model = self.model().ensemble();
+        let task = model.task();
+        let raw = self.for_each_row(&scope.cases, |batch| model.predict_raw(batch))?;
+        let responses = match model.has_members() {
+            true => self.predict_responses(&scope.cases)?,
+            false => task.link.responses(raw.clone()),
+        };
+        Ok(Predictions { scope, responses, raw, unit: task.unit })
     }
 
-    pub(super) fn predict_raw(&self, cases: &Cases) -> Result<Array2<f64>> {
+    pub(super) fn predict_responses(&self, cases: &Cases) -> Result<Array2<f64>> {
+        self.for_each_row(cases, |batch| self.model().ensemble().predict(batch))
+    }
+
+    /// How far a response computed elsewhere may be from ours, if it may be off by `tolerance` times
+    /// its size beside the rounding of its library: rows by outputs.
+    pub fn allowed_error(&self, cases: &Cases, tolerance: f64) -> Result<Array2<f64>> {
+        let check = ResponseCheck::new(self.model().ensemble(), tolerance);
+        self.for_each_row(cases, |batch| check.allowed_errors(batch))
+    }
+
+    /// Gathers a number for each row and output, which `predict` gives for some rows.
+    fn for_each_row(
+        &self,
+        cases: &Cases,
+        predict: impl Fn(Batch<'_>) -> treeshap_core::Result<Array2<f64>>,
+    ) -> Result<Array2<f64>> {
         let model = self.model().ensemble();
-        let mut raw = try_zeros((cases.n_rows(), model.n_outputs()))?;
+        let mut all = try_zeros((cases.n_rows(), model.n_outputs()))?;
         // Predicting cannot be stopped, so it is given a moment's work at a time.
         let numbers_per_row = cases.n_inputs().max(model.trees().len() / 4);
         for_each_run(cases, Chunking::Bounded, numbers_per_row, |first, batch| {
-            raw.slice_mut(s![first..first + batch.n_rows(), ..])
-                .assign(&model.predict_raw(batch.rows)?);
+            all.slice_mut(s![first..first + batch.n_rows(), ..]).assign(&predict(batch)?);
             Ok(())
         })?;
-        Ok(raw)
-    }
-
-    /// For raw outputs, rows by outputs: how far a response computed elsewhere may be from ours, if
-    /// it may be off by `tolerance` times its size beside the rounding of its library.
-    pub fn allowed_error(&self, raw: ArrayView2<'_, f64>, tolerance: f64) -> Array2<f64> {
-        let check = ResponseCheck::new(&self.recipe, tolerance);
-        let mut allowed = raw.to_owned();
-        for mut row in allowed.rows_mut() {
-            let errors = check.allowed_errors(&row.to_vec());
-            row.assign(&treeshap_core::ndarray::aview1(&errors));
-        }
-        allowed
+        Ok(all)
     }
 }
 
@@ -72,7 +80,7 @@ impl Records for Predictions {
             let mut record = self.scope.record(row, output);
             record.extend([
                 self.unit.name().into(),
-                self.raw[at].into(),
+                (self.unit != Unit::Mixed).then_some(self.raw[at]).into(),
                 self.responses[at].into(),
             ]);
             visit(&record);

@@ -109,8 +109,10 @@ impl Explainer {
             gather_rows(&mut ends[0], std::mem::take(&mut found.base_values), first, n_rows)?;
             Ok(gather_rows(&mut ends[1], std::mem::take(&mut found.predictions), first, n_rows)?)
         })?;
+        let responses = self.responses_of_members(&scope.cases)?;
+        let offsets = scope.cases.offsets().map(|offsets| offsets.to_owned());
         let mut reasons = Reasons {
-            totals: Totals::new(&scope.legend, ends),
+            totals: Totals::new(&scope.legend, ends, responses, offsets),
             most: ranker.count,
             scope,
             ranked,

@@ -7,7 +7,7 @@ use treeshap_plot::{in_unit, spell_input};
 use super::record::serialize_as_records;
 use super::{Field, Kind, Records, Scope, Value};
 use crate::explainer::{Chunking, for_each_run};
-use crate::{Data, Error, Explainer, Result};
+use crate::{Data, Error, Explainer, Remedy, Result};
 
 /// A feature that can be changed, and how. A category takes none of the limits.
 ///
@@ -84,16 +84,21 @@ pub struct Recourse {
 
 impl Explainer {
     /// The nearest change in each of some features that flips the decision `response >= cutoff`.
+    /// Without a cutoff it takes the model's own.
     pub fn recourse<'a>(
         &self,
         data: impl Into<Data<'a>>,
-        cutoff: f64,
+        cutoff: impl Into<Option<f64>>,
         actions: &[Action],
     ) -> Result<Recourse> {
         let predictions = self.predict(data)?;
         let scope = predictions.scope;
         let output = scope.output()?;
         let cases = &scope.cases;
+        let own_cutoff = || Some(cases.model.task().cutoffs.as_ref()?[output]);
+        let cutoff = cutoff.into().or_else(own_cutoff).ok_or_else(|| {
+            Error::usage("the model has no cutoff of its own").with_remedy(Remedy::Cutoff)
+        })?;
         let decision = Decision::new(&cases.model, output, cutoff)?;
         let search =
             treeshap_audit::Recourse::new(&cases.model, decision, &resolve(actions, &scope)?)?;

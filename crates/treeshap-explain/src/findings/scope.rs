@@ -4,8 +4,6 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use treeshap_core::Player;
-use treeshap_core::ndarray::Array2;
-use treeshap_plot::in_unit;
 
 use super::{Field, Kind, Value};
 use crate::{Cases, Explainer, Id, Legend, Outputs, Result};
@@ -26,11 +24,13 @@ pub struct Scope {
 impl Explainer {
     /// For a finding about values, in all outputs or the one that the rows were read for.
     pub(crate) fn scope(&self, cases: Cases) -> Result<Scope> {
+        self.check_has_offsets(cases.offsets.is_some())?;
         Scope::new(self.legend_for(&cases), cases, self.legend().outputs.clone())
     }
 
     /// The same for a finding about the model's own outputs, whatever scale is explained.
     pub(crate) fn scope_of_model(&self, cases: Cases) -> Result<Scope> {
+        self.check_has_offsets(cases.offsets.is_some())?;
         let outputs = Outputs::of_model(self.model().ensemble(), self.model().classes.as_deref());
         Scope::new(self.legend_for(&cases), cases, outputs)
     }
@@ -111,65 +111,5 @@ impl Scope {
         values.extend(self.legend.fingerprint.as_deref().map(Value::Text));
         values.extend(self.cases.ids(row).map(Value::from));
         values
-    }
-}
-
-/// Either end of an explanation.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum End {
-    /// The prediction when nothing is known.
-    Base,
-    /// The prediction for the row.
-    Prediction,
-}
-
-/// Base values and predictions, before and after the model's link.
-#[derive(Debug, Clone)]
-pub struct Totals {
-    legend: Arc<Legend>,
-    ends: [Array2<f64>; 2],
-    responses: Option<[Array2<f64>; 2]>,
-}
-
-impl Totals {
-    pub(super) fn new(legend: &Arc<Legend>, ends: [Array2<f64>; 2]) -> Self {
-        let responses =
-            legend.is_linked().then(|| ends.clone().map(|raw| legend.link.responses(raw)));
-        Self { legend: legend.clone(), ends, responses }
-    }
-
-    /// Rows by outputs, in the unit of the values.
-    pub fn at(&self, end: End) -> &Array2<f64> {
-        &self.ends[end as usize]
-    }
-
-    /// The same after the link, if that differs.
-    pub fn responses(&self, end: End) -> Option<&Array2<f64>> {
-        self.responses.as_ref().map(|responses| &responses[end as usize])
-    }
-
-    /// One of those in words, such as `probability 34.3%`.
-    pub fn describe_response(&self, end: End, row: usize, output: usize) -> Option<String> {
-        let unit = self.legend.response_unit;
-        Some(format!("{unit} {}", in_unit(unit, self.responses(end)?[[row, output]])))
-    }
-
-    /// The scope's fields, the method, the unit and the totals, and then `own`.
-    pub(super) fn fields(scope: &Scope, own: Vec<Field>) -> Vec<Field> {
-        let mut fields = vec![Kind::Text.named("method"), Kind::Text.named("unit")];
-        fields.extend(["base", "prediction"].map(|name| Kind::Number.named(name)));
-        if scope.legend.is_linked() {
-            fields.extend(["base_response", "response"].map(|name| Kind::Number.named(name)));
-        }
-        scope.fields([fields, own].concat())
-    }
-
-    /// The start of a record with those fields.
-    pub(super) fn record<'a>(&self, scope: &'a Scope, row: usize, output: usize) -> Vec<Value<'a>> {
-        let mut record = scope.record(row, output);
-        record.extend([self.legend.method.name(), self.legend.unit.name()].map(Value::Text));
-        let totals = self.ends.iter().chain(self.responses.iter().flatten());
-        record.extend(totals.map(|totals| Value::Number(totals[[row, output]])));
-        record
     }
 }

@@ -75,7 +75,7 @@ impl Explainer {
             return Err(Error::usage(cause).with_remedy(crate::Remedy::Output));
         }
         let ours = self.predict(&scope.cases)?;
-        let allowed = self.allowed_error(ours.raw.view(), tolerance);
+        let allowed = self.allowed_error(&scope.cases, tolerance)?;
         let fault = |at @ (row, output): (usize, usize)| {
             let (ours, theirs) = (ours.responses[at], theirs[[row, output - scope.shown.start]]);
             let agrees = (ours - theirs).abs() <= allowed[at];

@@ -98,6 +98,7 @@ impl Peers {
 impl Kept {
     fn add(&mut self, cases: &Cases, spec: &Spec) -> Result<()> {
         let values = cases.values()?;
+        let first_cell = self.cells.len();
         let key_columns = keys::columns_of(cases, &spec.match_columns)?;
         for (row, values) in values.outer_iter().enumerate() {
             if let Some(filter) = &spec.filter
@@ -120,6 +121,12 @@ impl Kept {
                 Some(Weights::Column(_)) => self.weights.extend(cases.numbers.row(row)),
                 None => {}
             }
+        }
+        // What the model drops must not reach a pin.
+        let features = cases.model.schema().features.iter();
+        for (&input, _) in features.filter(|(_, feature)| feature.dropped) {
+            let cells = self.cells[first_cell..].iter_mut().skip(input);
+            cells.step_by(cases.n_inputs().max(1)).for_each(|cell| *cell = f64::NAN);
         }
         self.n_read += cases.n_rows();
         Ok(())

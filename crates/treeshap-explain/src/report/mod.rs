@@ -99,7 +99,7 @@ impl<'a> Report<'a> {
                 "a report shows at most {MOST_ROWS} rows one by one"
             )));
         }
-        if options.cutoff.is_some() == options.actions.is_empty() {
+        if options.cutoff.is_some() && options.actions.is_empty() {
             return Err(Error::usage(
                 "recourse needs both a cutoff and the features that can be changed",
             ));
@@ -150,8 +150,8 @@ impl<'a> Report<'a> {
         if self.options.adverse.is_some() {
             scope.output()?;
         }
-        if let Some(cutoff) = self.options.cutoff {
-            self.explainer.recourse(none, cutoff, &self.options.actions)?;
+        if !self.options.actions.is_empty() {
+            self.explainer.recourse(none, self.options.cutoff, &self.options.actions)?;
         }
         if scope.shown.len() > MOST_OUTPUTS {
             let cause = format!(

@@ -195,8 +195,9 @@ fn row(report: &Report<'_>, explanations: &[Explanation], output: usize) -> Resu
         row.waterfall =
             Some(ours.with_subject(output, |subject| subject.waterfall(0, PLAYERS_IN_A_ROW))?);
     }
-    if let Some(cutoff) = report.options.cutoff {
-        let recourse = report.explainer.recourse(ours.cases(), cutoff, &report.options.actions)?;
+    let options = report.options;
+    if !options.actions.is_empty() {
+        let recourse = report.explainer.recourse(ours.cases(), options.cutoff, &options.actions)?;
         row.decision = Some(format!("The response is {}.", recourse.describe_decision(0)));
         for flip in &recourse.flips[0] {
             row.flips.push(FlipLine {

@@ -122,13 +122,15 @@ impl<'a, T: Into<Cell<'a>>> From<Option<T>> for Cell<'a> {
     }
 }
 
-/// How a file writes its cells.
+/// How a table writes its cells.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Dialect {
     /// Its decimal mark.
     pub mark: DecimalMark,
     /// Whether it puts a space after each separator, which is then no part of a label.
     pub is_padded: bool,
+    /// Whether a [`Cell::Null`] is Python's `None`, which scikit-learn tells from a missing value.
+    pub null_is_none: bool,
 }
 
 /// The character between a number's whole part and its fraction.

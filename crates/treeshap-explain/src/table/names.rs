@@ -50,13 +50,17 @@ pub fn count_found(wanted: &[String], titles: &[impl AsRef<str>]) -> usize {
     wanted.iter().filter(|name| !index.candidates(name).is_empty()).count()
 }
 
-/// The column with each of `wanted`.
-pub fn find_columns(wanted: &[String], titles: &[impl AsRef<str>]) -> Result<Vec<usize>> {
+/// The column with each of `wanted`. Those at the positions that `may_lack` allows need have none.
+pub fn find_columns(
+    wanted: &[String],
+    titles: &[impl AsRef<str>],
+    may_lack: impl Fn(usize) -> bool,
+) -> Result<Vec<Option<usize>>> {
     let index = Index::new(wanted, titles);
     let mut taken = HashMap::new();
-    let mut find = |name: &'_ String| match index.candidates(name)[..] {
+    let mut find = |(at, name): (usize, &String)| match index.candidates(name)[..] {
         [column] => match taken.insert(column, name.clone()) {
-            None => Ok(column),
+            None => Ok(Some(column)),
             Some(other) => Err(Error::columns(format!(
                 "column {} may be {other:?} or {name:?}; spell the names as the model does",
                 column + 1
@@ -67,13 +71,14 @@ pub fn find_columns(wanted: &[String], titles: &[impl AsRef<str>]) -> Result<Vec
             first + 1,
             second + 1
         ))),
+        [] if may_lack(at) => Ok(None),
         [] => {
             let spare = index.loose.values().flatten().map(|&column| titles[column].as_ref());
             let hint = closest_name(name, spare).map(|title| format!("; the closest is {title:?}"));
             Err(Error::columns(format!("no column is named {name:?}{}", hint.unwrap_or_default())))
         }
     };
-    wanted.iter().map(&mut find).collect()
+    wanted.iter().enumerate().map(&mut find).collect()
 }
 
 /// The column that a choice names. One that is spelt exactly comes before any other.
@@ -81,6 +86,6 @@ pub fn find_column(name: &str, titles: &[String]) -> Result<usize> {
     let mut exact = (0..titles.len()).filter(|&column| titles[column] == name);
     match (exact.next(), exact.next()) {
         (Some(column), None) => Ok(column),
-        _ => Ok(find_columns(&[name.to_owned()], titles)?[0]),
+        _ => Ok(find_columns(&[name.to_owned()], titles, |_| false)?[0].expect("it is needed")),
     }
 }

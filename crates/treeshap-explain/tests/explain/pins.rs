@@ -79,3 +79,17 @@ fn a_stored_pin_of_version_2_opens_whole() {
     assert_values(&explainer.explain(&rows).unwrap(), &[1.5, 3.0]);
     assert_eq!(explainer.pin(None).unwrap().bytes(), stored);
 }
+
+#[test]
+fn a_stored_pin_of_version_3_opens_whole() {
+    let stored = std::fs::read(fixtures().join("formats/pin-v3.json")).unwrap();
+    let explainer = open(&stored).unwrap();
+    // The model is model-v3.json, and its background one person aged 20 who owns. The offset moves
+    // the first member's probability from 20% to 30%, and the second's from 40% to 45%.
+    let rows = json!([{"age": 40, "housing": "castle", "shift": 1}, {"age": 20, "housing": "own", "shift": 1}]);
+    let found = explainer.explain(&rows).unwrap();
+    assert_values(&found, &[1.0, 6.0, 0.0, 0.0, 0.0, 0.0]);
+    let responses = found.totals().responses(End::Prediction).unwrap().clone();
+    treeshap_testkit::assert_close(&responses, &ndarray::array![[0.75], [0.4125]], 1e-15, "");
+    assert_eq!(explainer.pin(None).unwrap().bytes(), stored);
+}

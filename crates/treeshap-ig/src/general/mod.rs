@@ -53,9 +53,9 @@ impl Visit<'_> {
 struct Branch {
     node: u32,
     interval: [f64; 2],
-    /// How many conditions lie above its parent, and the one that its own edge adds.
+    /// How many conditions lie above its parent, and those that its own edge adds.
     inherited: usize,
-    added: Option<Condition>,
+    added: [Option<Condition>; 2],
 }
 
 #[derive(Debug, Default)]
@@ -63,6 +63,8 @@ pub(crate) struct Walker {
     ancestors: Vec<u32>,
     pending: Vec<Branch>,
     conditions: Vec<Condition>,
+    /// Where the path changes sides at the current split, in order; none for a switch.
+    changes: Vec<Option<Crossing>>,
 }
 
 impl Walker {
@@ -86,62 +88,99 @@ impl Walker {
             node,
             interval: [BEFORE_START, AFTER_END],
             inherited: 0,
-            added: None,
+            added: [None; 2],
         });
 
         while let Some(branch) = self.pending.pop() {
             self.conditions.truncate(branch.inherited);
-            self.conditions.extend(branch.added);
+            self.conditions.extend(branch.added.into_iter().flatten());
             let mut node = &forest.nodes[branch.node as usize];
-            // Follows the splits that both ends pass alike, up to a leaf or one that they do not.
-            let crossed = loop {
-                if node.is_leaf() {
-                    break None;
-                }
-                let (ends, only) = (paths.ends(lane, node.column()), self.ancestors.pop());
-                let [from_right, to_right] = ends.map(|end| forest.goes_right(node, end));
-                if from_right != to_right {
-                    break Some((ends, from_right, only));
+            // Follows the splits that the path never crosses, up to a leaf or one that it does.
+            while !node.is_leaf() {
+                let only = self.ancestors.pop();
+                let ends = paths.ends(lane, node.column());
+                let from_right = forest.goes_right(node, ends[0]);
+                self.find_changes(plan, node, ends, from_right);
+                if !self.changes.is_empty() {
+                    self.part(node, from_right, only, branch.interval);
+                    break;
                 }
                 node = &forest.nodes[node.child(from_right) as usize];
-            };
-            let Some(([from, to], from_right, only)) = crossed else {
+            }
+            if node.is_leaf() {
                 visit(&Visit {
                     leaf: node,
                     interval: branch.interval,
                     conditions: &self.conditions,
                 });
-                continue;
-            };
-            let (column, threshold) = (node.column(), node.threshold);
-            let moves = !plan.switching[column] && from.is_finite() && to.is_finite();
-            let crossing =
-                moves.then(|| Crossing { time: crossing_time(threshold, from, to), threshold });
-            for changed in [true, false] {
-                let child = node.child(from_right != changed);
-                if only.is_none_or(|only| only == child) {
-                    self.offer(child, branch.interval, Condition { column, changed, crossing });
-                }
             }
         }
     }
 
-    /// Queues a child, unless the condition on its edge contradicts those above it.
-    fn offer(&mut self, node: u32, [mut enters, mut leaves]: [f64; 2], condition: Condition) {
-        let time = |condition: &Condition| condition.crossing.map(|crossing| crossing.time);
-        match time(&condition) {
-            Some(time) if condition.changed => enters = enters.max(time),
-            Some(time) => leaves = leaves.min(time),
-            None => {}
+    #[inline]
+    fn find_changes(&mut self, plan: &Plan, node: &FlatNode, ends: [f64; 2], from_right: bool) {
+        let [from, to] = ends;
+        let forest = plan.forest();
+        self.changes.clear();
+        if plan.switching[node.column()] || !from.is_finite() || !to.is_finite() {
+            self.changes.extend((forest.goes_right(node, to) != from_right).then_some(None));
+            return;
         }
-        // One feature at one time is one player, which is either before or after it.
-        let same = |other: &&Condition| {
-            other.column == condition.column && time(other) == time(&condition)
-        };
-        let earlier = self.conditions.iter().find(same);
-        if enters <= leaves && earlier.is_none_or(|earlier| earlier.changed == condition.changed) {
-            let (inherited, added) =
-                (self.conditions.len(), earlier.is_none().then_some(condition));
+        for &threshold in forest.cuts(node) {
+            if (from <= threshold) != (to <= threshold) {
+                let time = crossing_time(threshold, from, to);
+                // Into an interval and out of it at one time is no change.
+                let is_now =
+                    |change: &mut Option<Crossing>| change.is_some_and(|it| it.time == time);
+                if self.changes.pop_if(is_now).is_none() {
+                    self.changes.push(Some(Crossing { time, threshold }));
+                }
+            }
+        }
+        if to < from {
+            self.changes.reverse();
+        }
+    }
+
+    /// Queues a child for each part of the path between two changes, or only the child `only`.
+    fn part(&mut self, node: &FlatNode, from_right: bool, only: Option<u32>, interval: [f64; 2]) {
+        let column = node.column();
+        for n_past in (0..=self.changes.len()).rev() {
+            let child = node.child(from_right != (n_past % 2 == 1));
+            let condition = |change: usize, changed| {
+                self.changes.get(change).map(|&crossing| Condition { column, changed, crossing })
+            };
+            let latest = n_past.checked_sub(1).and_then(|change| condition(change, true));
+            let next = condition(n_past, false);
+            if only.is_none_or(|only| only == child) {
+                self.offer(child, interval, [latest, next]);
+            }
+        }
+    }
+
+    /// Queues a child, unless the conditions on its edge contradict those above it.
+    fn offer(&mut self, node: u32, interval: [f64; 2], mut added: [Option<Condition>; 2]) {
+        let [mut enters, mut leaves] = interval;
+        let time = |condition: &Condition| condition.crossing.map(|crossing| crossing.time);
+        for slot in &mut added {
+            let Some(condition) = *slot else { continue };
+            match time(&condition) {
+                Some(time) if condition.changed => enters = enters.max(time),
+                Some(time) => leaves = leaves.min(time),
+                None => {}
+            }
+            // One feature at one time is one player, which is either before or after it.
+            let same = |other: &&Condition| {
+                other.column == condition.column && time(other) == time(&condition)
+            };
+            match self.conditions.iter().find(same) {
+                Some(earlier) if earlier.changed != condition.changed => return,
+                Some(_) => *slot = None,
+                None => {}
+            }
+        }
+        if enters <= leaves {
+            let inherited = self.conditions.len();
             self.pending.push(Branch { node, interval: [enters, leaves], inherited, added });
         }
     }

@@ -123,6 +123,7 @@ impl Timeline {
     ) -> Result<()> {
         let label = input.label(row);
         let n_raw = plan.model.n_outputs();
+        input.shift(row, &mut self.raw);
         self.players.clear();
         self.players.extend(
             self.conditions.iter().filter(|c| c.crossing.is_none()).map(|c| (c.column, None)),

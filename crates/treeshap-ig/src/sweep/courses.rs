@@ -109,7 +109,7 @@ impl Course {
         node: &FlatNode,
     ) -> [u64; 2] {
         let from = match paths.shared {
-            Some(_) if node.is_categorical() => {
+            Some(_) if node.tests_set() => {
                 let [from, _] = paths.ends(0, node.column());
                 u64::from(plan.sets.goes_right(forest, node, from)).wrapping_sub(1)
             }

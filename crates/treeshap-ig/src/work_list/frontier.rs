@@ -86,7 +86,7 @@ impl Frontier {
             Some(shared) => self.fetch::<WORDS>(forest, marks, &walk.paths, |_| shared % LANES),
             None => self.fetch::<WORDS>(forest, marks, &walk.paths, |lane| lane),
         }
-        if WORDS == SWITCHING && forest.has_categories() {
+        if WORDS == SWITCHING && forest.has_sets() {
             self.place_categories(walk.plan, forest);
         }
     }
@@ -131,7 +131,7 @@ impl Frontier {
         let mut count = 0;
         for (at, &place) in (0..).zip(places) {
             categorical[count] = at;
-            count += usize::from(nodes[(place & NODE) as usize].is_categorical());
+            count += usize::from(nodes[(place & NODE) as usize].tests_set());
         }
         let [_, _, froms, tos] = &mut self.fetched;
         let froms = &mut froms[..places.len()];

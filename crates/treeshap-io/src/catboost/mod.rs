@@ -112,7 +112,8 @@ fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> 
     for (column, hashes) in converter.categoricals.values() {
         let categories =
             Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });
-        schema.features.insert(*column, Feature { missing: Missing::Refused, categories });
+        let feature = Feature { missing: Missing::Refused, categories, ..Feature::default() };
+        schema.features.insert(*column, feature);
     }
     Ok(schema)
 }

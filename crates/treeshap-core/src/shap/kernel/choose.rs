@@ -256,7 +256,7 @@ impl Costs {
             && tree.depth() <= crowd::MOST_DEPTH;
         let takes_patterns = is_table && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
         // The pair walk tests categories one visit at a time.
-        let has_categories = || plan.forks.iter().any(|fork| fork.split.is_categorical());
+        let has_categories = || plan.forks.iter().any(|fork| fork.split.tests_set());
         let n_leaves = plan.leaf_players.iter().filter(|&&count| count > 0).count();
         let n_players: usize = plan.leaf_players.iter().map(|&count| usize::from(count)).sum();
         Self {

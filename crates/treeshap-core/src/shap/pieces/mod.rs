@@ -117,7 +117,7 @@ impl Work {
     pub fn of(sheets: &[Sheet]) -> Self {
         let mut work = Self::default();
         for sheet in sheets {
-            let weight = |step: &Step| if step.split.is_categorical() { 3 } else { 1 };
+            let weight = |step: &Step| if step.split.tests_set() { 3 } else { 1 };
             work.steps += sheet.steps.iter().map(weight).sum::<usize>();
             work.pieces += sheet.pieces.len();
             work.lookups += sheet.n_lookups();

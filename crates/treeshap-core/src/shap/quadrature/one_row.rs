@@ -50,6 +50,8 @@ pub(in crate::shap) struct RowProgram {
     rules: BTreeMap<usize, Rule>,
     /// The splits on categories, whose outcomes follow the row's own values.
     categorical: Vec<FlatNode>,
+    /// The place among those of each set, by its number in the forest.
+    places_of_sets: BTreeMap<u64, usize>,
 }
 
 /// Trees with the same numbers of points and of outputs.
@@ -179,11 +181,15 @@ impl RowProgram {
     }
 
     fn place_of_value(&mut self, split: &FlatNode) -> u32 {
-        if !split.is_categorical() {
+        if !split.tests_set() {
             return Row::place_of_value(split) as u32;
         }
-        self.categorical.push(*split);
-        (2 * self.n_columns + self.categorical.len() - 1) as u32
+        let next = self.categorical.len();
+        let place = *self.places_of_sets.entry(split.threshold.to_bits()).or_insert(next);
+        if place == next {
+            self.categorical.push(*split);
+        }
+        (2 * self.n_columns + place) as u32
     }
 
     /// Adds each row's values to `sums`. The lists are shared out like `trees` among `n_trees`.

@@ -1,25 +1,18 @@
 //! shap's rescaling: for each reference, the raw values times the change in the result over the
 //! change in the raw output. The total is right, but these are not Shapley values of the result.
-//!
-//! A softmax moves with every margin, so one ratio for each class will not do. With `L[c]` the
-//! logarithmic mean of class `c`'s two probabilities, its log-probability changes by exactly its own
-//! margin's change minus the `L`-weighted mean of all, and its probability by `L[c]` times that. For
-//! two classes this is the plain ratio.
 
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use crate::engine::{
     Block, Kernel, LANES, Portion, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
 };
-use crate::model::log_sum_exp;
+use crate::model::link::Secant;
 use crate::shap::kernel::{self, ShapKernel};
 use crate::shap::patterns::weighted::{self, REFERENCES, WeightedPairs};
-use crate::{Ensemble, Error, Link, Result, Scale, SimdLevel};
+use crate::{Ensemble, Error, Result, SimdLevel};
 
 /// Enough rows for their patterns to repeat, and few enough that their weights stay in the cache.
 const WEIGHTED_ROWS: usize = 256;
-/// Raw outputs closer than this share of their size are moved apart, or their ratio would be noise.
-const LEAST_CHANGE: f64 = 1e-6;
 
 pub(in crate::shap) struct Rescaled {
     model: Ensemble,
@@ -27,6 +20,8 @@ pub(in crate::shap) struct Rescaled {
     paired: ShapKernel,
     table: Option<WeightedBlock>,
     transform: Transform,
+    /// The one result that each raw output moves, unless the link joins them as a softmax does.
+    results: Option<Vec<usize>>,
 }
 
 #[derive(Default)]
@@ -37,61 +32,38 @@ pub(super) struct Scratch {
     references: Block,
     raw: Sums,
     pair_weights: Vec<[f64; REFERENCES]>,
-    ends: Ends,
-}
-
-/// The raw outputs of a reference and of a row, and the slopes between them.
-#[derive(Default)]
-struct Ends {
-    from: Vec<f64>,
-    to: Vec<f64>,
-    slopes: Vec<f64>,
-}
-
-impl Ends {
-    fn set(&mut self, from: ArrayView1<'_, f64>, to: ArrayView1<'_, f64>) {
-        self.from.clear();
-        self.from.extend(from);
-        self.to.clear();
-        self.to.extend(to);
-    }
-
-    /// For each result, its change over that of its raw output. The ends are overwritten.
-    fn slopes(&mut self, transform: &Transform, label: f64) -> &[f64] {
-        self.slopes.clear();
-        for (from, to) in self.from.iter_mut().zip(&mut self.to) {
-            let least = LEAST_CHANGE * from.abs().max(1.0);
-            if (*to - *from).abs() < least {
-                let middle = f64::midpoint(*from, *to);
-                *from = middle - least;
-                *to = middle + least;
-            }
-            self.slopes.push(*to - *from);
-        }
-        transform.apply(&mut self.from, label);
-        transform.apply(&mut self.to, label);
-        for (slope, (to, from)) in self.slopes.iter_mut().zip(self.to.iter().zip(&self.from)) {
-            *slope = (to - from) / *slope;
-        }
-        &self.slopes
-    }
+    secant: Secant,
 }
 
 impl Rescaled {
     pub fn new(
-        model: &Ensemble,
         paired: ShapKernel,
         table: Option<WeightedBlock>,
-        transform: Transform,
+        transform: &Transform,
     ) -> Result<Self> {
-        match model.task().link {
-            link @ (Link::Step | Link::Sorted | Link::Increasing) => {
-                Err(Error::Unsupported(format!(
-                    "the link {link:?} has no slope of its own for each output, so values cannot be rescaled"
-                )))
-            }
-            _ => Ok(Self { model: model.clone(), paired, table, transform }),
+        let model = transform.model();
+        let link = &model.task().link;
+        if !link.has_slopes() {
+            return Err(Error::Unsupported(format!(
+                "the link {link} has no slope of its own for each output, so values cannot be rescaled"
+            )));
         }
+        let results = || link.shares(model.n_outputs()).iter().map(|it| it.response).collect();
+        let results = link.is_separable().then(results);
+        Ok(Self { model: model.clone(), paired, table, transform: transform.clone(), results })
+    }
+
+    /// Finds the slopes from a reference's raw outputs to those of a row, both without its offset.
+    fn find_slopes(
+        &self,
+        input: &Portion<'_>,
+        row: usize,
+        [from, to]: [ArrayView1<'_, f64>; 2],
+        secant: &mut Secant,
+    ) {
+        let shift = |output: usize| input.shifts.map_or(0.0, |shifts| shifts[[row, output]]);
+        secant.start((0..to.len()).map(|at| [from[at] + shift(at), to[at] + shift(at)]));
+        self.transform.pass(secant, input.label(row));
     }
 
     pub(super) fn block_rows(&self) -> usize {
@@ -100,12 +72,10 @@ impl Rescaled {
 
     /// Whether a block takes all references at once. A softmax has no one slope for each pair.
     fn weighs_pairs(&self, n_rows: usize, level: SimdLevel) -> bool {
-        match (&self.table, self.model.task().link) {
-            (None, _) | (_, Link::Softmax(_)) => false,
-            (Some(table), _) => {
-                self.paired.prefers_weighted_pairs(n_rows, table.weights.len(), level)
-            }
-        }
+        let Some(table) = self.table.as_ref().filter(|_| self.results.is_some()) else {
+            return false;
+        };
+        self.paired.prefers_weighted_pairs(n_rows, table.weights.len(), level)
     }
 
     pub(super) fn add(
@@ -156,7 +126,9 @@ impl Rescaled {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Scratch { weighted, references, pair_weights, ends, .. } = scratch;
+        let Scratch { weighted, references, pair_weights, secant, raw, .. } = scratch;
+        let results = self.results.as_ref().expect("only a separable link weighs pairs");
+        raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
         pair_weights.resize(to.len(), [0.0; REFERENCES]);
         for (chunk, weights) in table.weights.chunks(REFERENCES).enumerate() {
             let first = chunk * REFERENCES;
@@ -164,15 +136,20 @@ impl Rescaled {
             for (row, ours) in to.outer_iter().enumerate() {
                 input.check_stopped()?;
                 for (at, weight) in weights.iter().enumerate() {
-                    ends.set(table.predictions.row(first + at), ours);
-                    let slopes = ends.slopes(&self.transform, input.label(row));
-                    for (output, slope) in slopes.iter().enumerate() {
+                    self.find_slopes(input, row, [table.predictions.row(first + at), ours], secant);
+                    for (output, &result) in results.iter().enumerate() {
+                        let slope = secant.slopes(result)[output];
                         pair_weights[output * to.nrows() + row][at] = weight * slope;
                     }
                 }
             }
             let pairs = WeightedPairs { references, weights: pair_weights };
-            self.paired.add_weighted_pairs(input, pairs, sums, weighted)?;
+            self.paired.add_weighted_pairs(input, pairs, raw, weighted)?;
+        }
+        for row in 0..to.nrows() {
+            for (output, &result) in results.iter().enumerate() {
+                add_scaled(raw, row, [output, result], 1.0, sums);
+            }
         }
         Ok(())
     }
@@ -188,64 +165,27 @@ impl Rescaled {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Scratch { paired, raw, ends, .. } = scratch;
+        let Scratch { paired, raw, secant, .. } = scratch;
         input.check_stopped()?;
         raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
         self.paired.add(input, 0..self.model.trees().len(), raw, paired)?;
         for row in 0..input.rows.n_rows() {
-            ends.set(from.row(row), to.row(row));
-            let value = |output: usize, column: usize| {
-                weight * raw.columns(row / LANES, output)[column].0[row % LANES]
-            };
-            self.add_row(input, row, ends, value, sums);
+            self.find_slopes(input, row, [from.row(row), to.row(row)], secant);
+            for result in 0..self.transform.n_outputs() {
+                for (output, &slope) in secant.slopes(result).iter().enumerate() {
+                    if slope != 0.0 {
+                        add_scaled(raw, row, [output, result], weight * slope, sums);
+                    }
+                }
+            }
         }
         Ok(())
     }
+}
 
-    /// `ends` are overwritten.
-    fn add_row(
-        &self,
-        input: &Portion<'_>,
-        row: usize,
-        ends: &mut Ends,
-        value: impl Fn(usize, usize) -> f64,
-        sums: &mut Sums,
-    ) {
-        let label = input.label(row);
-        let columns = 0..input.rows.n_columns();
-        let Link::Softmax(factor) = self.model.task().link else {
-            for (output, slope) in ends.slopes(&self.transform, label).iter().enumerate() {
-                for column in columns.clone() {
-                    sums.add(row, output, column, slope * value(output, column));
-                }
-            }
-            return;
-        };
-        let Ends { from, to, .. } = ends;
-        let totals = [log_sum_exp(factor, from), log_sum_exp(factor, to)];
-        let means = from;
-        for (mean, to) in means.iter_mut().zip(to) {
-            let (a, b) = (factor * *mean - totals[0], factor * *to - totals[1]);
-            let gap = (a - b).abs();
-            *mean = a.max(b).exp() * if gap > 0.0 { -(-gap).exp_m1() / gap } else { 1.0 };
-        }
-        let total: f64 = means.iter().sum();
-        for column in columns {
-            let common = means
-                .iter()
-                .enumerate()
-                .map(|(class, mean)| mean * value(class, column))
-                .sum::<f64>()
-                / total;
-            let in_log = |class| factor * (value(class, column) - common);
-            if self.transform.scale() == Scale::Loss {
-                sums.add(row, 0, column, -in_log(label as usize));
-            } else {
-                means
-                    .iter()
-                    .enumerate()
-                    .for_each(|(class, mean)| sums.add(row, class, column, mean * in_log(class)));
-            }
-        }
+/// Adds `factor` times a row's values in one raw output to those in one result.
+fn add_scaled(raw: &Sums, row: usize, [output, result]: [usize; 2], factor: f64, sums: &mut Sums) {
+    for (column, values) in raw.columns(row / LANES, output).iter().enumerate() {
+        sums.add(row, result, column, factor * values.0[row % LANES]);
     }
 }

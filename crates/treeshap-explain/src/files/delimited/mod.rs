@@ -261,6 +261,6 @@ impl Table for Delimited {
     }
 
     fn dialect(&self) -> Dialect {
-        Dialect { mark: self.decimals.mark(), is_padded: self.is_padded }
+        Dialect { mark: self.decimals.mark(), is_padded: self.is_padded, null_is_none: false }
     }
 }

@@ -133,7 +133,7 @@ impl CoalitionBlock {
         let n_octets = 1 << middle_bits;
         self.octets.clear();
         self.octets.resize(self.layout.n_outputs * n_octets, Octet::ZERO);
-        for (octets, &offset) in self.octets.chunks_exact_mut(n_octets).zip(model.offsets()) {
+        for (octets, &offset) in self.octets.chunks_exact_mut(n_octets).zip(&pair.offsets) {
             octets[0] = Octet([offset; 8]);
         }
         for leaf in &pair.leaves {

@@ -5,102 +5,138 @@ use std::f64::consts::{LN_2, LOG2_E};
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
+use crate::Link;
 use crate::engine::{Octet, Transform};
-use crate::{Ensemble, Link, Scale, Unit};
+use crate::model::link::apply_parts;
+use crate::scale::Loss;
 
-/// The transforms that have a vector form, with the factor of their raw outputs.
-#[derive(Debug, Clone, Copy)]
-enum Shape {
-    Sigmoid(f64),
-    Softmax(f64),
-    BinaryLoss(f64),
-    MulticlassLoss(f64),
-    SquaredError,
-    Other,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Curve {
-    shape: Shape,
-    transform: Transform,
-    n_outputs: usize,
-}
+#[derive(Debug, Clone)]
+pub(super) struct Curve(Transform);
 
 impl Curve {
-    pub fn new(model: &Ensemble, transform: Transform) -> Self {
-        let shape = match (transform.scale(), model.task().link, transform.unit()) {
-            (Scale::Response, Link::Sigmoid(factor), _) => Shape::Sigmoid(factor),
-            (Scale::Response, Link::Softmax(factor), _) => Shape::Softmax(factor),
-            (Scale::Loss, Link::Sigmoid(factor), _) => Shape::BinaryLoss(factor),
-            (Scale::Loss, Link::Softmax(factor), _) => Shape::MulticlassLoss(factor),
-            (Scale::Loss, Link::Identity, Unit::LogLoss) => Shape::BinaryLoss(1.0),
-            (Scale::Loss, Link::Identity, Unit::SquaredError) => Shape::SquaredError,
-            _ => Shape::Other,
-        };
-        Self { shape, transform, n_outputs: model.n_outputs() }
+    pub fn new(transform: Transform) -> Self {
+        Self(transform)
     }
 
     pub fn n_results(&self) -> usize {
-        self.transform.n_outputs()
+        self.0.n_outputs()
     }
 
     /// Replaces the first outputs of `octets`, which are outputs by coalitions, by the results.
     #[simd]
     pub fn apply<S: Simd>(&self, simd: S, octets: &mut [Octet], label: f64) {
-        let n_octets = octets.len() / self.n_outputs;
-        match self.shape {
-            Shape::Sigmoid(factor) => {
-                for octet in octets {
-                    let odds_against = exp(octet.load(simd) * -factor);
-                    *octet = Octet((odds_against + 1.0).recip().to_array());
-                }
-            }
-            Shape::BinaryLoss(factor) => {
+        let n_octets = octets.len() / self.0.model().n_outputs();
+        apply_link(simd, self.0.link(), octets, n_octets);
+        match self.0.loss() {
+            None => {}
+            Some(Loss::Binary(factor)) => {
                 for octet in octets {
                     let log_odds = octet.load(simd) * factor;
                     let linear = (-log_odds).max(0.0) * label + log_odds.max(0.0) * (1.0 - label);
                     *octet = Octet((linear + ln_1p(exp(-log_odds.abs()))).to_array());
                 }
             }
-            Shape::SquaredError => {
-                for octet in octets {
-                    let error = octet.load(simd) - label;
-                    *octet = Octet((error * error).to_array());
-                }
-            }
-            Shape::Softmax(factor) => {
-                for at in 0..n_octets {
-                    let [_, total] = exponentiate(simd, &mut octets[at..], n_octets, factor);
-                    let share = total.recip();
-                    for octet in octets[at..].iter_mut().step_by(n_octets) {
-                        *octet = Octet((octet.load(simd) * share).to_array());
-                    }
-                }
-            }
-            Shape::MulticlassLoss(factor) => {
+            Some(Loss::Multiclass(factor)) => {
                 for at in 0..n_octets {
                     let labelled = octets[label as usize * n_octets + at].load(simd);
                     let [largest, total] = exponentiate(simd, &mut octets[at..], n_octets, factor);
                     octets[at] = Octet(((largest - labelled) * factor + ln(total)).to_array());
                 }
             }
-            Shape::Other => self.apply_one_by_one(octets, label),
+            Some(Loss::Squared) => {
+                for octet in &mut octets[..n_octets] {
+                    let error = octet.load(simd) - label;
+                    *octet = Octet((error * error).to_array());
+                }
+            }
+            Some(loss) => {
+                for at in 0..n_octets {
+                    let probabilities = octets[loss.output(label) * n_octets + at].0;
+                    octets[at] = Octet(probabilities.map(|output| loss.of_one(output, label)));
+                }
+            }
         }
     }
+}
 
-    fn apply_one_by_one(&self, octets: &mut [Octet], label: f64) {
-        let n_octets = octets.len() / self.n_outputs;
-        let mut outputs = vec![0.0; self.n_outputs];
-        for coalition in 0..8 * n_octets {
-            let lane = coalition % 8;
-            let own = &mut octets[coalition / 8..];
-            for (output, octet) in outputs.iter_mut().zip(own.iter().step_by(n_octets)) {
-                *output = octet.0[lane];
+/// As [`Link::apply`], where each output is `n_octets` octets.
+#[simd]
+fn apply_link<S: Simd>(simd: S, link: &Link, octets: &mut [Octet], n_octets: usize) -> usize {
+    let n_outputs = octets.len() / n_octets;
+    match *link {
+        Link::Identity => {}
+        Link::Sigmoid(factor) => map(
+            simd,
+            octets,
+            #[inline(always)]
+            |raw| (exp(raw * -factor) + 1.0).recip(),
+        ),
+        Link::Affine([factor, shift]) => map(
+            simd,
+            octets,
+            #[inline(always)]
+            |raw| raw * factor + shift,
+        ),
+        Link::Clamped([least, greatest]) => map(
+            simd,
+            octets,
+            #[inline(always)]
+            |raw| raw.max(least).min(greatest),
+        ),
+        Link::Softmax(factor) => {
+            for at in 0..n_octets {
+                let [_, total] = exponentiate(simd, &mut octets[at..], n_octets, factor);
+                let share = total.recip();
+                for octet in octets[at..].iter_mut().step_by(n_octets) {
+                    *octet = Octet((octet.load(simd) * share).to_array());
+                }
             }
-            self.transform.apply(&mut outputs, label);
-            for (output, octet) in outputs.iter().zip(own.iter_mut().step_by(n_octets)) {
-                octet.0[lane] = *output;
+        }
+        Link::Chain(ref links) => {
+            let next = |n, link| apply_link(simd, link, &mut octets[..n * n_octets], n_octets);
+            return links.iter().fold(n_outputs, next);
+        }
+        Link::Parts(ref parts) => {
+            let apply = |link: &Link, run: &mut [Octet]| apply_link(simd, link, run, n_octets);
+            return apply_parts(parts, octets, n_octets, apply);
+        }
+        Link::Mean(ref weights) => {
+            let run = octets.len() / weights.len();
+            for at in 0..run {
+                let mut mean = f64x8::splat(simd, 0.0);
+                for (octet, &weight) in octets[at..].iter().step_by(run).zip(weights.iter()) {
+                    mean += octet.load(simd) * weight;
+                }
+                octets[at] = Octet(mean.to_array());
             }
+            return run / n_octets;
+        }
+        _ if link.takes_each_alone() => {
+            octets.iter_mut().for_each(|octet| octet.0 = octet.0.map(|raw| link.of_one(raw)));
+        }
+        _ => apply_one_by_one(link, octets, n_octets),
+    }
+    n_outputs
+}
+
+#[inline(always)]
+fn map<S: Simd>(simd: S, octets: &mut [Octet], function: impl Fn(f64x8<S>) -> f64x8<S>) {
+    for octet in octets {
+        *octet = Octet(function(octet.load(simd)).to_array());
+    }
+}
+
+fn apply_one_by_one(link: &Link, octets: &mut [Octet], n_octets: usize) {
+    let mut outputs = vec![0.0; octets.len() / n_octets];
+    for coalition in 0..8 * n_octets {
+        let lane = coalition % 8;
+        let own = &mut octets[coalition / 8..];
+        for (output, octet) in outputs.iter_mut().zip(own.iter().step_by(n_octets)) {
+            *output = octet.0[lane];
+        }
+        link.apply(&mut outputs);
+        for (output, octet) in outputs.iter().zip(own.iter_mut().step_by(n_octets)) {
+            octet.0[lane] = *output;
         }
     }
 }

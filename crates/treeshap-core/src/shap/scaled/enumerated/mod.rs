@@ -50,12 +50,12 @@ pub(super) struct Scratch {
 
 impl Enumerated {
     pub fn new(
-        model: &Ensemble,
         table: Option<WeightedBlock>,
-        transform: Transform,
+        transform: &Transform,
         index: Index,
         leading: &[u32],
     ) -> Result<Self> {
+        let model = transform.model();
         let mut leaders = leading.to_vec();
         leaders.sort_unstable();
         leaders.dedup();
@@ -71,7 +71,7 @@ impl Enumerated {
         Ok(Self {
             model: model.clone(),
             table,
-            curve: Curve::new(model, transform),
+            curve: Curve::new(transform.clone()),
             players: leading.iter().map(player_of).collect(),
             weights: (0..=leaders.len()).map(|count| SizeWeights::new(index, count)).collect(),
             task_pairs: (TASK_NUMBERS / most_numbers).max(1),
@@ -121,6 +121,8 @@ impl Enumerated {
         let n_results = self.curve.n_results();
         let mut totals = vec![0.0; self.leaders.len() * n_results];
         let mut pair = Pair::default();
+        pair.offsets = self.model.offsets().to_vec();
+        input.shift(row, &mut pair.offsets);
         for &(reference, weight) in references {
             input.check_stopped()?;
             let tile = input.rows.tile(row / LANES);

@@ -19,6 +19,8 @@ pub(super) struct Pair {
     /// The players on which some split tells the two apart. No other can have any value.
     pub players: Vec<usize>,
     pub leaves: Vec<Reach>,
+    /// What they add to: the model's offsets, moved by the row's own.
+    pub offsets: Vec<f64>,
     pending: Vec<Reach>,
 }
 
