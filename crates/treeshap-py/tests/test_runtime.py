@@ -84,7 +84,7 @@ def test_a_missing_file_and_a_pickle_are_refused(tmp_path):
         TreeExplainer(tmp_path / "model.pkl")
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/pipelines.md"])
 def test_the_manuals_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "fixtures").symlink_to(ROOT / "fixtures")
     monkeypatch.chdir(tmp_path)

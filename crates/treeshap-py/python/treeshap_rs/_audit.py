@@ -21,7 +21,7 @@ Adverse = Literal["high", "low"]
 
 
 class Auditable(Explainer):
-    """In every method `y` and `references` are as in `explain`, and `output` picks one of several."""
+    """In every method `y`, `references` and `offset` are as in `explain`; `output` picks one."""
 
     def reasons(
         self,
@@ -32,6 +32,7 @@ class Auditable(Explainer):
         top: int = 4,
         output: Output = None,
         references: Any = None,
+        offset: Any = None,
         bootstrap: int = 0,
         seed: int = 0,
     ) -> Reasons:
@@ -44,7 +45,7 @@ class Auditable(Explainer):
         """
         if bootstrap < 0 or seed < 0:
             raise ValueError("bootstrap and seed cannot be negative")
-        question = self._read(X, y, references).ask(output)
+        question = self._read(X, y, references, offset).ask(output)
         found = question.reasons(str(adverse), _top(top), bootstrap, seed)
         return Reasons(unit=self.unit, fingerprint=self.fingerprint, **found)
 
@@ -54,6 +55,7 @@ class Auditable(Explainer):
         y: Any = None,
         *,
         references: Any = None,
+        offset: Any = None,
         predictions: Any = None,
         tolerance: float = 1e-5,
     ) -> Verification:
@@ -63,7 +65,7 @@ class Auditable(Explainer):
             predictions: A production system's own responses, rows by outputs, to check as well.
             tolerance: How far those may be from ours, as a share of their size.
         """
-        request = self._read(X, y, references)
+        request = self._read(X, y, references, offset)
         if predictions is not None:
             check_order(
                 "predictions", None if request.is_row else index_of(X), index_of(predictions)
@@ -74,20 +76,32 @@ class Auditable(Explainer):
         return Verification(request.cases.n_rows, *request.ask().verify(predictions, tolerance))
 
     def coalitions(
-        self, row: Any, y: Any = None, *, references: Any = None, output: Output = None
+        self,
+        row: Any,
+        y: Any = None,
+        *,
+        references: Any = None,
+        offset: Any = None,
+        output: Output = None,
     ) -> dict[tuple[str, ...], float]:
         """For one row, the prediction for every subset of known features, of at most 20."""
-        names, values = self._one_row(row, y, references).ask(output).coalitions()
+        names, values = self._one_row(row, y, references, offset).ask(output).coalitions()
         return {
             tuple(name for at, name in enumerate(names) if known >> at & 1): value
             for known, value in enumerate(values)
         }
 
     def leaf_shares(
-        self, row: Any, known: Features, *, references: Any = None, output: Output = None
+        self,
+        row: Any,
+        known: Features,
+        *,
+        references: Any = None,
+        offset: Any = None,
+        output: Output = None,
     ) -> list[LeafShare]:
         """For one row and subset, the leaves whose values, by their shares, add to the raw output."""
-        question = self._one_row(row, None, references).ask(output)
+        question = self._one_row(row, None, references, offset).ask(output)
         return [LeafShare(*leaf) for leaf in question.leaf_shares(_choices.listed(known))]
 
     def compare(
@@ -99,12 +113,13 @@ class Auditable(Explainer):
         adverse: Adverse | None = None,
         top: int = 4,
         output: Output = None,
+        offset: Any = None,
     ) -> Comparison:
         """What shifts when another explainer, with another background or method, explains the rows.
 
         Without `adverse`, each row's `top` features are its largest of either sign.
         """
-        ours, theirs = self._read(X, y).ask(output), other._read(X, y).ask(output)
+        ours, theirs = (it._read(X, y, offset=offset).ask(output) for it in (self, other))
         (first, second), players, changed, replaced = ours.compare(theirs, adverse, _top(top))
         means = {name: (means[0], means[1]) for name, means, _ in players}
         changes = {name: change for name, _, change in players}
@@ -113,16 +128,20 @@ class Auditable(Explainer):
     def recourse(
         self,
         X: Any,
-        cutoff: float,
-        features: Actions,
+        cutoff: float | None = None,
+        features: Actions | None = None,
         *,
         output: Output = None,
+        offset: Any = None,
     ) -> Recourse:
         """The nearest change in each of `features` that flips the decision `response >= cutoff`.
 
-        These are facts about the model, not causes or promises.
+        The cutoff is by default the model's own tuned or fixed threshold. These are facts about the
+        model, not causes or promises.
         """
-        found = self._read(X).ask(output).recourse(cutoff, _actions(features))
+        if features is None:
+            raise TypeError("recourse needs the features that can be changed")
+        found = self._read(X, offset=offset).ask(output).recourse(cutoff, _actions(features))
         return Recourse([Flip(*fields) for fields in flips] for flips in found)
 
     def report(
@@ -139,6 +158,7 @@ class Auditable(Explainer):
         cutoff: float | None = None,
         features: Actions = (),
         references: Any = None,
+        offset: Any = None,
         title: str | None = None,
     ) -> None:
         """Writes one HTML page of plots, reasons and checks, as the command's `report` does.
@@ -157,8 +177,9 @@ class Auditable(Explainer):
             "actions": _actions(features),
         }
         others = [against] if isinstance(against, Explainer) else against
-        question = self._read(X, y, references).ask(output)
-        if doubt := question.report(path, [other._engine for other in others], contents):
+        question = self._read(X, y, references, offset).ask(output)
+        engines = [other._for_form_of(X)._engine for other in others]
+        if doubt := question.report(path, engines, contents):
             warn(f"the report's rows are not verified: {doubt}")
 
     def pin(self, path: str | os.PathLike[str], note: str | None = None) -> str:
@@ -169,8 +190,8 @@ class Auditable(Explainer):
         """
         return self._engine.pin(path, note, self._run())
 
-    def _one_row(self, row: Any, y: Any, references: Any) -> Request:
-        request = self._read(row, y, references)
+    def _one_row(self, row: Any, y: Any, references: Any, offset: Any) -> Request:
+        request = self._read(row, y, references, offset)
         if request.cases.n_rows != 1:
             raise ValueError(f"expected one row, not {request.cases.n_rows}")
         return request

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import json
 import os
 import sys
@@ -17,8 +18,9 @@ from ._choices import Codes, Features
 from ._explanation import Explanation, Output
 from ._notices import warn
 from ._sources import Source, source_of
-from ._tables import FLOATS, Reader, check_order, column_of, index_of
-from ._witness import Witness
+from ._tables import FLOATS, Reader, check_order, column_of, index_of, offsets_of
+from ._witness import Witness, was_refitted
+from .sklearn_export import Form
 
 Array = NDArray[np.float64]
 #: True to show progress on stderr, or a function of the rows done and the rows in all.
@@ -39,11 +41,11 @@ class Request(NamedTuple):
         self,
         output: Output = None,
         progress: Progress = False,
-        engine: _native.Engine | None = None,
+        tree_limit: int | None = None,
     ) -> _native.Question:
         run = self.explainer._run(progress, self.cases.n_rows)
         name = None if output is None else _choices.name(output)
-        return _native.Question(engine or self.explainer._engine, self.cases, name, run)
+        return _native.Question(self.explainer._engine_for(tree_limit), self.cases, name, run)
 
     def shaped(self, array: Array) -> Array:
         """Drops the axis of a single output, and that of a 1-D row."""
@@ -58,11 +60,15 @@ class Request(NamedTuple):
             )
 
     def explanation(
-        self, legend: _native.Legend, arrays: Sequence[Array], started: float
+        self, legend: _native.Legend, arrays: Sequence[Any], started: float
     ) -> Explanation:
-        """`arrays` are the values, the base values and the predictions."""
-        values, base_values, predictions = arrays
-        base_responses, responses = legend.responses(base_values), legend.responses(predictions)
+        """`arrays` are the values, the base values, the predictions and any members' responses."""
+        values, base_values, predictions, responses = arrays
+        base_responses = None
+        if responses is None:
+            base_responses = legend.responses(base_values)
+            responses = legend.responses(predictions)
+        offsets = self.cases.offsets
         data, labels = self.cases.by_player(legend)
         return Explanation(
             values=self.shaped(values),
@@ -70,6 +76,7 @@ class Request(NamedTuple):
             predictions=self.shaped(predictions),
             base_responses=None if base_responses is None else self.shaped(base_responses),
             responses=None if responses is None else self.shaped(responses),
+            offsets=None if offsets is None else self.shaped(offsets),
             data=data[0] if self.is_row else data,
             categories={player: dict(pairs) for player, pairs in labels.items()},
             groups=legend.groups,
@@ -114,11 +121,14 @@ class Explainer:
         self.n_jobs = n_jobs
         if scale not in ("raw", "response", "probability", "loss"):
             raise ValueError(f"the scale {scale!r} is not raw, response, probability or loss")
-        source = source_of(model)
+        data, names, weights = _choices.unwrap(data, weights)
+        source = source_of(model, Form.of(data))
         if label_columns is not None:
             source = source._replace(label_columns=_choices.listed(label_columns))
         self._load(source)
-        data, names, weights = _choices.unwrap(data, weights)
+        #: A pipeline that must be described again for rows of another form, and its explainers.
+        self._pipeline = model if any(source.what_matters) else None
+        self._twins: dict[Form, Explainer] = {}
         choices = choices | {
             "scale": None if scale == "raw" else scale,
             "paired": bool(paired),
@@ -174,7 +184,12 @@ class Explainer:
     def __getstate__(self) -> dict[str, Any]:
         native = ("_model", "_reader", "_legend", "_limited")
         state = {name: value for name, value in vars(self).items() if name not in native}
-        return state | {"_engine": self._engine.snapshot(), "_witness": None}
+        return state | {
+            "_engine": self._engine.snapshot(),
+            "_witness": None,
+            "_pipeline": None,
+            "_twins": {},
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Compiling waits for the first call, by when a worker has had its chance to set n_jobs.
@@ -204,17 +219,24 @@ class Explainer:
         return self._model.fingerprint
 
     def explain(
-        self, X: Any, y: Any = None, *, references: Any = None, progress: Progress = False
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        references: Any = None,
+        offset: Any = None,
+        progress: Progress = False,
     ) -> Explanation:
         """The values with their base, prediction, names and unit, and the plots of them.
 
         `y` holds the labels when the loss is explained, and `references` a row for each row of `X`
-        when they are paired.
+        when they are paired. `offset` is each row's `base_margin`, `init_score` or `baseline`,
+        which goes into its base value.
         """
         started = time.perf_counter()
-        request = self._read(X, y, references)
+        request = self._read(X, y, references, offset)
         run = self._run(progress, request.cases.n_rows)
-        return request.explanation(*self._engine.explain(request.cases, run), started)
+        return request.explanation(*request.explainer._engine.explain(request.cases, run), started)
 
     def _run(self, progress: Progress = False, n_rows: int = 0) -> Run:
         if not progress:
@@ -240,8 +262,33 @@ class Explainer:
             limited = self._limited = rounds, self._engine.with_model(model)
         return limited[1]
 
-    def _read(self, data: Any, y: Any = None, references: Any = None) -> Request:
+    def _for_form_of(self, data: Any) -> Explainer:
+        """Itself or, if its pipeline computes otherwise on rows of this form, its twin for them."""
+        source = self._source
+        if not any(source.what_matters) or (form := source.form_of(data)) == source.form:
+            return self
+        if form not in self._twins:
+            if self._pipeline is None or was_refitted(self._pipeline, source):
+                raise ValueError(
+                    "the pipeline computes otherwise on float32 or sparse rows, and this explainer"
+                    " was made for rows of another form; make it with data= in the form of these"
+                )
+            twin = copy.copy(self)
+            twin._load(source_of(self._pipeline, form))
+            twin._adopt(self._engine.with_model(twin._model))
+            twin._witness = Witness.of(self._pipeline, twin._source, twin._model)
+            self._twins[form] = twin
+        self._twins[form].n_jobs = self.n_jobs
+        return self._twins[form]
+
+    def _read(
+        self, data: Any, y: Any = None, references: Any = None, offset: Any = None
+    ) -> Request:
+        if (explainer := self._for_form_of(data)) is not self:
+            return explainer._read(data, y, references, offset)
         rows, is_row = self._reader.rows(data)
+        if offset is not None and not is_row:
+            check_order("offsets", index_of(data), index_of(offset))
         if not self._takes_bare_rows and not is_row:
             index = index_of(data)
             check_order("labels", index, index_of(y))
@@ -252,6 +299,8 @@ class Explainer:
             None if y is None else column_of(y),
             None if references is None else self._reader.rows(references)[0],
         )
+        if (offsets := offsets_of(data, offset, cases.n_rows)) is not None:
+            cases = cases.with_offsets(offsets)
         for notice in cases.notices:
             warn(notice)
         if self._witness:
@@ -266,15 +315,24 @@ class Explainer:
             self._witness = None
 
     def _values(
-        self, engine: _native.Engine, data: Any, y: Any, references: Any, progress: Progress
+        self,
+        data: Any,
+        y: Any,
+        references: Any,
+        offset: Any,
+        progress: Progress,
+        tree_limit: int | None = None,
     ) -> Array:
+        explainer = self._for_form_of(data)
+        engine = explainer._engine_for(tree_limit)
         is_array = type(data) is np.ndarray and data.ndim == 2 and data.dtype in FLOATS
-        if is_array and self._takes_bare_rows and y is references is None and data.flags.aligned:
-            if self._witness:
-                self._ask_witness(self._witness, data)
+        is_bare = self._takes_bare_rows and y is references is offset is None
+        if is_array and is_bare and data.flags.aligned:
+            if explainer._witness:
+                explainer._ask_witness(explainer._witness, data)
             values = engine.values_of_numbers(data, self._run(progress, len(data)))
             return values[..., 0] if values.shape[2] == 1 else values
-        request = self._read(data, y, references)
+        request = explainer._read(data, y, references, offset)
         request.warn_of_order()
         _, arrays = engine.explain(request.cases, self._run(progress, request.cases.n_rows))
         return request.shaped(arrays[0])

@@ -44,6 +44,9 @@ class Subject(NamedTuple):
     legend: _native.Legend
     values: Array
     totals: list[Array]
+    #: Only where they do not follow from the predictions.
+    responses: Array | None
+    offsets: Array | None
     data: Array
     labels: dict[int, list[tuple[float, str]]]
     output: int
@@ -63,9 +66,12 @@ class Explanation:
     base_values: Array
     #: The model's own prediction, computed apart from the values: rows by outputs.
     predictions: Array
-    #: The base values and the predictions after the model's link, unless they are that already.
+    #: The base values and the predictions after the model's link, unless they are that already. A
+    #: mean over members with links of their own has responses, but none for the base values.
     base_responses: Array | None
     responses: Array | None
+    #: Each row's offset, if it was given one. The base values include it.
+    offsets: Array | None
     #: The rows as the model read them, with codes in place of labels and NaN for a group.
     data: NDArray[Any]
     #: For each categorical feature, by position, the label of each code in `data`.
@@ -104,6 +110,12 @@ class Explanation:
             shown[..., feature] = np.frompyfunc(labels.get, 2, 1)(*[self.data[..., feature]] * 2)
         return shown
 
+    @property
+    def factors(self) -> Array:
+        """Under a log link, what each feature multiplies `base_responses` by."""
+        self._legend.check_factors()
+        return np.exp(self.values)
+
     def to_shap(self) -> Any:
         """The same as a `shap.Explanation`, for shap's plots."""
         try:
@@ -122,9 +134,13 @@ class Explanation:
             compute_time=self.compute_time,
         )
 
-    def waterfall(self, row: int = 0, *, top: int = 10, output: Output = None) -> Plot:
-        """One row, from its base value to its prediction."""
-        return Plot(_native.waterfall(self._subject(output), self._row(row), top))
+    def waterfall(
+        self, row: int = 0, *, top: int = 10, output: Output = None, factors: bool = False
+    ) -> Plot:
+        """One row, from its base value to its prediction; under a log link also as `factors`."""
+        if factors:
+            self._legend.check_factors()
+        return Plot(_native.waterfall(self._subject(output), self._row(row), top, factors))
 
     def side_by_side(
         self,
@@ -181,10 +197,13 @@ class Explanation:
     def _subject(self, output: Output) -> Subject:
         data = np.atleast_2d(self.data)
         shape = len(data), self._legend.n_outputs
+        responses = self.responses if self.base_responses is None else None
         return Subject(
             self._legend,
             self.values.reshape(shape[0], data.shape[1], shape[1]),
             [np.reshape(total, shape) for total in (self.base_values, self.predictions)],
+            None if responses is None else np.reshape(responses, shape),
+            None if self.offsets is None else np.reshape(self.offsets, (len(data), -1)),
             data,
             {player: list(labels.items()) for player, labels in self.categories.items()},
             self._output(output),

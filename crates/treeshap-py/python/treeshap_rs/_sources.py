@@ -4,16 +4,14 @@ from __future__ import annotations
 
 import functools
 import json
-import math
 import os
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from . import _native, sklearn_export
+from .sklearn_export import Form
 
 ALL_ROUNDS = -1
 #: The boosters' wrappers are scikit-learn estimators too, so they come first.
@@ -32,6 +30,26 @@ class Source(NamedTuple):
     path: str | None = None
     #: Whether an array of objects becomes float64 before the library sees it.
     widens_objects: bool = False
+    #: Whether float32 columns, and whether sparse rows, change what its pipeline predicts.
+    what_matters: tuple[bool, bool] = (False, False)
+    #: The form of rows that it was described for, as far as that matters.
+    form: Form = Form()
+
+    def form_of(self, rows: Any) -> Form:
+        """What matters to it of the form of some rows. Those without types have its own."""
+        if not hasattr(rows, "shape") or "pyarrow" in packages(rows):
+            return self.form
+        singles_matter, sparsity_matters = self.what_matters
+        dtypes = Form.of(rows).dtypes if singles_matter and _may_have_singles(rows) else ()
+        return Form(dtypes, sparsity_matters and hasattr(rows, "tocsr"))
+
+
+def _may_have_singles(rows: Any) -> bool:
+    """Listing a frame's types takes longer than explaining a row does."""
+    blocks = getattr(getattr(rows, "_mgr", None), "blocks", None)
+    if blocks is None:
+        return True
+    return any(block.dtype.kind == "f" and block.dtype.itemsize == 4 for block in blocks)
 
 
 def packages(value: Any) -> frozenset[str]:
@@ -45,17 +63,26 @@ def _packages(kind: type) -> frozenset[str]:
     return frozenset(cls.__module__.partition(".")[0] for cls in kind.__mro__)
 
 
-def source_of(model: Any) -> Source:
+def is_cross_validated(model: Any) -> bool:
+    """LightGBM's CVBooster claims to have every attribute, so only its class can tell."""
+    return any(cls.__name__ == "CVBooster" for cls in type(model).__mro__)
+
+
+def source_of(model: Any, form: Form | None = None) -> Source:
+    """`form` is that of the rows which a pipeline is given."""
     if isinstance(model, (str, os.PathLike)):
         return Source(_native.read(model), path=os.path.abspath(model))
     if isinstance(model, Mapping):
         return Source(json.dumps(dict(model), default=_plain).encode())
-    for library, read in zip(LIBRARIES, (_xgboost, _lightgbm, _catboost, _sklearn), strict=True):
-        if library in packages(model):
-            return read(model)
+    if sklearn_export.booster_library(model) and not is_cross_validated(model):
+        return _booster(model)
+    if sklearn_export.is_tree_model(model):
+        return Source(sklearn_export.to_json(model), classes=_classes(model))
+    if packages(model) & set(LIBRARIES):
+        return _wrapper(model, form or Form())
     raise TypeError(
         f"cannot explain a {type(model).__name__}: pass a fitted XGBoost, LightGBM, CatBoost or"
-        " scikit-learn tree model, shap's tree dictionary, or the path of a model file"
+        " scikit-learn model or pipeline, shap's tree dictionary, or the path of a model file"
     )
 
 
@@ -72,41 +99,21 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a tree dictionary cannot hold a {type(value).__name__}")
 
 
-def _xgboost(model: Any) -> Source:
-    if not hasattr(model, "get_booster"):
-        return Source(bytes(model.save_raw("ubj")), ALL_ROUNDS, math.nan)
-    booster = model.get_booster()
-    best = booster.attr("best_iteration")
-    missing = math.nan if model.missing is None else float(model.missing)
-    rounds = ALL_ROUNDS if best is None else int(best) + 1
-    return Source(bytes(booster.save_raw("ubj")), rounds, missing)
+def _booster(model: Any) -> Source:
+    data, rounds, missing = sklearn_export.booster_file(model, xgboost_format="ubj")
+    library = sklearn_export.booster_library(model)
+    if library == "catboost":
+        return Source(data, classes=_classes(model))
+    is_wrapper = library == "lightgbm" and not hasattr(model, "model_to_string")
+    classes = _classes(model) if library == "lightgbm" else None
+    return Source(data, rounds or ALL_ROUNDS, missing, classes, widens_objects=is_wrapper)
 
 
-def _lightgbm(model: Any) -> Source:
-    if any(cls.__name__ == "CVBooster" for cls in type(model).__mro__):
-        raise ValueError("a CVBooster is a model for each fold; pass one of its .boosters")
-    is_wrapper = not hasattr(model, "model_to_string")
-    if is_wrapper and hasattr(model, "classes_") and model.get_params().get("pred_early_stop"):
-        raise ValueError(
-            "with pred_early_stop, predict uses other trees for each row, which cannot be"
-            " explained exactly; turn it off with set_params"
-        )
-    booster = model.booster_ if is_wrapper else model
-    rounds = booster.best_iteration if booster.best_iteration > 0 else ALL_ROUNDS
-    text = booster.model_to_string(num_iteration=-1)
-    return Source(text.encode(), rounds, classes=_classes(model), widens_objects=is_wrapper)
-
-
-def _sklearn(model: Any) -> Source:
-    return Source(sklearn_export.to_json(model), classes=_classes(model))
-
-
-def _catboost(model: Any) -> Source:
-    if not model.is_fitted():
-        raise ValueError(f"this {type(model).__name__} has not been fitted")
-    if model.get_text_feature_indices() or model.get_embedding_feature_indices():
-        raise ValueError("CatBoost's text and embedding features cannot be explained exactly")
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
-        return Source(path.read_bytes(), classes=_classes(model))
+def _wrapper(model: Any, form: Form) -> Source:
+    description = sklearn_export.Description(model, form)
+    singles_matter, sparsity_matters = matters = description.what_matters()
+    relevant = Form(form.dtypes if singles_matter else (), form.is_sparse and sparsity_matters)
+    if relevant != form:
+        # Types that change nothing must not change a fingerprint either.
+        return _wrapper(model, relevant)
+    return Source(description.to_json(), widens_objects=True, what_matters=matters, form=form)

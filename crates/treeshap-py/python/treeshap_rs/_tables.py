@@ -26,6 +26,8 @@ class Columns(NamedTuple):
     column: Callable[[int], Column]
     #: Where the native code can find columns of numbers by itself.
     blocks: Blocks | None = None
+    #: Whether scikit-learn would see a null in it as None, which it tells from NaN.
+    null_is_none: bool = True
 
 
 Rows = NDArray[Any] | Columns | _native.Sparse | list[dict[Any, Any]]
@@ -88,8 +90,6 @@ class Reader:
     def _pool(self, pool: Any) -> Rows:
         if pool.get_cat_feature_indices():
             raise ValueError("a Pool does not give its categories back; pass the frame")
-        if np.size(pool.get_baseline()):
-            raise ValueError("a Pool with a baseline cannot be read; pass the frame")
         names = pool.get_feature_names()
         return self._array(pool.get_features(), names if any(names) else None)[0]
 
@@ -97,8 +97,6 @@ class Reader:
         if "Quantile" in type(matrix).__name__:
             kind = type(matrix).__name__
             raise ValueError(f"a {kind} holds only the rows' bins; pass the rows themselves")
-        if matrix.get_base_margin().size:
-            raise ValueError("a DMatrix with a base margin cannot be read; pass the frame")
         entries, names = matrix.get_data(), matrix.feature_names
         labels = _dmatrix_labels(matrix)
         if labels is None:
@@ -191,7 +189,11 @@ def _polars(frame: Any) -> Columns:
 
 def _arrow(table: Any) -> Columns:
     names = header(*table.schema.names)
-    return Columns(names, table.num_rows, lambda at: _columns.of_arrow(table.column(at)))
+
+    def column(at: int) -> Column:
+        return _columns.of_arrow(table.column(at))
+
+    return Columns(names, table.num_rows, column, null_is_none=False)
 
 
 def _sparse(matrix: Any, is_absent_missing: bool = False) -> _native.Sparse:
@@ -217,6 +219,27 @@ def _dmatrix_labels(matrix: Any) -> Sequence[Any] | None:
         return None
     categories = matrix.get_categories(export_to_arrow=True)
     return None if categories.empty() else [labels for _, labels in categories.to_arrow()]
+
+
+def offsets_of(data: Any, offset: Any, n_rows: int) -> NDArray[np.float64] | None:
+    """Rows by outputs: the offsets that were given, or those inside a `DMatrix` or a `Pool`."""
+    getters = (name for name in ("get_base_margin", "get_baseline") if hasattr(type(data), name))
+    if (getter := next(getters, None)) and np.size(own := getattr(data, getter)()):
+        if offset is not None:
+            raise ValueError(f"this {type(data).__name__} has offsets already; leave out offset=")
+        return np.array(own, np.float64).reshape(n_rows, -1)
+    if offset is None:
+        return None
+    try:
+        offsets = np.array(offset, np.float64)
+    except (TypeError, ValueError):
+        raise ValueError("offset must hold a number for each row and output") from None
+    if offsets.ndim > 2:
+        raise ValueError(f"offset must be rows by outputs, not of the shape {offsets.shape}")
+    if offsets.ndim == 0:
+        return np.full((n_rows, 1), offsets)
+    is_flat = offsets.ndim == 1
+    return offsets.reshape((1, -1) if n_rows == 1 else (-1, 1)) if is_flat else offsets
 
 
 def index_of(data: Any) -> Any:

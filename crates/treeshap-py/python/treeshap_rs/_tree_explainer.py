@@ -9,7 +9,6 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _native
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features
@@ -23,9 +22,9 @@ class TreeExplainer(Auditable):
     """Exact SHAP values of a tree ensemble, with shap's arguments and shapes.
 
     Args:
-        model: A fitted XGBoost, LightGBM, CatBoost or scikit-learn model, shap's tree dictionary,
-            or the path of a model file or a pinned explainer. What its own `predict` returns is
-            what is explained.
+        model: A fitted XGBoost, LightGBM, CatBoost or scikit-learn model, a pipeline or wrapper
+            around one, shap's tree dictionary, or the path of a model file or a pinned explainer.
+            What its own `predict` returns is what is explained, in the columns that it takes.
         data: Background rows, all of which are used, or a shap masker. Without them the values
             are path-dependent.
         model_output: "raw"; or "probability", "predict_proba" or "log_loss" for shap's rescaling
@@ -129,7 +128,7 @@ class TreeExplainer(Auditable):
 
             def base_loss(label: Any) -> Any:
                 cases = engine.read(self.data[:1], [label], None)
-                _, (_, base_values, _) = engine.explain(cases, self._run())
+                _, (_, base_values, *_) = engine.explain(cases, self._run())
                 return base_values[0, 0]
 
             return base_loss
@@ -139,10 +138,16 @@ class TreeExplainer(Auditable):
         return self._for_each_class(np.float64(values[0]), 1) if is_scalar else np.array(values)
 
     def explain(
-        self, X: Any, y: Any = None, *, references: Any = None, progress: Progress = False
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        references: Any = None,
+        offset: Any = None,
+        progress: Progress = False,
     ) -> Explanation:
         self._latest_limit = None
-        return super().explain(X, y, references=references, progress=progress)
+        return super().explain(X, y, references=references, offset=offset, progress=progress)
 
     def shap_values(
         self,
@@ -154,6 +159,7 @@ class TreeExplainer(Auditable):
         from_call: bool = False,
         *,
         references: Any = None,
+        offset: Any = None,
         progress: Progress = False,
     ) -> Array:
         """The values: rows by features, and by outputs if there are several.
@@ -167,10 +173,11 @@ class TreeExplainer(Auditable):
             check_additivity: shap's own flag; raw values are always checked against the prediction.
             from_call: shap's own flag; the result is the same either way.
             references: A row for each row of `X`, if the explainer is paired.
+            offset: Each row's offset, which changes the values only on a scale after the link.
             progress: True for a line on stderr, or a function of the rows done and the total.
         """
         _refuse_approximation(approximate)
-        values = self._values(self._limit_to(tree_limit), X, y, references, progress)
+        values = self._values(X, y, references, offset, progress, self._limit_to(tree_limit))
         return self._for_each_class(values, 0)
 
     def shap_interaction_values(
@@ -222,10 +229,11 @@ class TreeExplainer(Auditable):
         base_values = self._for_each_class(result.base_values, 1)
         return dataclasses.replace(result, values=values, base_values=base_values).to_shap()
 
-    def _limit_to(self, tree_limit: int | None) -> _native.Engine:
-        engine = self._engine_for(tree_limit)
+    def _limit_to(self, tree_limit: int | None) -> int | None:
+        """Checks a limit, and keeps it for `expected_value`."""
+        self._engine_for(tree_limit)
         self._latest_limit = tree_limit
-        return engine
+        return tree_limit
 
     def _for_each_class(self, positive: Any, total: int) -> Array:
         """Under "predict_proba", a binary model has a column for either class, which add to `total`."""

@@ -69,18 +69,28 @@ class TreeIG(Auditable):
             )
 
     def attribute(
-        self, X: Any, y: Any = None, *, references: Any = None, progress: Progress = False
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        references: Any = None,
+        offset: Any = None,
+        progress: Progress = False,
     ) -> Array:
         """The values, in the shape of `TreeExplainer.shap_values`."""
-        return self._values(self._engine, X, y, references, progress)
+        return self._values(X, y, references, offset, progress)
 
-    def explain_each_baseline(self, X: Any, y: Any = None) -> list[Explanation]:
+    def explain_each_baseline(
+        self, X: Any, y: Any = None, *, offset: Any = None
+    ) -> list[Explanation]:
         """One explanation for each baseline, in order, instead of their mean."""
         started = time.perf_counter()
-        request = self._read(X, y)
+        request = self._read(X, y, offset=offset)
         return [request.explanation(*found, started) for found in request.ask().each_baseline()]
 
-    def trace(self, X: Any, y: Any = None, *, references: Any = None) -> list[list[Event]]:
+    def trace(
+        self, X: Any, y: Any = None, *, references: Any = None, offset: Any = None
+    ) -> list[list[Event]]:
         """For each row, its jumps: features that switch first, then the others in order of time.
 
         It needs one baseline, or paired ones.
@@ -90,5 +100,5 @@ class TreeIG(Auditable):
                 Event(at, feature, threshold, jump[0] if len(jump) == 1 else jump)
                 for at, feature, threshold, jump in events
             ]
-            for events in self._read(X, y, references).ask().trace()
+            for events in self._read(X, y, references, offset).ask().trace()
         ]

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._sources import LIBRARIES, Source, packages, source_of
+from ._sources import LIBRARIES, Source, is_cross_validated, packages, source_of
+from .sklearn_export import KNOWN_MODULES
 
 Array = NDArray[np.float64]
 ROWS_ASKED = 32
@@ -37,7 +38,9 @@ class Witness:
         self._categorical = model.categorical
         self._library = next(name for name in LIBRARIES if name in packages(fitted))
         self._process = os.getpid()
-        self._method = next(name for name in RESPONSES if hasattr(fitted, name))
+        self._is_folds = is_cross_validated(fitted)
+        methods = (name for name in RESPONSES if hasattr(fitted, name))
+        self._method = "predict" if self._is_folds else next(methods)
         self.has_own_predict = _is_overridden(fitted)
 
     @classmethod
@@ -65,7 +68,7 @@ class Witness:
             fault = next((verdict for verdict in verdicts if verdict is not None), "")
         if not fault:
             return self.has_own_predict
-        if self._was_refitted():
+        if was_refitted(self._fitted, self._source):
             return False
         raise ValueError(
             f"this {type(self._fitted).__name__} does not predict what its trees do: {fault}. Its"
@@ -112,6 +115,7 @@ class Witness:
         for method, keywords in self._questions():
             try:
                 answer = getattr(self._fitted, method)(self._wrapped(rows), **keywords)
+                answer = np.mean(answer, axis=0) if self._is_folds else answer
                 theirs = _as_matrix(answer, *ours[0][0].shape)
             except Exception:  # Each library has its own errors for rows that it does not take.
                 continue
@@ -136,25 +140,25 @@ class Witness:
         names = None if hasattr(rows, "iloc") else self._fitted.feature_names
         return xgboost.DMatrix(rows, feature_names=names, enable_categorical=True, nthread=1)
 
-    def _was_refitted(self) -> bool:
-        try:
-            now = source_of(self._fitted)
-        except (ValueError, TypeError, AttributeError):
-            return True
-        return (now.data, now.rounds, str(now.missing)) != (
-            self._source.data,
-            self._source.rounds,
-            str(self._source.missing),
-        )
+
+def was_refitted(fitted: Any, source: Source) -> bool:
+    try:
+        now = source_of(fitted, source.form)
+    except (ValueError, TypeError, AttributeError):
+        return True
+    is_same = now.data == source.data and now.rounds == source.rounds
+    return not (is_same and str(now.missing) == str(source.missing))
 
 
 def _is_overridden(fitted: Any) -> bool:
-    added = [cls for cls in type(fitted).__mro__ if cls.__module__.split(".")[0] not in LIBRARIES]
+    added = [cls for cls in type(fitted).__mro__ if not cls.__module__.startswith(KNOWN_MODULES)]
     return any(name in vars(holder) for holder in (fitted, *added) for name in RESPONSES)
 
 
 def _as_matrix(answer: Any, n_rows: int, n_outputs: int) -> Array:
     """Rows by outputs, without the columns that we leave out."""
+    if isinstance(answer, list) and sum(np.shape(own)[1] for own in answer) > n_outputs:
+        answer = [own[:, 1:] if own.shape[1] == 2 else own for own in answer]
     theirs = np.hstack(answer) if isinstance(answer, list) else np.asarray(answer)
     theirs = theirs.astype(np.float64).reshape(n_rows, -1)
     if theirs.shape[1] == 2 and n_outputs == 1:
