@@ -204,7 +204,7 @@ impl Recipe {
     /// What rows are compared with.
     pub fn reference(&self) -> Reference {
         match self.rule.against() {
-            None => Reference::Covers,
+            None => self.model.cover_reference(),
             Some(Against::Matched(_)) => Reference::Matched,
             Some(Against::Background(background)) => background.reference(),
         }

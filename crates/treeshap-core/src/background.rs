@@ -105,6 +105,13 @@ impl Background {
 pub enum Reference {
     /// The training data, as the trees' covers record it.
     Covers,
+    /// The covers, with something more to be said of them.
+    OtherCovers {
+        /// The number of rows that they were counted from, unless they are the training data's.
+        counted_rows: Option<usize>,
+        /// Whether the value of a combination of features is divided among them by CatBoost's rule.
+        divides_combinations: bool,
+    },
     /// One background for all rows.
     Table {
         /// Its number of rows.
@@ -122,6 +129,14 @@ impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Covers => f.write_str("the training data's covers"),
+            Self::OtherCovers { counted_rows, divides_combinations } => {
+                match counted_rows {
+                    Some(rows) => write!(f, "covers counted from {rows} rows")?,
+                    None => Self::Covers.fmt(f)?,
+                }
+                let rule = ", with combinations divided by CatBoost's rule";
+                f.write_str(if *divides_combinations { rule } else { "" })
+            }
             Self::Table { rows: 1, .. } => f.write_str("one background row"),
             Self::Table { rows, weighted: false } => write!(f, "{rows} background rows"),
             Self::Table { rows, weighted: true } => write!(f, "{rows} weighted background rows"),

@@ -33,6 +33,11 @@ pub enum Error {
         "the members' raw outputs are in different units, so there is no raw scale, only the responses' ({0})"
     )]
     NoRawScale(Unit),
+    #[error(
+        "this model splits on combinations of features, for which its covers define no {what}; explain \
+         against background rows"
+    )]
+    CombinationsNeedRows { what: &'static str },
     #[error("the background has no rows")]
     EmptyBackground,
     #[error("there are {rows} rows but {found} {what}; each row needs one")]
@@ -120,6 +125,8 @@ pub enum ModelError {
     FeatureOutOfRange { feature: usize, n_features: usize },
     #[error("the category numbers of feature {0} are not finite and increasing")]
     UnsortedCategories(usize),
+    #[error("combination {0} takes no label, or a feature that is not of the kind that it needs")]
+    Combination(usize),
     #[error("the cuts of feature {0} are not finite and increasing")]
     UnsortedCuts(usize),
     #[error("the members disagree on whether feature {feature} is categorical")]

@@ -1,9 +1,9 @@
 //! Features that act as one.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::{Ensemble, Error, Input, Name, Result, Schema};
+use crate::{Column, Ensemble, Error, Input, Name, Result, Schema};
 
 /// What gets a value, by its position in a result: an [`Input`], or a group of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -110,13 +110,40 @@ impl Groups {
     }
 }
 
-/// For each of the model's columns, the first column of its player, which kernels credit.
-pub(crate) fn leading_columns(model: &Ensemble, groups: Option<&Groups>) -> Result<Vec<u32>> {
-    let Some(groups) = groups else { return Ok((0..model.columns().len() as u32).collect()) };
-    groups.check(model)?;
-    let mut leaders = vec![None; groups.names.len()];
-    let lead = |(number, column): (u32, &crate::Column)| {
-        *leaders[groups.player_of(column.input()).0].get_or_insert(number)
+/// The player of an input, which is the input itself without groups.
+pub(crate) fn player_of(groups: Option<&Groups>, input: Input) -> Player {
+    groups.map_or(Player(input.0), |groups| groups.player_of(input))
+}
+
+/// The players among whom a column's path-dependent value is divided equally, in order. They are
+/// several only for a combination, where that is CatBoost's rule.
+pub fn owners(column: &Column, groups: Option<&Groups>) -> Vec<Player> {
+    let Some(combiner) = column.combiner() else { return vec![player_of(groups, column.input())] };
+    let mut owners: Vec<_> =
+        combiner.label_parts().map(|it| player_of(groups, it.part.input)).collect();
+    owners.sort_unstable();
+    owners.dedup();
+    owners
+}
+
+/// For each of the model's columns, the first column of its player, which kernels credit. Under the
+/// covers each set of [`owners`] is a player. Otherwise a combination is credited with nothing.
+pub(crate) fn leading_columns(
+    model: &Ensemble,
+    groups: Option<&Groups>,
+    is_by_covers: bool,
+) -> Result<Vec<u32>> {
+    if groups.is_none() && !model.has_combinations() {
+        return Ok((0..model.columns().len() as u32).collect());
+    }
+    groups.iter().try_for_each(|groups| groups.check(model))?;
+    let mut leaders = HashMap::new();
+    let lead = |(number, column): (u32, &Column)| {
+        let mut owners = owners(column, groups);
+        if !is_by_covers {
+            owners.truncate(1);
+        }
+        *leaders.entry(owners).or_insert(number)
     };
     Ok((0..).zip(model.columns()).map(lead).collect())
 }

@@ -59,9 +59,9 @@ pub use monitor::Monitor;
 pub use ndarray;
 pub use scale::{Scale, Transform};
 pub use schema::{
-    Categories, CodeRounding, Codebook, Column, Encoded, Feature, Habits, Input, InputRules, Label,
-    Missing, Name, NameError, Precision, Schema, Unseen, ValueError, Width, closest_name,
-    find_name, loose_name, number_label,
+    Categories, CodeRounding, Codebook, Column, ColumnPart, Combination, Combiner, Encoded,
+    Feature, Habits, Input, InputRules, Label, Missing, Name, NameError, Part, Precision, Schema,
+    Takes, Unseen, ValueError, Width, closest_name, find_name, loose_name, number_label,
 };
 pub use shap::{
     DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, PairSums,

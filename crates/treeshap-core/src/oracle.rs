@@ -6,8 +6,8 @@
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2, Axis, s};
 
 use crate::{
-    Background, Ensemble, Error, Groups, Index, Input, Monitor, Node, Player, PreparedRow, Result,
-    Scale, Split, Transform, Tree, try_zeros,
+    Background, ColumnPart, Combiner, Ensemble, Error, Groups, Index, Input, Monitor, Node, Player,
+    PreparedRow, Result, Scale, Split, Transform, Tree, try_zeros,
 };
 
 /// The most players whose coalitions are listed.
@@ -49,6 +49,7 @@ impl<'a> Game<'a> {
             }
             None => {
                 model.check_covers()?;
+                model.check_plain_covers("coalitions")?;
                 vec![(None, 1.0)]
             }
         };
@@ -170,6 +171,20 @@ impl<'a> Game<'a> {
                     continue;
                 }
             };
+            if let Some((combiner, other)) = self.model().combiner_of(split).zip(other) {
+                let bit = |part: &ColumnPart| 1 << self.players[part.part.input.0];
+                if let Some(player) =
+                    combiner.parts().iter().map(bit).find(|it| reach.open & it != 0)
+                {
+                    let open = reach.open & !player;
+                    pending.push((node, Reach { open, ..reach }));
+                    pending.push((node, Reach { known: reach.known | player, open, ..reach }));
+                } else {
+                    let known = |player: usize| reach.known >> player & 1 == 1;
+                    pending.push((split.child(self.mixed(combiner, other, known)), reach));
+                }
+                continue;
+            }
             let ours = self.row.child(split);
             if other.is_some_and(|other| other.child(split) == ours) {
                 pending.push((ours, reach));
@@ -187,6 +202,18 @@ impl<'a> Game<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A combination's value where known players take the row's values, and the rest `other`'s.
+    fn mixed(
+        &self,
+        combiner: &Combiner,
+        other: &PreparedRow,
+        known: impl Fn(usize) -> bool,
+    ) -> f64 {
+        combiner.code(|it| {
+            if known(self.players[it.part.input.0]) { &self.row } else { other }.part(it)
+        })
     }
 
     fn add_result(&self, raw: &mut [f64], weight: f64, mean: &mut [f64]) {
@@ -220,6 +247,11 @@ impl<'a> Game<'a> {
         while let Some((node, share)) = pending.pop() {
             match &tree.nodes()[node] {
                 &Node::Leaf(leaf) => arrive(leaf, share),
+                Node::Split(split)
+                    if let Some((combiner, other)) = self.model().combiner_of(split).zip(other) =>
+                {
+                    pending.push((split.child(self.mixed(combiner, other, &known)), share));
+                }
                 Node::Split(split) if known(self.players[split.feature]) => {
                     pending.push((self.row.child(split), share));
                 }

@@ -265,7 +265,14 @@ impl From<treeshap_core::Error> for Error {
             }
             MissingCover { tree } => {
                 let cause = format!(
-                    "tree {tree} has no sample counts (covers), which path-dependent SHAP needs"
+                    "tree {tree} has no sample counts (covers), which path-dependent SHAP needs \
+                     unless it is given rows to count them from"
+                );
+                return Self::choice(cause).with_remedy(Remedy::Background);
+            }
+            CombinationsNeedRows { what } => {
+                let cause = format!(
+                    "this model splits on combinations of features, for which its covers define no {what}"
                 );
                 return Self::choice(cause).with_remedy(Remedy::Background);
             }

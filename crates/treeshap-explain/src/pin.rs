@@ -81,6 +81,7 @@ fn sha256(text: &str) -> String {
 fn version_for<M>(content: &Content<M>, model: &Ensemble) -> u32 {
     let own = match &content.background {
         _ if !content.offsets.is_empty() => 3,
+        Some(_) if Method::from_name(&content.method).is_some_and(|it| !it.needs_background()) => 3,
         Some(table) if table.keys_as_written || table.sparse => 2,
         _ => 1,
     };
@@ -175,6 +176,6 @@ impl<M> Content<M> {
             ..Spec::default()
         };
         let peers = self.background.map(|table| StoredPeers { table, titles: None });
-        Ok(Snapshot { spec, peers, labelled: None })
+        Ok(Snapshot { spec, peers, labelled: None, seen_labels: BTreeMap::new() })
     }
 }

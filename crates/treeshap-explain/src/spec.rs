@@ -56,7 +56,7 @@ pub struct Spec {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum MethodName {
-    /// Path-dependent SHAP, from the trees' own sample counts.
+    /// Path-dependent SHAP, from the trees' own sample counts, or from the background's if there is one.
     Path,
     /// Interventional SHAP, against the background.
     Interventional,

@@ -166,7 +166,7 @@ impl IgKernel {
     }
 
     fn kind(&self, tree: usize, n_paths: usize) -> WalkKind {
-        if self.plan.has_intervals[tree] {
+        if self.plan.is_hard[tree] {
             return WalkKind::General;
         }
         let tree = &self.plan.model.trees()[tree];
@@ -254,14 +254,14 @@ impl IgKernel {
         scratch.outlines.resize_with(paths.rows.n_rows, Outline::default);
         scratch.outlines.iter_mut().for_each(|outline| outline.reset(plan));
         let all = plan.model.trees();
-        let sort = |tree: usize| (all[tree].outputs().len(), plan.has_intervals[tree]);
+        let sort = |tree: usize| (all[tree].outputs().len(), plan.is_hard[tree]);
         let mut first = 0;
         while first < all.len() {
-            let (width, has_intervals) = sort(first);
+            let (width, is_hard) = sort(first);
             let end = (first..all.len()).find(|&tree| sort(tree) != sort(first));
             let trees = first..end.unwrap_or(all.len());
             first = trees.end;
-            let is_hard = width > MOST_OUTLINED_OUTPUTS || has_intervals;
+            let is_hard = width > MOST_OUTLINED_OUTPUTS || is_hard;
             if is_hard || self.forced == Some(WalkKind::General) {
                 for outline in &mut scratch.outlines {
                     outline.hard_trees.extend(trees.clone());

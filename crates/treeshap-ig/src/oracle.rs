@@ -4,7 +4,9 @@
 //! but [`Ensemble::prepare_row`] and [`Split::child`], so that it can check them.
 
 use treeshap_core::ndarray::{Array1, Array2};
-use treeshap_core::{Ensemble, Error, Monitor, Node, PreparedRow, Result, Split, Test, Transform};
+use treeshap_core::{
+    ColumnPart, Ensemble, Error, Monitor, Node, PreparedRow, Result, Split, Takes, Test, Transform,
+};
 
 use crate::{IgOptions, MAX_ENUMERATED};
 
@@ -48,7 +50,14 @@ pub fn attribute_watched(
 
     let mut crossed = Vec::new();
     for split in model.trees().iter().flat_map(|tree| tree.splits()) {
-        crossed.extend(path.changes(split).map(|time| (split.feature, time)));
+        match model.combiner_of(split) {
+            None => crossed.extend(path.changes(split).map(|time| (split.feature, time))),
+            Some(combiner) => {
+                for part in combiner.parts() {
+                    crossed.extend(path.change_of(part).map(|time| (part.part.input.0, time)));
+                }
+            }
+        }
     }
     let features_at = |time: Option<f64>| -> Vec<usize> {
         (0..row.len()).filter(|&f| crossed.contains(&(f, time))).collect()
@@ -124,20 +133,41 @@ impl Path<'_> {
         crossings.chain(is_switched.then_some(None))
     }
 
+    /// The same for one part of a combination, which changes at most once.
+    fn change_of(&self, part: &ColumnPart) -> Option<Option<f64>> {
+        let is_changed = part.tells_apart(self.from.part(part), self.to.part(part));
+        let time = match part.part.takes {
+            Takes::Above(border) => {
+                self.changes(&Split::at_most(part.part.input.0, border, [0, 1])).next()
+            }
+            _ => None,
+        };
+        is_changed.then_some(time.flatten())
+    }
+
     /// The result at time `now`, if of the features that switch or cross just then only `changed` have.
     fn result(&self, now: f64, changed: &[usize]) -> Array1<f64> {
+        let is_past = |feature: usize, time: Option<f64>| match time {
+            Some(time) if time != now => time < now,
+            _ => changed.contains(&feature),
+        };
         let mut outputs = self.model.offsets().to_vec();
         for tree in self.model.trees() {
             let mut node = 0;
             let leaf = loop {
                 match &tree.nodes()[node] {
                     &Node::Leaf(leaf) => break tree.leaf(leaf),
+                    Node::Split(split) if let Some(combiner) = self.model.combiner_of(split) => {
+                        node = split.child(combiner.code(|part| {
+                            let change = self.change_of(part);
+                            let has_changed =
+                                change.is_some_and(|time| is_past(part.part.input.0, time));
+                            if has_changed { &self.to } else { &self.from }.part(part)
+                        }));
+                    }
                     Node::Split(split) => {
-                        let is_past = |time: &Option<f64>| match *time {
-                            Some(time) if time != now => time < now,
-                            _ => changed.contains(&split.feature),
-                        };
-                        let n_past = self.changes(split).filter(is_past).count();
+                        let n_past =
+                            self.changes(split).filter(|&it| is_past(split.feature, it)).count();
                         let first_side = usize::from(self.from.child(split) == split.children[1]);
                         node = split.children[(first_side + n_past) % 2];
                     }

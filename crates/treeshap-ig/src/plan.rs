@@ -28,8 +28,8 @@ pub(crate) struct Plan {
     pub switching: Vec<bool>,
     pub has_switching: bool,
     pub sets: SmallSets,
-    /// For each tree, whether it tests intervals, which only the general walk can cross.
-    pub has_intervals: Vec<bool>,
+    /// For each tree, whether it tests intervals or combinations, which only the general walk can.
+    pub is_hard: Vec<bool>,
     /// A quicker plan, for the paths that end in none of some slits.
     pub without_slits: Option<(Slits, Arc<Plan>)>,
     marks: OnceLock<Vec<u8>>,
@@ -70,8 +70,11 @@ impl Plan {
                 parents[node.left as usize..][..2].fill(parent);
             }
         }
+        let is_hard = |tree: &Tree| {
+            tree.has_intervals() || tree.splits().any(|split| model.combiner_of(split).is_some())
+        };
         Ok(Self {
-            has_intervals: model.trees().iter().map(Tree::has_intervals).collect(),
+            is_hard: model.trees().iter().map(is_hard).collect(),
             model: model.clone(),
             parents,
             has_switching: switching.contains(&true),
@@ -130,6 +133,12 @@ impl Plan {
     #[inline(always)]
     pub fn node(&self, node: u32) -> &FlatNode {
         &self.forest().nodes[node as usize]
+    }
+
+    /// Whether a column goes straight between two ends, and does not switch.
+    #[inline(always)]
+    pub fn moves(&self, column: usize, [from, to]: [f64; 2]) -> bool {
+        !self.switching[column] && from.is_finite() && to.is_finite()
     }
 
     /// The tree that a node belongs to.

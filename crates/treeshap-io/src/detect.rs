@@ -4,6 +4,7 @@ use std::cell::Cell;
 
 use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
 
+use crate::catboost::CBM_MAGIC;
 use crate::encoding::{GZIP_MAGIC, json, without_byte_order_mark};
 use crate::{Error, Result};
 
@@ -31,11 +32,8 @@ pub(crate) fn check_start(start: &[u8]) -> Result<()> {
             "this is XGBoost's legacy binary format",
             "load it in XGBoost 3.0 or older and save it again with save_model(\"model.json\")",
         ))
-    } else if starts(&[b"CBM1"]) {
-        Err(Error::refused(
-            "this is CatBoost's binary format (.cbm)",
-            "load it in CatBoost and save it again with save_model(\"model.json\", format=\"json\")",
-        ))
+    } else if start.starts_with(CBM_MAGIC) {
+        Ok(())
     } else if starts(&[b"PK\x03\x04"]) {
         Err(Error::refused(
             "this is a zip archive",
@@ -93,6 +91,7 @@ fn compression(bytes: &[u8]) -> Option<&'static str> {
 pub(crate) fn format(bytes: &[u8]) -> Result<Format> {
     check_start(bytes)?;
     match bytes.trim_ascii_start() {
+        _ if bytes.starts_with(CBM_MAGIC) => Ok(Format::Catboost),
         [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(Format::XgboostUbjson),
         [b'{', ..] => json_format(bytes),
         [b't', b'r', b'e', b'e', rest @ ..] if rest.first().is_none_or(u8::is_ascii_whitespace) => {

@@ -5,12 +5,13 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use treeshap_core::{
-    Categories, CodeRounding, Ensemble, EnsembleBuilder, Feature, Habits, InputRules, Intervals,
-    Label, Link, Node, Origin, Outputs, Precision, Schema, Side, Split, Task, Test, TreeBuilder,
-    Unit, Unseen, Width,
+    Categories, CodeRounding, Combination, Ensemble, EnsembleBuilder, Feature, Habits, InputRules,
+    Intervals, Label, Link, Node, Origin, Outputs, Precision, Schema, Side, Split, Task, Test,
+    TreeBuilder, Unit, Unseen, Width,
 };
 
 use crate::arrays::{check_lengths, split_indices};
@@ -43,6 +44,8 @@ pub(crate) struct Document {
     features: BTreeMap<usize, Feature>,
     #[serde(default)]
     unplaced_labels: Vec<Vec<Label>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    combinations: Arc<[Combination]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     habits: Option<Habits>,
     /// Takes the place of `offsets`, `link`, `unit` and `trees`, which are otherwise needed.
@@ -136,6 +139,7 @@ pub(crate) fn read(document: Document, options: &LoadOptions) -> Result<Ensemble
         },
         features: document.features,
         unplaced_labels: document.unplaced_labels,
+        combinations: document.combinations,
         habits: document.habits.unwrap_or_else(|| habits::of(&document.origin.library)),
     };
     if let Some(root) = document.pipeline {
@@ -301,6 +305,7 @@ pub fn to_json(model: &Ensemble) -> Vec<u8> {
         },
         features: schema.features,
         unplaced_labels: schema.unplaced_labels,
+        combinations: schema.combinations,
         habits: own_habits(model),
         pipeline: None,
         threshold: None,

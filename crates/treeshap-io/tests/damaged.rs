@@ -30,7 +30,7 @@ fn refusals_name_the_way_out() {
     let cases: [(&[u8], &str); 15] = [
         (b"binf\0\0\0?", "XGBoost 3.0 or older"),
         (&legacy, "legacy binary"),
-        (b"CBM1....", "format=\"json\""),
+        (b"CBM1....", "past the end"),
         (b"\x80\x05\x95....", "sklearn_export.py"),
         (br#"[{"nodeid": 0, "leaf": 1}]"#, "dump"),
         (b"booster[0]:\n0:leaf=1", "dump"),
@@ -41,7 +41,7 @@ fn refusals_name_the_way_out() {
             &edit_line("lightgbm-regression.txt", "is_linear=", |_| "1".into()),
             "without linear_tree",
         ),
-        (br#"{"features_info": {"ctrs": [{}]}}"#, "one_hot_max_size"),
+        (&edit_json("catboost-statistics.json", "/ctr_data", json!({})), "table"),
         (br#"{"features_info": {"text_features": [{}]}}"#, "text or embedding"),
         (br#"{"format": "treeshap-model", "version": 4, "new": 1}"#, "upgrade treeshap"),
         (b"a,b\n1,2\n", "not a model file"),
@@ -142,9 +142,12 @@ fn damage_to_catboost_and_exports_is_named_by_tree() {
 
 #[test]
 fn a_file_cut_anywhere_is_refused() {
-    for name in
-        ["xgboost34-categories-binary.ubj", "xgboost21-categories.json", "sklearn-forest.json.gz"]
-    {
+    for name in [
+        "catboost-statistics-binary.cbm",
+        "xgboost34-categories-binary.ubj",
+        "xgboost21-categories.json",
+        "sklearn-forest.json.gz",
+    ] {
         let bytes = read(name);
         assert!(
             (0..bytes.len()).step_by(3).all(|end| treeshap_io::from_bytes(&bytes[..end]).is_err()),

@@ -13,11 +13,11 @@ pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
         Some(Categories::Numbers(numbers)) => numbers.clone(),
         Some(Categories::Hashes { labels, .. }) => {
             let codebook = Codebook::new(model.schema().feature(feature));
-            let cells = labels.iter().filter_map(|label| codebook.find_text(label));
-            cells
-                .map(|cell| cell.value)
-                .filter(|&value| model.schema().label(feature, value).is_some())
-                .collect()
+            let seen = model.schema().feature(feature).seen_labels.values();
+            let names: BTreeSet<&String> = seen.chain(labels).collect();
+            let cells = names.into_iter().filter_map(|label| codebook.text(label).ok());
+            let values = cells.map(|cell| cell.value);
+            values.filter(|&value| model.schema().label(feature, value).is_some()).collect()
         }
         Some(Categories::Codes) | None if model.is_categorical(feature) => codes(model, feature),
         Some(Categories::Codes) | None => return None,

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use treeshap_core::ndarray::{Array2, Axis, aview1};
-use treeshap_core::{Ensemble, Input, Node, PreparedRow, Split, Tree};
+use treeshap_core::{Combiner, Ensemble, Input, Node, PreparedRow, Split, Takes};
 
 /// Values by outputs, to within rounding. `values` must be increasing, and none may count as
 /// missing. The input must not be tested against sets of categories.
@@ -61,15 +61,31 @@ fn prepared(model: &Ensemble, split: &Split, mut value: f64) -> f64 {
     value
 }
 
+fn borders(combiner: &Combiner, input: Input) -> impl Iterator<Item = f64> {
+    combiner.parts().iter().filter_map(move |it| match it.part.takes {
+        Takes::Above(border) if it.part.input == input => Some(border),
+        _ => None,
+    })
+}
+
+/// Whether a combination tests `input` as a number, so that [`along`] does not serve.
+pub(super) fn is_combined(model: &Ensemble, input: Input) -> bool {
+    let combiners = model.columns().iter().filter_map(|column| column.combiner());
+    combiners.flat_map(|combiner| borders(combiner, input)).next().is_some()
+}
+
 /// The thresholds on `input` that the row can meet while its other inputs stay as they are.
-pub(super) fn thresholds(trees: &[Tree], row: &PreparedRow, input: Input) -> Vec<f64> {
+pub(super) fn thresholds(model: &Ensemble, row: &PreparedRow, input: Input) -> Vec<f64> {
     let mut thresholds = Vec::new();
     let mut pending = Vec::new();
-    for tree in trees {
+    for tree in model.trees() {
         pending.push(0);
         while let Some(node) = pending.pop() {
             let Node::Split(split) = &tree.nodes()[node] else { continue };
-            if split.feature != input.0 {
+            let n_before = thresholds.len();
+            thresholds
+                .extend(model.combiner_of(split).into_iter().flat_map(|it| borders(it, input)));
+            if split.feature != input.0 && thresholds.len() == n_before {
                 pending.push(row.child(split));
                 continue;
             }

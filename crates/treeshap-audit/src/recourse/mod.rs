@@ -62,7 +62,7 @@ impl Action {
         } else if categories.is_some() && *self != Self::free(self.input) {
             "a category takes no bounds, step or direction"
         } else if categories.is_some_and(<[_]>::is_empty) {
-            "the model stores only hashes of its labels, so none can be named"
+            "the model stores only hashes of its labels, so none can be named without rows that show them"
         } else if bounds.any(|bound| !bound.is_finite()) {
             "its bounds must be finite"
         } else if self.min.zip(self.max).is_some_and(|(min, max)| min > max) {

@@ -17,7 +17,7 @@ fn short(precision: Precision, value: f64) -> f64 {
 /// Where the prediction may change: the greatest value of each stretch but the last, in order.
 fn cuts(model: &Ensemble, row: &PreparedRow, action: &Action) -> Vec<f64> {
     let grid = model.schema().precision(action.input);
-    let mut cuts = curve::thresholds(model.trees(), row, action.input);
+    let mut cuts = curve::thresholds(model, row, action.input);
     cuts.extend(Column::new(model.schema(), action.input, false).special_cuts());
     cuts.retain(|cut| cut.abs() < LARGEST_THRESHOLD);
     cuts.iter_mut().for_each(|cut| *cut = grid.at_most(*cut) + 0.0);

@@ -76,6 +76,9 @@ impl Search<'_> {
     fn responses_along(&self, prepared: &PreparedRow, values: &[f64]) -> Result<Vec<f64>> {
         let Recourse { decision, curve_error, .. } = self.recourse;
         let model = self.model;
+        if curve::is_combined(model, self.action.input) {
+            return self.predict(values);
+        }
         let counts_as_missing = |value: f64| {
             model.columns_of(self.action.input).iter().any(|column| {
                 let mut values = [value];

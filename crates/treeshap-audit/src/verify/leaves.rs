@@ -7,7 +7,8 @@
 use treeshap_core::ndarray::aview1;
 use treeshap_core::oracle::unknown_shares;
 use treeshap_core::{
-    Background, Ensemble, Index, Input, Monitor, Node, PreparedRow, Result, Split, Tree,
+    Background, ColumnPart, Combiner, Ensemble, Index, Input, Monitor, Node, Player, PreparedRow,
+    Result, Split, Tree, engine,
 };
 
 use super::{Expected, Unchecked};
@@ -32,7 +33,11 @@ enum Step {
 }
 
 struct Walk<'a> {
-    recipe: &'a Recipe,
+    model: &'a Ensemble,
+    /// The player of each feature and, under the covers, of each combination.
+    players: Vec<usize>,
+    /// For each player, those among whom its value is divided equally.
+    owners: Vec<Vec<Player>>,
     monitor: &'a Monitor,
     row: PreparedRow,
     index: Index,
@@ -55,14 +60,26 @@ pub(super) fn add(
 ) -> Result<()> {
     expected.base_values.assign(&aview1(model.offsets()));
     expected.predictions.assign(&aview1(model.offsets()));
+    let mut players: Vec<usize> = (0..row.len()).map(|at| recipe.player_of(Input(at)).0).collect();
+    let mut owners: Vec<_> = (0..row.len()).map(|player| vec![Player(player)]).collect();
+    players.resize(row.len() + model.schema().combinations.len(), 0);
+    for column in model.columns().iter().filter(|column| column.combiner().is_some()) {
+        let own = engine::owners(column, recipe.groups());
+        players[column.input().0] = owners.iter().position(|it| *it == own).unwrap_or_else(|| {
+            owners.push(own);
+            owners.len() - 1
+        });
+    }
     let mut walk = Walk {
-        recipe,
+        model,
         monitor,
         row: model.prepare_row(row),
         index: recipe.rule().method().index(),
-        passages: vec![FREE; row.len()],
+        passages: vec![FREE; owners.len()],
         active: Vec::new(),
-        weights: vec![Vec::new(); row.len() + 1],
+        weights: vec![Vec::new(); owners.len() + 1],
+        players,
+        owners,
         pending: Vec::new(),
     };
     let mut add_trees = |other: Option<&PreparedRow>, weight| {
@@ -90,7 +107,10 @@ impl Walk<'_> {
         let mut next = Some(0);
         while let Some(node) = next {
             match &tree.nodes()[node] {
-                Node::Split(split) => self.open(tree, split, other),
+                Node::Split(split) => match self.model.combiner_of(split).zip(other) {
+                    Some((combiner, other)) => self.open_combination(node, split, combiner, other),
+                    None => self.open(tree, split, other),
+                },
                 &Node::Leaf(leaf) => {
                     self.monitor.check()?;
                     self.add_leaf((number, tree), leaf, weight, expected);
@@ -103,18 +123,45 @@ impl Walk<'_> {
 
     /// Plans to visit the children that any coalition reaches.
     fn open(&mut self, tree: &Tree, split: &Split, other: Option<&PreparedRow>) {
-        let player = self.recipe.player_of(Input(split.feature)).0;
+        let player = self.players[split.feature];
         let above = self.passages[player];
         let ours = self.row.child(split);
         for (node, share) in split.children.into_iter().zip(unknown_shares(tree, split, other)) {
             let passage =
                 Passage { known: above.known && node == ours, unknown: above.unknown * share };
             if passage.known || passage.unknown > 0.0 {
-                let n_active = self.active.len();
-                self.pending.push(Step::Restore { player, passage: above, n_active });
-                self.pending.push(Step::Enter { node, player, passage });
+                self.plan(node, player, passage);
             }
         }
+    }
+
+    /// Plans to come back to `node` with a part's player known and unknown or, once none is open, to
+    /// visit the child that the mixed row goes to.
+    fn open_combination(
+        &mut self,
+        node: usize,
+        split: &Split,
+        combiner: &Combiner,
+        other: &PreparedRow,
+    ) {
+        let player = |part: &ColumnPart| self.players[part.part.input.0];
+        let mut differing =
+            combiner.parts().iter().filter(|it| it.tells_apart(self.row.part(it), other.part(it)));
+        if let Some(open) = differing.find(|it| self.passages[player(it)] == FREE).map(player) {
+            self.plan(node, open, Passage { known: true, unknown: 0.0 });
+            self.plan(node, open, Passage { known: false, unknown: 1.0 });
+            return;
+        }
+        let code = combiner
+            .code(|it| if self.passages[player(it)].known { &self.row } else { other }.part(it));
+        let any = player(&combiner.parts()[0]);
+        self.plan(split.child(code), any, self.passages[any]);
+    }
+
+    fn plan(&mut self, node: usize, player: usize, passage: Passage) {
+        let n_active = self.active.len();
+        self.pending.push(Step::Restore { player, passage: self.passages[player], n_active });
+        self.pending.push(Step::Enter { node, player, passage });
     }
 
     /// Steps to the next node that is planned.
@@ -185,9 +232,13 @@ impl Walk<'_> {
                 Passage { unknown: 0.0, .. } => gain,
                 _ => *effects.next().expect("each optional player has an effect"),
             };
-            outputs().for_each(|(output, value)| {
-                expected.values[[player, output]] += weight * effect * value
-            });
+            let owners = &self.owners[player];
+            for (output, value) in outputs() {
+                for owner in owners {
+                    expected.values[[owner.0, output]] +=
+                        weight * effect * value / owners.len() as f64;
+                }
+            }
         }
         for (output, value) in outputs() {
             expected.base_values[output] += weight * empty_share * value;

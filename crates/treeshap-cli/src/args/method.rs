@@ -12,7 +12,7 @@ use super::parse_name;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum MethodArg {
-    /// Path-dependent SHAP, from the trees' own sample counts
+    /// Path-dependent SHAP, from the trees' own sample counts, or from counts in --background
     Path,
     /// Interventional SHAP, against the background
     Interventional,

@@ -3,7 +3,7 @@
 use ndarray::{Array, Array2, ArrayView1, Axis};
 
 use super::{WeightedBlock, accurate_sum};
-use crate::{Background, Reference};
+use crate::{Background, Ensemble, Reference};
 
 /// Where base values come from.
 #[derive(Debug, Clone)]
@@ -16,9 +16,9 @@ pub struct Base {
 
 impl Base {
     /// The mean raw prediction that the trees' covers imply.
-    pub fn from_covers(mean: Vec<f64>) -> Self {
+    pub fn from_covers(model: &Ensemble, mean: Vec<f64>) -> Self {
         let predictions = Array::from_vec(mean).insert_axis(Axis(0));
-        Self { reference: Reference::Covers, predictions, weights: vec![1.0] }
+        Self { reference: model.cover_reference(), predictions, weights: vec![1.0] }
     }
 
     /// The predictions of a background, which `table` is the prepared form of.

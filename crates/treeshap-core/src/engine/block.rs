@@ -164,9 +164,10 @@ impl Block {
     }
 
     fn transpose<T: Copy + Into<f64>>(&mut self, model: &Ensemble, rows: ArrayView2<'_, T>) {
+        let plain = &model.columns()[..model.n_plain_columns()];
         let tiles = self.values.chunks_exact_mut(self.n_columns);
         for (tile, rows) in tiles.zip(rows.axis_chunks_iter(Axis(0), LANES)) {
-            for (lanes, column) in tile.iter_mut().zip(model.columns()) {
+            for (lanes, column) in tile.iter_mut().zip(plain) {
                 let source = rows.column(column.input().0);
                 for (row, lane) in lanes.0[..source.len()].iter_mut().enumerate() {
                     *lane = source[row].into();
@@ -185,6 +186,16 @@ impl Block {
         for tile in 0..self.n_tiles() {
             let (n_rows, all_rows) = (self.tile(tile).n_rows, self.tile(tile).all_rows());
             for (at, column) in (tile * self.n_columns..).zip(model.columns()) {
+                if let Some(combiner) = column.combiner() {
+                    // Its parts' columns come before it.
+                    let (parts, own) =
+                        self.values[tile * self.n_columns..=at].split_at_mut(at % self.n_columns);
+                    for (lane, code) in own[0].0[..n_rows].iter_mut().enumerate() {
+                        *code = combiner.code(|part| parts[part.column].0[lane]);
+                    }
+                    self.missing[at] = 0;
+                    continue;
+                }
                 let values = &mut self.values[at].0[..n_rows];
                 if let Some(lane) = column.first_refused(values) {
                     return Err((tile * LANES + lane, column, values[lane]));

@@ -33,6 +33,7 @@ pub use runner::Runner;
 pub(crate) use splits::NodeLanes;
 pub use sums::Sums;
 
+pub use crate::groups::owners;
 pub use crate::memory::try_zeros;
 pub use crate::model::forest::{FlatNode, Forest};
 pub use crate::model::unfold::{with_intervals_changed, with_intervals_unfolded};

@@ -8,6 +8,7 @@ use super::predict::{self, predict_block};
 use super::results::{Results, WithPairs, reshape, write_pairs};
 use super::schedule::{Pool, Pooled, Schedule, join};
 use super::{Base, Block, Kernel, LANES, Portion, SimdLevel, Sums, Transform, ranks};
+use crate::groups::{owners, player_of};
 use crate::{
     Batch, Column, Ensemble, Error, Explanation, Groups, Method, Player, Reference, Result, Scale,
     Width,
@@ -24,6 +25,8 @@ pub struct Runner<K: Kernel> {
     base: Base,
     base_values: Option<Vec<f64>>,
     groups: Option<Groups>,
+    /// For each combination, its column and the players that share its value.
+    shared: Vec<(usize, Vec<Player>)>,
     blocks: Pool<Block>,
     sums: Pool<Sums>,
     scratches: Pool<K::Scratch>,
@@ -45,6 +48,7 @@ impl<K: Kernel> Runner<K> {
             base,
             base_values,
             groups: None,
+            shared: Vec::new(),
             blocks: Pool::default(),
             sums: Pool::default(),
             scratches: Pool::default(),
@@ -55,7 +59,9 @@ impl<K: Kernel> Runner<K> {
     /// Reports one value for each player: the sum of what the kernel gives its columns.
     pub fn grouped(self, groups: Option<&Groups>) -> Result<Self> {
         groups.iter().try_for_each(|groups| groups.check(&self.model))?;
-        Ok(Self { groups: groups.cloned(), ..self })
+        let combined = self.model.columns().iter().enumerate().skip(self.model.n_plain_columns());
+        let shared = combined.map(|(number, column)| (number, owners(column, groups))).collect();
+        Ok(Self { groups: groups.cloned(), shared, ..self })
     }
 
     /// The groups.
@@ -68,10 +74,9 @@ impl<K: Kernel> Runner<K> {
         self.groups.as_ref().map_or(width, |groups| groups.names().len())
     }
 
-    /// The player that a column's values go to.
+    /// The player that a column's values go to, unless it is a combination.
     pub fn player(&self, column: &Column) -> Player {
-        let input = column.input();
-        self.groups.as_ref().map_or(Player(input.0), |groups| groups.player_of(input))
+        player_of(self.groups.as_ref(), column.input())
     }
 
     /// The model, as the caller gave it.
@@ -305,12 +310,13 @@ impl<K: Kernel> Runner<K> {
         let (_, width, n_outputs) = out.dim();
         let out = out.into_slice().expect("results are in standard layout");
         let is_grouped = self.groups.is_some();
-        if is_grouped || self.model.columns().len() < width {
+        let plain = &self.model.columns()[..self.model.n_plain_columns()];
+        if is_grouped || plain.len() < width {
             out.fill(0.0);
         }
         let row_len = (width * n_outputs).max(1);
         for (tile, out) in out.chunks_mut(LANES * row_len).enumerate() {
-            let players = self.model.columns().iter().map(|column| self.player(column).0);
+            let players = plain.iter().map(|column| self.player(column).0);
             for (column, player) in players.enumerate() {
                 for output in 0..n_outputs {
                     let cells = out[player * n_outputs + output..]
@@ -320,6 +326,16 @@ impl<K: Kernel> Runner<K> {
                     cells.for_each(|(cell, total)| {
                         *cell = if is_grouped { *cell + total } else { *total }
                     });
+                }
+            }
+            for (column, owners) in &self.shared {
+                for (output, owner) in
+                    (0..n_outputs).flat_map(|at| owners.iter().map(move |it| (at, it)))
+                {
+                    let cells = out[owner.0 * n_outputs + output..].iter_mut().step_by(row_len);
+                    for (cell, total) in cells.zip(&sums.columns(tile, output)[*column].0) {
+                        *cell += total / owners.len() as f64;
+                    }
                 }
             }
         }

@@ -9,7 +9,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::forest::Forest;
 use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
-use crate::{Categories, Column, Input, ModelError, NodeFault, Schema, Width};
+use crate::{
+    Categories, Column, ColumnPart, Combination, Combiner, Input, ModelError, NodeFault, Part,
+    Schema, Takes, Width,
+};
 
 /// The most splits allowed on a path from a root to a leaf.
 pub const MAX_DEPTH: usize = 10_000;
@@ -189,7 +192,11 @@ impl EnsembleBuilder {
             Width::Exactly(n_features) => n_features,
             Width::AtLeast(_) => MAX_FEATURES,
         };
-        if feature >= n_features {
+        let is_combination = matches!(test, Test::OneOf(_))
+            && feature
+                .checked_sub(n_features)
+                .is_some_and(|it| it < self.schema.combinations.len());
+        if feature >= n_features && !is_combination {
             return Err(NodeFault::FeatureOutOfRange { feature, n_features });
         }
         if matches!(test, Test::AtMost(threshold) if threshold.is_nan()) {
@@ -267,12 +274,12 @@ impl EnsembleBuilder {
             *least = (*least).max(last + 1);
         }
         self.check_features()?;
+        self.use_parts()?;
         self.check_outputs()?;
         let Self { schema, task, origin, offsets, used, .. } = self;
-        let columns =
-            used.into_iter().map(|(feature, set)| Column::new(&schema, Input(feature), set));
+        let columns = columns(&schema, &used);
         Ok(Ensemble(Arc::new(Parts {
-            columns: columns.collect(),
+            columns,
             schema: Arc::new(schema),
             offsets,
             trees,
@@ -280,12 +287,32 @@ impl EnsembleBuilder {
             origin,
             forest,
             members: None,
+            counted_rows: None,
         })))
+    }
+
+    /// Gives a column to each input that a tested combination is made from.
+    fn use_parts(&mut self) -> Result<(), ModelError> {
+        let n_features = self.schema.width.least();
+        for (number, combination) in self.schema.combinations.iter().enumerate() {
+            let mut fits =
+                combination.suits(&self.schema) && self.schema.width == Width::Exactly(n_features);
+            if fits && self.used.contains_key(&(n_features + number)) {
+                for part in &combination.parts {
+                    let categorical = !matches!(part.takes, Takes::Above(_));
+                    fits &= *self.used.entry(part.input.0).or_insert(categorical) == categorical;
+                }
+            }
+            if !fits {
+                return Err(ModelError::Combination(number));
+            }
+        }
+        Ok(())
     }
 
     fn check_features(&self) -> Result<(), ModelError> {
         let n_features = self.schema.width.least();
-        if n_features > MAX_FEATURES {
+        if n_features.saturating_add(self.schema.combinations.len()) > MAX_FEATURES {
             return Err(ModelError::FeatureCount(n_features));
         }
         if let Some(names) = &self.schema.names {
@@ -295,8 +322,9 @@ impl EnsembleBuilder {
                 return Err(ModelError::DuplicateName(name.clone()));
             }
         }
-        let mut mentioned = self.schema.features.keys().chain(self.used.keys());
-        if let Some(&feature) = mentioned.find(|&&feature| feature >= n_features) {
+        let described = self.schema.features.range(n_features..).map(|(feature, _)| feature);
+        let tested = self.used.range(n_features + self.schema.combinations.len()..);
+        if let Some(&feature) = described.chain(tested.map(|(feature, _)| feature)).next() {
             return Err(ModelError::FeatureOutOfRange { feature, n_features });
         }
         for (&feature, description) in &self.schema.features {
@@ -367,19 +395,33 @@ impl Ensemble {
     /// Each tree as a model of its own. Their raw predictions and the offsets add up to this model's.
     pub fn each_tree(&self) -> impl Iterator<Item = Self> {
         self.trees().iter().map(|tree| {
-            let mut builder =
-                EnsembleBuilder::new(self.schema().clone(), vec![0.0; self.n_outputs()]);
-            builder.used = tree
-                .splits()
-                .map(|split| (split.feature, self.is_categorical(split.feature)))
-                .collect();
-            builder.trees = vec![tree.clone()];
-            if !self.has_members() {
-                builder.task = self.task().clone();
-            }
-            builder.build().expect("a part of a sound model is sound")
+            let task = if self.has_members() { Task::default() } else { self.task().clone() };
+            let part = self.with_trees(vec![tree.clone()], vec![0.0; self.n_outputs()], task);
+            Self(Arc::new(Parts { members: None, ..part }))
         })
     }
+}
+
+/// `used` says of each feature and combination that has a column whether that is categorical.
+fn columns(schema: &Schema, used: &BTreeMap<usize, bool>) -> Arc<[Column]> {
+    let numbers: Vec<usize> = used.keys().copied().collect();
+    let mut hashes: BTreeMap<Input, Arc<[u32]>> = BTreeMap::new();
+    let mut resolve = |&part: &Part| {
+        let own = hashes.entry(part.input).or_insert_with(|| {
+            match &schema.feature(part.input.0).categories {
+                Some(Categories::Hashes { hashes, .. }) => hashes[..].into(),
+                _ => Arc::default(),
+            }
+        });
+        ColumnPart::new(part, numbers.partition_point(|&it| it < part.input.0), own.clone())
+    };
+    let column = |(&feature, &categorical): (&usize, &bool)| {
+        let column = Column::new(schema, Input(feature), categorical);
+        let Some(number) = feature.checked_sub(schema.width.least()) else { return column };
+        let Combination { parts, keys } = &schema.combinations[number];
+        column.combined(Combiner::new(parts.iter().map(&mut resolve).collect(), keys))
+    };
+    used.iter().map(column).collect()
 }
 
 pub(super) fn raw_bound(trees: &[Tree], offsets: &[f64]) -> f64 {

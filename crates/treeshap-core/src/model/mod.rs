@@ -2,6 +2,7 @@
 
 mod builder;
 mod category_set;
+mod covers;
 pub(crate) mod forest;
 mod intervals;
 pub(crate) mod link;
@@ -25,7 +26,7 @@ pub use task::{Task, Unit};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
 use self::forest::Forest;
-use crate::{Column, Error, Input, Result, Schema};
+use crate::{Column, ColumnPart, Combiner, Error, Input, Result, Schema};
 
 /// A validated sum of trees. Cloning is cheap: clones share the trees.
 #[derive(Debug, Clone, PartialEq)]
@@ -42,6 +43,8 @@ struct Parts {
     forest: Arc<OnceLock<Forest>>,
     /// What [`Ensemble::members`] gives, if that is another model.
     members: Option<Ensemble>,
+    /// The number of rows that the covers were counted from, unless they are from training.
+    counted_rows: Option<usize>,
 }
 
 impl PartialEq for Parts {
@@ -120,7 +123,27 @@ impl Ensemble {
         builder::raw_bound(self.trees(), self.offsets())
     }
 
-    /// What the trees test, in the order of their inputs.
+    /// Fails if the model has combinations, for which the covers define no `what`.
+    pub(crate) fn check_plain_covers(&self, what: &'static str) -> Result<()> {
+        if self.has_combinations() { Err(Error::CombinationsNeedRows { what }) } else { Ok(()) }
+    }
+
+    /// Whether any split tests a [`Combination`](crate::Combination).
+    pub fn has_combinations(&self) -> bool {
+        self.columns().last().is_some_and(|column| column.combiner().is_some())
+    }
+
+    /// The number of columns before the first combination.
+    pub(crate) fn n_plain_columns(&self) -> usize {
+        self.columns().partition_point(|column| column.combiner().is_none())
+    }
+
+    /// How the column of one of the model's own splits is made, if it is a combination.
+    pub fn combiner_of(&self, split: &Split) -> Option<&Combiner> {
+        self.has_combinations().then(|| self.column_of(split).combiner()).flatten()
+    }
+
+    /// What the trees test, in the order of their inputs, and then the combinations.
     pub fn columns(&self) -> &[Column] {
         &self.0.columns
     }
@@ -181,8 +204,13 @@ impl Ensemble {
     /// What the splits see of one row, which must have every input.
     pub fn prepare_row(&self, inputs: &[f64]) -> PreparedRow {
         let mut values = inputs.to_vec();
+        values.extend(self.schema().combinations.iter().map(|_| f64::NAN));
         for column in self.columns() {
-            column.prepare(std::slice::from_mut(&mut values[column.input().0]));
+            let own = column.input().0;
+            match column.combiner() {
+                Some(combiner) => values[own] = combiner.code(|it| values[it.part.input.0]),
+                None => column.prepare(std::slice::from_mut(&mut values[own])),
+            }
         }
         PreparedRow(values)
     }
@@ -209,6 +237,12 @@ impl PreparedRow {
     #[inline]
     pub fn value(&self, split: &Split) -> f64 {
         self.0[split.feature]
+    }
+
+    /// The value of the column of one part of a combination.
+    #[inline]
+    pub fn part(&self, part: &ColumnPart) -> f64 {
+        self.0[part.part.input.0]
     }
 
     /// The node that the row goes to from a split.

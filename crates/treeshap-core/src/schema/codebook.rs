@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::rules::{hashed_stand_in, label_hash, position, unseen_stand_in};
+use super::rules::{hashed_stand_in, label_hash, position, stand_in_with_hash, unseen_stand_in};
 use super::{Categories, Feature, Label, Missing, Unseen, number_label};
 
 /// What stands for a value in an input array.
@@ -63,8 +63,11 @@ impl Codebook {
             }
             Some(Categories::Hashes { hashes, labels }) => {
                 for label in labels {
-                    let code = hashes.binary_search(&label_hash(label)).ok();
-                    book.add(&Label::Plain(label.clone()), hashed_stand_in(code));
+                    let value = match feature.keeps_hashes {
+                        true => stand_in_with_hash(hashes, label),
+                        false => hashed_stand_in(hashes.binary_search(&label_hash(label)).ok()),
+                    };
+                    book.add(&Label::Plain(label.clone()), value);
                 }
             }
             _ => {}
@@ -172,8 +175,12 @@ impl Codebook {
                 Ok(Encoded { value: unseen_stand_in(spelling), is_unseen: true })
             }
             // Without the stored labels, one that no split tests may well have been seen.
-            Some(Categories::Hashes { labels, .. }) => {
-                Ok(Encoded { value: hashed_stand_in(None), is_unseen: !labels.is_empty() })
+            Some(Categories::Hashes { hashes, labels }) => {
+                let value = match self.feature.keeps_hashes {
+                    true => stand_in_with_hash(hashes, spelling),
+                    false => hashed_stand_in(None),
+                };
+                Ok(Encoded { value, is_unseen: !labels.is_empty() })
             }
         }
     }

@@ -4,6 +4,7 @@
 //! stands for it in an input array. The [`InputRules`] then turn that number into what splits see.
 
 mod codebook;
+mod combination;
 mod label;
 mod names;
 mod rules;
@@ -14,6 +15,7 @@ use std::fmt;
 use std::sync::Arc;
 
 pub use codebook::{Codebook, Encoded, ValueError};
+pub use combination::{ColumnPart, Combination, Combiner, Part, Takes};
 pub use label::{Label, number_label};
 pub use names::{Name, NameError, closest_name, find_name, loose_name};
 pub use rules::{CodeRounding, Column, InputRules, Precision};
@@ -38,6 +40,8 @@ pub struct Schema {
     pub features: BTreeMap<usize, Feature>,
     /// Lists of category labels that the model stores without saying which feature each is for.
     pub unplaced_labels: Vec<Vec<Label>>,
+    /// Columns that are made from several features. A split numbers them after the features.
+    pub combinations: Arc<[Combination]>,
     /// How the training library's Python package treats what it is given.
     pub habits: Habits,
 }
@@ -121,6 +125,13 @@ pub struct Feature {
     /// Whether a pipeline drops it, so that it may hold anything.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub dropped: bool,
+    /// Whether a label that is not among its [`Categories::Hashes`] still has a value of its own in an
+    /// input array, as a [`Combination`] needs.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub keeps_hashes: bool,
+    /// For such a feature, labels that some table has shown, by their hashes.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub seen_labels: BTreeMap<u32, String>,
 }
 
 #[cfg(feature = "serde")]
@@ -146,6 +157,13 @@ impl Feature {
                 !value.is_nan() && rules::position(numbers, rounded).is_none()
             }
             _ => false,
+        }
+    }
+
+    /// Notes how a label is spelt, if the feature [keeps hashes](Self::keeps_hashes).
+    pub fn see_label(&mut self, label: &str) {
+        if self.keeps_hashes {
+            self.seen_labels.entry(rules::label_hash(label)).or_insert_with(|| label.into());
         }
     }
 
@@ -220,6 +238,7 @@ impl Schema {
             rules: InputRules::default(),
             features: BTreeMap::new(),
             unplaced_labels: Vec::new(),
+            combinations: Arc::default(),
             habits: Habits::default(),
         }
     }
@@ -234,6 +253,8 @@ impl Schema {
             unseen_numbers: Unseen::Missing,
             none_is_unseen: false,
             dropped: false,
+            keeps_hashes: false,
+            seen_labels: BTreeMap::new(),
         };
         self.features.get(&feature).unwrap_or(&PLAIN)
     }
@@ -274,6 +295,12 @@ impl Schema {
                 Some("an unseen label")
             }
             Categories::Hashes { hashes, labels } => {
+                let seen = &self.feature(feature).seen_labels;
+                if !value.is_nan()
+                    && let Some(label) = seen.get(&rules::hash_of_input(hashes, value))
+                {
+                    return Some(label);
+                }
                 let hash = *hashes.get(rules::hashed_code(hashes, value)?)?;
                 labels.iter().map(String::as_str).find(|label| rules::label_hash(label) == hash)
             }

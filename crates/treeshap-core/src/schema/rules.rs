@@ -1,9 +1,9 @@
 //! The one place where an input number becomes what the splits see, for rows and background alike.
 
-use super::{Categories, Feature, Input, Missing, Schema, Unseen, number_label};
+use super::{Categories, Combiner, Feature, Input, Missing, Schema, Unseen, number_label};
 
 /// The prepared value of a category that no split's set holds.
-const NO_CATEGORY: f64 = -1.0;
+pub(super) const NO_CATEGORY: f64 = -1.0;
 
 /// The habits of a training library that hold for every feature.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
@@ -73,6 +73,7 @@ pub struct Column {
     categorical: bool,
     rules: InputRules,
     description: Feature,
+    combiner: Option<Box<Combiner>>,
 }
 
 impl Column {
@@ -80,10 +81,20 @@ impl Column {
     pub fn new(schema: &Schema, input: Input, categorical: bool) -> Self {
         let description = schema.feature(input.0).clone();
         let rules = InputRules { precision: schema.precision(input), ..schema.rules };
-        Self { input, categorical, rules, description }
+        Self { input, categorical, rules, description, combiner: None }
     }
 
-    /// What it is derived from.
+    pub(crate) fn combined(self, combiner: Combiner) -> Self {
+        Self { combiner: Some(Box::new(combiner)), ..self }
+    }
+
+    /// How it is made, if it is a [`Combination`](super::Combination).
+    #[inline]
+    pub fn combiner(&self) -> Option<&Combiner> {
+        self.combiner.as_deref()
+    }
+
+    /// What it is derived from. A combination has a number past those of the inputs.
     pub fn input(&self) -> Input {
         self.input
     }
@@ -137,6 +148,13 @@ impl Column {
                     Some(code) => code as f64,
                     None if is_other && !x.is_nan() => NO_CATEGORY,
                     None => f64::NAN,
+                });
+            }
+            Some(Categories::Hashes { hashes, .. }) if self.description.keeps_hashes => {
+                return map(values, |x| match x {
+                    _ if x.is_nan() => x,
+                    _ if is_stand_in(x) => x.floor(),
+                    _ => prepared_of_hash(hashes, hash_of_input(hashes, x)),
                 });
             }
             Some(Categories::Hashes { hashes, .. }) => {
@@ -205,4 +223,33 @@ pub(super) fn hashed_code(hashes: &[u32], value: f64) -> Option<usize> {
         return Some(value as usize);
     }
     hashes.binary_search(&label_hash(&number_label(value))).ok()
+}
+
+/// For a feature that keeps hashes: the label's code or, if it has none, a negative number that
+/// holds its hash. That plus a fraction stands for the label in an input array.
+fn prepared_of_hash(hashes: &[u32], hash: u32) -> f64 {
+    hashes.binary_search(&hash).map_or(NO_CATEGORY - f64::from(hash), |code| code as f64)
+}
+
+pub(super) fn stand_in_with_hash(hashes: &[u32], label: &str) -> f64 {
+    prepared_of_hash(hashes, label_hash(label)) + STAND_IN_FRACTION
+}
+
+#[inline]
+pub(super) fn hash_of_prepared(hashes: &[u32], value: f64) -> u32 {
+    match value < 0.0 {
+        true => (NO_CATEGORY - value) as u32,
+        false => hashes.get(value as usize).copied().unwrap_or_default(),
+    }
+}
+
+fn is_stand_in(value: f64) -> bool {
+    value - value.floor() == STAND_IN_FRACTION
+}
+
+pub(super) fn hash_of_input(hashes: &[u32], value: f64) -> u32 {
+    match is_stand_in(value) {
+        true => hash_of_prepared(hashes, value.floor()),
+        false => label_hash(&number_label(value)),
+    }
 }

@@ -6,7 +6,8 @@ use std::ops::Range;
 use ndarray::{Array2, Array3, Array4, ArrayView2, ArrayViewMut3, Zip, s};
 use rayon::prelude::*;
 
-use super::kernel::{Settings, ShapKernel, Walk};
+use super::kernel::{Settings, Walk};
+use super::raw::Raw;
 use super::weights::Order;
 use super::{DEFAULT_TABLE_BYTES, Index, compile, method};
 use crate::engine::{LANES, Runner, Transform, WithPairs, try_zeros};
@@ -20,7 +21,7 @@ const CHUNK_NUMBERS: usize = 1 << 22;
 
 /// Exact SHAP interaction values of a model's raw outputs.
 pub struct ShapInteractions {
-    runner: Runner<ShapKernel>,
+    runner: Runner<Raw>,
     /// The players of each pair that the kernel finds, the smaller first.
     pairs: Vec<[usize; 2]>,
 }
@@ -89,11 +90,14 @@ impl ShapInteractions {
     ) -> Result<Self> {
         let transform = Transform::new(model, Scale::Raw)?;
         transform.check_unit()?;
+        if background.is_none() {
+            model.check_plain_covers("interactions")?;
+        }
         let groups = options.groups.as_ref();
         let settings = Settings {
             index: Index::Shapley,
             order: Order::Pairs,
-            players: leading_columns(model, groups)?,
+            players: leading_columns(model, groups, background.is_none())?,
             table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
             forced: options.walk,
         };

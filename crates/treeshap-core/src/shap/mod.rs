@@ -1,5 +1,6 @@
 //! TreeSHAP: the explainers, and the walks that they choose among.
 
+mod combined;
 mod crowd;
 mod interactions;
 mod kernel;
@@ -10,6 +11,8 @@ mod pieces;
 mod plan;
 mod planes;
 mod quadrature;
+mod raw;
+mod reach;
 mod row;
 mod scaled;
 mod tally;
@@ -18,6 +21,7 @@ mod weights;
 pub use self::interactions::{InteractionOptions, Interactions, PairSums, ShapInteractions};
 pub use self::kernel::Walk;
 use self::kernel::{Game, Settings, ShapKernel};
+use self::raw::Raw;
 pub use self::scaled::MAX_ENUMERATED;
 use self::scaled::{Enumerated, Rescaled, Scaled};
 use self::weights::Order;
@@ -90,7 +94,7 @@ impl TreeShap {
         let settings = Settings {
             index: options.index,
             order: Order::Values,
-            players: leading_columns(model, groups)?,
+            players: leading_columns(model, groups, background.is_none())?,
             table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
             forced: options.walk,
         };
@@ -105,7 +109,7 @@ impl TreeShap {
                 let (table, base) = prepare(model, background, monitor)?;
                 let kernel = if options.rescale {
                     method = Method::Rescaled;
-                    let paired = ShapKernel::new(model, Game::Paired, settings, monitor)?;
+                    let paired = Raw::new(model, Game::Paired, settings, monitor)?;
                     Scaled::Rescaled(Rescaled::new(paired, table, &transform)?)
                 } else {
                     let Settings { index, players, .. } = settings;
@@ -145,16 +149,16 @@ fn compile(
     background: Option<&Background>,
     settings: Settings,
     monitor: &Monitor,
-) -> Result<(ShapKernel, Base)> {
+) -> Result<(Raw, Base)> {
     if let Some(background) = background {
         let (table, base) = prepare(model, background, monitor)?;
         let game = table.map_or(Game::Paired, Game::Table);
-        return Ok((ShapKernel::new(model, game, settings, monitor)?, base));
+        return Ok((Raw::new(model, game, settings, monitor)?, base));
     }
     model.check_covers()?;
     let kernel = ShapKernel::new(model, Game::Covers, settings, monitor)?;
-    let base = Base::from_covers(kernel.mean_prediction());
-    Ok((kernel, base))
+    let base = Base::from_covers(model, kernel.mean_prediction());
+    Ok((Raw::Walks(kernel), base))
 }
 
 fn method(background: Option<&Background>, index: Index) -> Method {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use treeshap_core::ndarray::{
     ArcArray1, ArcArray2, ArrayView1, ArrayView2, Axis, CowArray, Ix2, concatenate,
 };
-use treeshap_core::{Ensemble, Input, Monitor, Name, Schema};
+use treeshap_core::{Codebook, Ensemble, Input, Monitor, Name, Schema};
 use treeshap_plot::{InputValues, short_number, spell_input};
 
 use super::layout::Layout;
@@ -78,6 +78,18 @@ pub(crate) struct Carried {
     /// The text of each value, by its bits, of a label that the model cannot spell.
     pub spellings: BTreeMap<(Input, u64), String>,
     pub notices: Vec<String>,
+}
+
+/// Tells a schema of those spellings that really give their values.
+fn see_labels(schema: &mut Schema, spellings: &BTreeMap<(Input, u64), String>) {
+    for (&input, feature) in schema.features.iter_mut().filter(|(_, it)| it.keeps_hashes) {
+        let book = Codebook::new(feature);
+        for ((_, bits), label) in spellings.range((Input(input), 0)..=(Input(input), u64::MAX)) {
+            if book.text(label).is_ok_and(|it| it.value.to_bits() == *bits) {
+                feature.see_label(label);
+            }
+        }
+    }
 }
 
 impl Cases {
@@ -220,6 +232,16 @@ impl Cases {
     pub fn label(&self, input: Input, value: f64) -> Option<&str> {
         let written = self.carried.spellings.get(&(input, value.to_bits()));
         written.map(String::as_str).or_else(|| self.model.schema().label(input.0, value))
+    }
+
+    /// The model, told of the labels in these rows that it has only hashes of.
+    pub(crate) fn model_with_labels(&self, model: &Ensemble) -> Result<Ensemble> {
+        if !model.schema().features.values().any(|feature| feature.keeps_hashes) {
+            return Ok(model.clone());
+        }
+        let mut schema = model.schema().clone();
+        see_labels(&mut schema, &self.carried.spellings);
+        Ok(model.with_schema(schema)?)
     }
 
     /// A row's value of an input, as a person would write it.

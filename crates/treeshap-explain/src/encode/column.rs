@@ -146,8 +146,8 @@ impl FeatureColumn<'_> {
                 .at_cell(self.table.locate(row), self.name)
         })?;
         if self.reader.is_hashed() {
-            // Every label that no split tests shares one negative value.
-            let spell = || match encoded.value < 0.0 {
+            // Unless hashes are kept, every label that no split tests shares one negative value.
+            let spell = || match encoded.value < 0.0 && !self.reader.book().feature().keeps_hashes {
                 true => "another label".into(),
                 false => cell.spelling().unwrap_or_default().into(),
             };

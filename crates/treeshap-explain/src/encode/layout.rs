@@ -115,7 +115,11 @@ impl Layout {
             Side::Rows => {
                 self.ids = find_all(&roles.ids)?;
                 self.label = roles.label.as_deref().map(find).transpose()?;
-                self.offsets = find_all(&roles.offsets)?;
+                self.offsets = match find_all(&roles.offsets) {
+                    // A program may give the offsets beside its table, and is told if it does not.
+                    Err(_) if !self.header.is_written => Vec::new(),
+                    found => found?,
+                };
                 self.numbers = find_all(&roles.predictions)?;
                 consulted.extend(spec.key_columns());
             }

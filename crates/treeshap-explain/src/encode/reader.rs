@@ -1,6 +1,7 @@
 //! Reads one feature's cells. Typed cells are taken as they are; only a written one has several
 //! readings, and it falls back to another only where it cannot be a label that training saw.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use treeshap_core::{Categories, Codebook, Encoded, Feature, ValueError, number_label};
@@ -106,8 +107,15 @@ impl FeatureReader {
             Cell::Text(text) => self.book.find_text(text),
             Cell::Time(text) => self.book.find_text(text).or_else(|| self.time(text)),
         };
-        Ok(found
-            .map_or_else(|| self.book.unseen_label(&cell.spelling().unwrap_or_default()), Ok)?)
+        Ok(found.map_or_else(|| self.book.unseen_label(&self.spell(cell)), Ok)?)
+    }
+
+    /// A cell's label, as its library spells it.
+    pub fn spell<'c>(&self, cell: &'c Cell<'_>) -> Cow<'c, str> {
+        match cell {
+            Cell::Truth(truth) if self.is_hashed() => if *truth { "1" } else { "0" }.into(),
+            _ => cell.spelling().unwrap_or_default(),
+        }
     }
 
     /// To CatBoost the truth values are the labels 1 and 0, and in Python they equal those.
@@ -154,7 +162,8 @@ impl FeatureReader {
             (_, Some(number)) => self.numeral(&number_label(number)),
             (_, None) => self.time(trimmed),
         };
-        Ok(found.map_or_else(|| self.book.unseen_label(trimmed), Ok)?)
+        let spelling = if self.is_hashed() { text } else { trimmed };
+        Ok(found.map_or_else(|| self.book.unseen_label(spelling), Ok)?)
     }
 
     /// A label that no split tests may still be one that training saw, so no other spelling is tried.
@@ -167,8 +176,10 @@ impl FeatureReader {
         if text.trim().is_empty() {
             return Ok(self.book.null()?);
         }
-        let untested = self.book.unseen()?;
-        let is_doubtful = self.written(text, dialect.mark).map_or(true, |other| other != untested);
+        let untested = self.book.unseen_label(text)?;
+        let is_doubtful = self
+            .written(text, dialect.mark)
+            .map_or(true, |other| other.value >= 0.0 || other.value.is_nan());
         Ok(Encoded { is_unseen: is_doubtful, ..untested })
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use treeshap_audit::{Against, Recipe, Rule};
 use treeshap_core::{
-    Background, Ensemble, Groups, Index, Name, Player, Scale, Schema, Unit, Width,
+    Background, Ensemble, Groups, Index, Monitor, Name, Player, Scale, Schema, Unit, Width,
 };
 
 use super::Explainer;
@@ -79,6 +79,8 @@ impl Explainer {
             table: StoredTable::new(peers, &self.spec),
             titles: peers.titles.clone(),
         };
+        let features = self.model.ensemble.schema().features.iter();
+        let features = features.filter(|(_, feature)| !feature.seen_labels.is_empty());
         Snapshot {
             spec: Spec::clone(&self.spec),
             peers: self.peers.as_ref().map(store),
@@ -86,6 +88,7 @@ impl Explainer {
                 .model
                 .are_labels_taught
                 .then(|| placement::labelled_inputs(self.model.ensemble.schema())),
+            seen_labels: features.map(|(&at, it)| (at, it.seen_labels.clone())).collect(),
         }
     }
 
@@ -93,7 +96,10 @@ impl Explainer {
     pub fn restore(model: &Model, snapshot: &Snapshot) -> Result<Self> {
         let mut model = model.clone();
         if let Some(inputs) = &snapshot.labelled {
-            let schema = placement::place(model.ensemble.schema(), inputs);
+            let mut schema = placement::place(model.ensemble.schema(), inputs);
+            for (&input, labels) in &snapshot.seen_labels {
+                schema.features.entry(input).or_default().seen_labels.clone_from(labels);
+            }
             model = model.taught(model.ensemble.with_schema(schema)?);
         }
         let peers = snapshot.peers.as_ref().map(StoredPeers::restore).transpose()?;
@@ -118,7 +124,7 @@ impl Explainer {
     }
 
     fn has_same_choices(&self, other: &Self) -> Result<bool> {
-        let against = |it: &Self| it.recipe.rule().against().map(Against::sorted).transpose();
+        let against = |it: &Self| it.peers.as_ref().map(|peers| peers.against.sorted()).transpose();
         let switching = |it: &Self| BTreeSet::from_iter(it.recipe.rule().switching().to_vec());
         let legend = |it: &Self| Legend { fingerprint: None, ..Legend::clone(&it.legend) };
         Ok(legend(self) == legend(other)
@@ -175,8 +181,14 @@ impl Explainer {
             true => None,
             false => Some(Groups::new(&schema, spec.groups.clone())?),
         };
+        let explained = match (method, &peers) {
+            (MethodName::Path, Some(peers)) => {
+                model.ensemble.with_covers_from(peers.table(), Monitor::idle())?
+            }
+            _ => model.ensemble.clone(),
+        };
         let recipe =
-            Recipe::new(&model.ensemble, rule, scale, groups)?.with_table_bytes(spec.table_bytes);
+            Recipe::new(&explained, rule, scale, groups)?.with_table_bytes(spec.table_bytes);
         let mut legend = Legend::new(&recipe, names, classes.as_deref());
         legend.fingerprint = model.pinned.as_ref().map(|pinned| pinned.fingerprint.clone());
         let find = |name: &Name| {
@@ -220,8 +232,8 @@ fn check_usage(spec: &Spec, has_table: bool) -> Result<MethodName> {
         Interventional | Ig if !has_background => {
             return Err(needs_background("this method compares rows with others"));
         }
-        Path if has_background => {
-            "path-dependent values use the trees' own counts, so the method takes no background"
+        Path if spec.paired || !spec.match_columns.is_empty() => {
+            "path-dependent values count one set of covers, so rows cannot be paired or matched"
         }
         Path | Interventional if !spec.switching.is_empty() => "only TreeIG has switching features",
         Ig if spec.banzhaf || spec.rescale => "Banzhaf values and rescaling do not apply to TreeIG",

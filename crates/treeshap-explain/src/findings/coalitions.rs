@@ -3,7 +3,7 @@
 use treeshap_core::ndarray::ArrayView1;
 use treeshap_core::oracle;
 use treeshap_core::{
-    Input, Intervals, Missing, Name, Node, Player, Precision, Scale, Split, Test, Tree,
+    ColumnPart, Input, Intervals, Missing, Name, Node, Player, Precision, Scale, Split, Test, Tree,
 };
 use treeshap_plot::spell_input;
 
@@ -193,6 +193,15 @@ impl LeafShares {
 
     fn describe_test(&self, split: &Split, side: usize) -> String {
         let schema = self.scope.cases.model.schema();
+        if let Some(combiner) = self.scope.cases.model.combiner_of(split) {
+            let name = |it: &ColumnPart| &self.scope.legend.inputs[it.part.input.0][..];
+            let names: Vec<&str> = combiner.parts().iter().map(name).collect();
+            return format!(
+                "({}) {} the split's combinations",
+                names.join(" "),
+                ["in", "not in"][side]
+            );
+        }
         let input = Input(split.feature);
         let test = match &split.test {
             Test::AtMost(threshold) => {

@@ -92,7 +92,8 @@ impl Explainer {
         actions: &[Action],
     ) -> Result<Recourse> {
         let predictions = self.predict(data)?;
-        let scope = predictions.scope;
+        let mut scope = predictions.scope;
+        scope.cases.model = scope.cases.model_with_labels(&scope.cases.model)?;
         let output = scope.output()?;
         let cases = &scope.cases;
         let own_cutoff = || Some(cases.model.task().cutoffs.as_ref()?[output]);

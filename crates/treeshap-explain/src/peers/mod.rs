@@ -49,6 +49,8 @@ struct Kept {
     cells: Vec<f64>,
     weights: Vec<f64>,
     keys: Vec<String>,
+    /// The model, told of the labels in them that it has only hashes of.
+    model: Option<Ensemble>,
 }
 
 impl Peers {
@@ -128,6 +130,7 @@ impl Kept {
             let cells = self.cells[first_cell..].iter_mut().skip(input);
             cells.step_by(cases.n_inputs().max(1)).for_each(|cell| *cell = f64::NAN);
         }
+        self.model = Some(cases.model_with_labels(self.model.as_ref().unwrap_or(&cases.model))?);
         self.n_read += cases.n_rows();
         Ok(())
     }
@@ -180,7 +183,7 @@ impl Kept {
             peers.keys = Some(Arc::new(keys));
             peers.against = Against::Matched(matching);
         }
-        Ok(Read { peers, model: last.model.clone(), notices })
+        Ok(Read { peers, model: self.model.unwrap_or_else(|| last.model.clone()), notices })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use treeshap_audit::{Against, Matching};
 use treeshap_core::ndarray::Array2;
@@ -21,6 +23,8 @@ pub struct Snapshot {
     pub(crate) peers: Option<StoredPeers>,
     /// The inputs that have labels, if a table showed that.
     pub(crate) labelled: Option<Vec<Input>>,
+    /// For each feature, the labels that the background showed, by their hashes.
+    pub(crate) seen_labels: BTreeMap<usize, BTreeMap<u32, String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ mod outline;
 mod timeline;
 
 use treeshap_core::engine::FlatNode;
+use treeshap_core::{ColumnPart, Combiner, Takes};
 
 pub(crate) use self::integral::beta;
 pub(crate) use self::outline::{Jump, Outline};
@@ -26,6 +27,17 @@ pub(crate) struct Condition {
     pub changed: bool,
     /// None for a feature that switches.
     pub crossing: Option<Crossing>,
+}
+
+impl Condition {
+    fn time(&self) -> Option<f64> {
+        self.crossing.map(|crossing| crossing.time)
+    }
+
+    /// One feature at one time is one player, which is either before or after it.
+    fn has_player_of(&self, other: &Self) -> bool {
+        self.column == other.column && self.time() == other.time()
+    }
 }
 
 /// A leaf that a path can reach.
@@ -94,10 +106,22 @@ impl Walker {
         while let Some(branch) = self.pending.pop() {
             self.conditions.truncate(branch.inherited);
             self.conditions.extend(branch.added.into_iter().flatten());
-            let mut node = &forest.nodes[branch.node as usize];
+            let mut at = branch.node;
+            let mut node = &forest.nodes[at as usize];
             // Follows the splits that the path never crosses, up to a leaf or one that it does.
             while !node.is_leaf() {
                 let only = self.ancestors.pop();
+                if node.tests_set()
+                    && let Some(combiner) = plan.model.columns()[node.column()].combiner()
+                {
+                    let ends = |part: &ColumnPart| paths.ends(lane, part.column);
+                    let Some(code) = self.combine(plan, combiner, ends, at, branch.interval) else {
+                        break;
+                    };
+                    at = node.child(forest.goes_right(node, code));
+                    node = &forest.nodes[at as usize];
+                    continue;
+                }
                 let ends = paths.ends(lane, node.column());
                 let from_right = forest.goes_right(node, ends[0]);
                 self.find_changes(plan, node, ends, from_right);
@@ -105,7 +129,8 @@ impl Walker {
                     self.part(node, from_right, only, branch.interval);
                     break;
                 }
-                node = &forest.nodes[node.child(from_right) as usize];
+                at = node.child(from_right);
+                node = &forest.nodes[at as usize];
             }
             if node.is_leaf() {
                 visit(&Visit {
@@ -117,12 +142,46 @@ impl Walker {
         }
     }
 
+    /// The value of a combination, if the conditions so far settle all its parts. Otherwise it queues
+    /// the node `at` again, for before and for after the change of the first open part.
+    fn combine(
+        &mut self,
+        plan: &Plan,
+        combiner: &Combiner,
+        ends: impl Fn(&ColumnPart) -> [f64; 2],
+        at: u32,
+        interval: [f64; 2],
+    ) -> Option<f64> {
+        let mut open = None;
+        let code = combiner.code(|part| {
+            let [from, to] = ends(part);
+            if !part.tells_apart(from, to) {
+                return from;
+            }
+            let crossing = match part.part.takes {
+                Takes::Above(threshold) if plan.moves(part.column, [from, to]) => {
+                    Some(Crossing { time: crossing_time(threshold, from, to), threshold })
+                }
+                _ => None,
+            };
+            let change = Condition { column: part.column, changed: true, crossing };
+            let settled = self.conditions.iter().find(|it| it.has_player_of(&change));
+            open = open.or(settled.is_none().then_some(change));
+            if settled.is_some_and(|it| it.changed) { to } else { from }
+        });
+        let Some(change) = open else { return Some(code) };
+        for changed in [true, false] {
+            self.offer(at, interval, [Some(Condition { changed, ..change }), None]);
+        }
+        None
+    }
+
     #[inline]
     fn find_changes(&mut self, plan: &Plan, node: &FlatNode, ends: [f64; 2], from_right: bool) {
         let [from, to] = ends;
         let forest = plan.forest();
         self.changes.clear();
-        if plan.switching[node.column()] || !from.is_finite() || !to.is_finite() {
+        if !plan.moves(node.column(), ends) {
             self.changes.extend((forest.goes_right(node, to) != from_right).then_some(None));
             return;
         }
@@ -161,19 +220,14 @@ impl Walker {
     /// Queues a child, unless the conditions on its edge contradict those above it.
     fn offer(&mut self, node: u32, interval: [f64; 2], mut added: [Option<Condition>; 2]) {
         let [mut enters, mut leaves] = interval;
-        let time = |condition: &Condition| condition.crossing.map(|crossing| crossing.time);
         for slot in &mut added {
             let Some(condition) = *slot else { continue };
-            match time(&condition) {
+            match condition.time() {
                 Some(time) if condition.changed => enters = enters.max(time),
                 Some(time) => leaves = leaves.min(time),
                 None => {}
             }
-            // One feature at one time is one player, which is either before or after it.
-            let same = |other: &&Condition| {
-                other.column == condition.column && time(other) == time(&condition)
-            };
-            match self.conditions.iter().find(same) {
+            match self.conditions.iter().find(|it| it.has_player_of(&condition)) {
                 Some(earlier) if earlier.changed != condition.changed => return,
                 Some(_) => *slot = None,
                 None => {}

@@ -1,6 +1,10 @@
-//! CatBoost JSON. The raw prediction is `scale * sum of trees + bias`.
+//! CatBoost, as JSON or `.cbm`. The raw prediction is `scale * sum of trees + bias`.
 
+mod cbm;
+mod columns;
 mod document;
+mod flat;
+mod statistics;
 mod trees;
 
 use treeshap_core::{
@@ -8,21 +12,25 @@ use treeshap_core::{
     Width, number_label,
 };
 
+pub(crate) use self::cbm::MAGIC as CBM_MAGIC;
+use self::columns::{Categorical, Columns};
 use self::document::{ClassParams, Document, FeaturesInfo, ModelInfo};
+use self::statistics::Statistics;
 use self::trees::Converter;
 use crate::arrays::for_each_output;
 use crate::encoding::json;
 use crate::{Error, LoadOptions, Result};
 
+/// The losses whose outputs are different targets, and not classes or quantiles of one.
+const SEVERAL_TARGETS: [&str; 4] =
+    ["MultiRMSE", "MultiRMSEWithMissingValues", "MultiLogloss", "MultiCrossEntropy"];
+
 pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuilder> {
-    let document: Document = json::parse("CatBoost JSON", bytes)?;
+    let is_json = !bytes.starts_with(CBM_MAGIC);
+    let document = if is_json { json::parse("CatBoost JSON", bytes)? } else { cbm::read(bytes)? };
     let features = &document.features_info;
-    if !features.ctrs.is_empty() {
-        return Err(Error::refused(
-            "this CatBoost model splits on CTRs, hashed target statistics that may combine several features",
-            "train with one_hot_max_size at least the number of categories of each feature",
-        ));
-    }
+    let info = &document.model_info;
+    let loss = info.params["loss_function"]["type"].as_str().unwrap_or_default();
     if !features.text_features.is_empty() || !features.embedding_features.is_empty() {
         let what =
             "this CatBoost model has text or embedding features, which it turns into hidden ones";
@@ -36,8 +44,19 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
     let n_outputs = leaf_width(&document).unwrap_or(bias.len());
     let offsets =
         for_each_output("scale_and_bias", if bias.is_empty() { &[0.0] } else { bias }, n_outputs)?;
-    let converter = Converter::new(features, scale, n_outputs);
-    let mut builder = EnsembleBuilder::new(schema(features, &converter)?, offsets);
+    let has_several_targets = n_outputs > 1 && SEVERAL_TARGETS.contains(&loss);
+    if is_json && has_several_targets && !features.ctrs.is_empty() {
+        return Err(Error::refused(
+            "CatBoost's JSON keeps the target statistics of only one of this model's targets",
+            "save the trained model as a .cbm file",
+        ));
+    }
+    let columns = Columns::new(&document);
+    let mut schema = schema(features, &columns)?;
+    let (statistics, combinations) = Statistics::new(&document, &columns, schema.width.least())?;
+    schema.combinations = combinations.into();
+    let mut converter = Converter::new(&columns, statistics, scale, n_outputs);
+    let mut builder = EnsembleBuilder::new(schema, offsets);
     match (&document.oblivious_trees, &document.trees) {
         (Some(trees), None) => {
             for (index, tree) in trees.iter().enumerate().take(options.rounds.of(trees.len())?) {
@@ -57,8 +76,6 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
         }
     }
 
-    let info = &document.model_info;
-    let loss = info.params["loss_function"]["type"].as_str().unwrap_or_default();
     builder.task = task(info, loss, n_outputs);
     let version = info
         .catboost_version_info
@@ -81,7 +98,7 @@ fn leaf_width(document: &Document) -> Option<usize> {
     Some(leftmost.value.as_ref()?.0.len())
 }
 
-fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> {
+fn schema(features: &FeaturesInfo, known: &Columns<'_>) -> Result<Schema> {
     let mut columns: Vec<_> =
         features.float_features.iter().chain(&features.categorical_features).collect();
     columns.sort_by_key(|feature| feature.flat_feature_index);
@@ -106,13 +123,18 @@ fn schema(features: &FeaturesInfo, converter: &Converter<'_>) -> Result<Schema> 
     }
     // One list holds the labels of all features, and each feature keeps a copy.
     let stored = features.cat_features_hash.as_deref().unwrap_or_default();
-    let affordable = stored.len() * converter.categoricals.len() <= 1 << 22;
+    let affordable = stored.len() * known.categoricals.len() <= 1 << 22;
     let labels: Vec<String> =
         stored.iter().filter(|_| affordable).map(|label| label.value.clone()).collect();
-    for (column, hashes) in converter.categoricals.values() {
+    for Categorical { column, hashes, has_statistics } in known.categoricals.values() {
         let categories =
             Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });
-        let feature = Feature { missing: Missing::Refused, categories, ..Feature::default() };
+        let feature = Feature {
+            missing: Missing::Refused,
+            categories,
+            keeps_hashes: *has_statistics,
+            ..Feature::default()
+        };
         schema.features.insert(*column, feature);
     }
     Ok(schema)

@@ -1,44 +1,38 @@
 //! Turns CatBoost's trees into ours. CatBoost goes right when its test holds.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 
 use treeshap_core::{Outputs, Side, Split, Test, TreeBuilder};
 
-use super::document::{self, Feature, FeaturesInfo, NanTreatment, Node, ObliviousTree};
+use super::columns::{Categorical, Columns};
+use super::document::{self, NanTreatment, Node, ObliviousTree};
+use super::statistics::Statistics;
 use crate::error::excerpt;
 use crate::{Error, Result};
 
 pub(super) struct Converter<'a> {
-    floats: HashMap<usize, &'a Feature>,
-    /// The column and the sorted hashes of each categorical feature.
-    pub categoricals: HashMap<usize, (usize, Vec<u32>)>,
+    columns: &'a Columns<'a>,
+    statistics: Statistics<'a>,
     scale: f64,
     n_outputs: usize,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(features: &'a FeaturesInfo, scale: f64, n_outputs: usize) -> Self {
-        let floats = features
-            .float_features
-            .iter()
-            .map(|feature| (feature.feature_index, feature))
-            .collect();
-        let categorical = |feature: &Feature| {
-            let mut hashes: Vec<u32> =
-                feature.values.iter().map(|hash| hash.cast_unsigned()).collect();
-            hashes.sort_unstable();
-            hashes.dedup();
-            (feature.feature_index, (feature.flat_feature_index, hashes))
-        };
-        let categoricals = features.categorical_features.iter().map(categorical).collect();
-        Self { floats, categoricals, scale, n_outputs }
+    pub fn new(
+        columns: &'a Columns<'a>,
+        statistics: Statistics<'a>,
+        scale: f64,
+        n_outputs: usize,
+    ) -> Self {
+        Self { columns, statistics, scale, n_outputs }
     }
 
     /// `children` are where the test fails and where it holds.
-    fn split(&self, split: &document::Split, children: [usize; 2]) -> Result<Split, String> {
+    fn split(&mut self, split: &document::Split, children: [usize; 2]) -> Result<Split, String> {
         let converted = match split.split_type.as_str() {
             "FloatFeature" => self.float_split(split, children),
             "OneHotFeature" => self.one_hot_split(split, children),
+            "OnlineCtr" => self.statistics.split(split.split_index, children)?,
             other => return Err(format!("its split type {} is unknown", excerpt(other))),
         };
         converted.ok_or_else(|| {
@@ -47,7 +41,7 @@ impl<'a> Converter<'a> {
     }
 
     fn float_split(&self, split: &document::Split, children: [usize; 2]) -> Option<Split> {
-        let feature = self.floats.get(&split.float_feature_index?)?;
+        let feature = self.columns.floats.get(&split.float_feature_index?)?;
         let missing = Side::left_if(feature.nan_value_treatment != Some(NanTreatment::High));
         Some(Split {
             feature: feature.flat_feature_index,
@@ -58,7 +52,8 @@ impl<'a> Converter<'a> {
     }
 
     fn one_hot_split(&self, split: &document::Split, [other, equal]: [usize; 2]) -> Option<Split> {
-        let (feature, hashes) = self.categoricals.get(&split.cat_feature_index?)?;
+        let Categorical { column: feature, hashes, .. } =
+            self.columns.categoricals.get(&split.cat_feature_index?)?;
         let code = hashes.binary_search(&split.value?.cast_unsigned()).ok()?;
         let test = Test::OneOf([code as u32].into_iter().collect());
         Some(Split { feature: *feature, test, missing: Side::Right, children: [equal, other] })
@@ -66,7 +61,7 @@ impl<'a> Converter<'a> {
 
     /// The last split goes at the root. The other order predicts the same, but gives other
     /// path-dependent values than CatBoost's.
-    pub fn oblivious(&self, index: usize, tree: &ObliviousTree) -> Result<TreeBuilder> {
+    pub fn oblivious(&mut self, index: usize, tree: &ObliviousTree) -> Result<TreeBuilder> {
         let splits = tree.splits.as_deref().unwrap_or_default();
         let n_leaves = 1_usize << splits.len().min(40);
         let (n_values, n_weights) =
@@ -80,9 +75,12 @@ impl<'a> Converter<'a> {
         }
         let mut draft = TreeBuilder::new(Outputs::All);
         for (level, split) in splits.iter().rev().enumerate() {
-            for node in (1 << level) - 1..(2 << level) - 1 {
-                let split = self.split(split, [2 * node + 1, 2 * node + 2]);
-                draft.split(split.map_err(|cause| Error::in_node(index, node, cause))?, None);
+            let nodes = (1 << level) - 1..(2 << level) - 1;
+            let sides = self.split(split, [0, 1]);
+            let sides = sides.map_err(|cause| Error::in_node(index, nodes.start, cause))?;
+            for node in nodes {
+                let children = sides.children.map(|side| 2 * node + 1 + side);
+                draft.split(Split { children, ..sides.clone() }, None);
             }
         }
         for (leaf, values) in tree.leaf_values.chunks(self.n_outputs).enumerate() {
@@ -92,7 +90,7 @@ impl<'a> Converter<'a> {
         Ok(draft)
     }
 
-    pub fn non_symmetric(&self, index: usize, root: &Node) -> Result<TreeBuilder> {
+    pub fn non_symmetric(&mut self, index: usize, root: &Node) -> Result<TreeBuilder> {
         let (mut draft, mut waiting) = (TreeBuilder::new(Outputs::All), VecDeque::from([root]));
         for number in 0.. {
             let fault = |cause: String| Error::in_node(index, number, cause);

@@ -177,6 +177,7 @@ fn by_hash(feature: &mut Feature, columns: &[MemberColumn<'_>]) -> Option<Vec<Pr
         let code = |hash: &u32| hashes.partition_point(|other| other < hash) as u32;
         Some(own.iter().map(code).zip((0_u32..).map(f64::from)).collect())
     })?;
+    feature.keeps_hashes = columns.iter().any(|it| it.schema.feature(it.place.1).keeps_hashes);
     feature.categories = Some(Categories::Hashes { hashes, labels: Vec::from_iter(all_labels) });
     Some(readings)
 }

@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use treeshap_core::{Categories, EnsembleBuilder, Feature, Missing, Schema, Split, Test, Tree};
+use treeshap_core::{
+    Categories, EnsembleBuilder, Feature, Missing, Schema, Split, Takes, Test, Tree,
+};
 
 use super::column::{MemberColumn, Tested};
 use super::document::Source;
 use super::reading::Reading;
-use super::{Member, categories, numbers};
+use super::{Member, categories, combinations, numbers};
 use crate::{Error, Result};
 
 /// The most labels and cuts that all the splits together may have to go through.
@@ -46,10 +48,17 @@ pub(super) fn fold(members: &[Member<'_>], mut schema: Schema) -> Result<Vec<Ens
         }
     }
 
+    let carry_over =
+        |(number, member)| combinations::carry_over(number, member, &mut readings, &mut schema);
+    let renumbered: Vec<_> = members.iter().enumerate().map(carry_over).collect::<Result<_>>()?;
+
     let mut work = 0;
     let mut builders = Vec::new();
     for (number, member) in members.iter().enumerate() {
         let rewrite = |split: &Split| {
+            if let Some(&feature) = renumbered[number].get(&split.feature) {
+                return Ok(Split { feature, ..split.clone() });
+            }
             let reading = readings.get_mut(&(number, split.feature));
             let (split, took) = reading.expect("each tested column has a reading").rewrite(split);
             work += took;
@@ -83,7 +92,14 @@ fn columns_of<'a>(
 
     let described = schema.features.keys().copied().chain(0..sources.map_or(0, <[_]>::len));
     let mut tests: BTreeMap<usize, Tested> = described.map(|at| (at, Tested::default())).collect();
-    for split in member.model.trees().iter().flat_map(Tree::splits) {
+    let combiners = member.model.columns().iter().filter_map(|column| column.combiner());
+    for part in combiners.flat_map(|combiner| combiner.parts()).map(|it| it.part) {
+        if let Takes::Above(border) = part.takes {
+            tests.entry(part.input.0).or_default().thresholds.push(border);
+        }
+    }
+    let splits = member.model.trees().iter().flat_map(Tree::splits);
+    for split in splits.filter(|split| split.feature < schema.width.least()) {
         let tested = tests.entry(split.feature).or_default();
         match &split.test {
             Test::OneOf(set) => tested.codes.extend(set.codes()),

@@ -6,6 +6,7 @@
 
 mod categories;
 mod column;
+mod combinations;
 mod document;
 mod fold;
 mod numbers;

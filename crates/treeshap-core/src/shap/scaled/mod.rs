@@ -9,21 +9,21 @@ use std::ops::Range;
 pub(super) use self::enumerated::Enumerated;
 pub use self::enumerated::MAX_ENUMERATED;
 pub(super) use self::rescaled::Rescaled;
-use super::kernel::{self, ShapKernel};
+use super::raw::{self, Raw};
 use crate::Result;
 use crate::engine::{Kernel, LANES, Portion, Sums};
 
 /// The kernel for any scale.
 #[allow(clippy::large_enum_variant, reason = "there is one for each explainer")]
 pub(super) enum Scaled {
-    Raw(ShapKernel),
+    Raw(Raw),
     Enumerated(Enumerated),
     Rescaled(Rescaled),
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    raw: kernel::Scratch,
+    raw: raw::Scratch,
     enumerated: enumerated::Scratch,
     rescaled: rescaled::Scratch,
 }

@@ -7,8 +7,9 @@ use crate::engine::{
     Block, Kernel, LANES, Portion, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
 };
 use crate::model::link::Secant;
-use crate::shap::kernel::{self, ShapKernel};
+use crate::shap::kernel::ShapKernel;
 use crate::shap::patterns::weighted::{self, REFERENCES, WeightedPairs};
+use crate::shap::raw::{self, Raw};
 use crate::{Ensemble, Error, Result, SimdLevel};
 
 /// Enough rows for their patterns to repeat, and few enough that their weights stay in the cache.
@@ -17,7 +18,7 @@ const WEIGHTED_ROWS: usize = 256;
 pub(in crate::shap) struct Rescaled {
     model: Ensemble,
     /// Raw values against paired references.
-    paired: ShapKernel,
+    paired: Raw,
     table: Option<WeightedBlock>,
     transform: Transform,
     /// The one result that each raw output moves, unless the link joins them as a softmax does.
@@ -26,7 +27,7 @@ pub(in crate::shap) struct Rescaled {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    paired: kernel::Scratch,
+    paired: raw::Scratch,
     weighted: weighted::Scratch,
     predict: PredictScratch,
     references: Block,
@@ -36,11 +37,7 @@ pub(super) struct Scratch {
 }
 
 impl Rescaled {
-    pub fn new(
-        paired: ShapKernel,
-        table: Option<WeightedBlock>,
-        transform: &Transform,
-    ) -> Result<Self> {
+    pub fn new(paired: Raw, table: Option<WeightedBlock>, transform: &Transform) -> Result<Self> {
         let model = transform.model();
         let link = &model.task().link;
         if !link.has_slopes() {
@@ -67,15 +64,20 @@ impl Rescaled {
     }
 
     pub(super) fn block_rows(&self) -> usize {
-        if self.weighs_pairs(WEIGHTED_ROWS, SimdLevel::default()) { WEIGHTED_ROWS } else { LANES }
+        if self.weighing_walks(WEIGHTED_ROWS, SimdLevel::default()).is_some() {
+            WEIGHTED_ROWS
+        } else {
+            LANES
+        }
     }
 
-    /// Whether a block takes all references at once. A softmax has no one slope for each pair.
-    fn weighs_pairs(&self, n_rows: usize, level: SimdLevel) -> bool {
-        let Some(table) = self.table.as_ref().filter(|_| self.results.is_some()) else {
-            return false;
+    /// The walks, if a block takes all references at once. A softmax has no one slope for each pair.
+    fn weighing_walks(&self, n_rows: usize, level: SimdLevel) -> Option<&ShapKernel> {
+        let (Raw::Walks(walks), Some(table), Some(_)) = (&self.paired, &self.table, &self.results)
+        else {
+            return None;
         };
-        self.paired.prefers_weighted_pairs(n_rows, table.weights.len(), level)
+        walks.prefers_weighted_pairs(n_rows, table.weights.len(), level).then_some(walks)
     }
 
     pub(super) fn add(
@@ -90,8 +92,8 @@ impl Rescaled {
             let from = self.predict(input, own, scratch)?;
             return self.add_paired(input, from.view(), &to, 1.0, sums, scratch);
         };
-        if self.weighs_pairs(input.rows.n_rows(), input.level) {
-            return self.add_weighted(input, table, &to, sums, scratch);
+        if let Some(walks) = self.weighing_walks(input.rows.n_rows(), input.level) {
+            return self.add_weighted(walks, input, table, &to, sums, scratch);
         }
         let mut repeated = std::mem::take(&mut scratch.references);
         for (reference, &weight) in table.weights.iter().enumerate() {
@@ -120,6 +122,7 @@ impl Rescaled {
     /// Takes the slopes as weights of the pairs, so that one walk serves many references.
     fn add_weighted(
         &self,
+        walks: &ShapKernel,
         input: &Portion<'_>,
         table: &WeightedBlock,
         to: &Array2<f64>,
@@ -144,7 +147,7 @@ impl Rescaled {
                 }
             }
             let pairs = WeightedPairs { references, weights: pair_weights };
-            self.paired.add_weighted_pairs(input, pairs, raw, weighted)?;
+            walks.add_weighted_pairs(input, pairs, raw, weighted)?;
         }
         for row in 0..to.nrows() {
             for (output, &result) in results.iter().enumerate() {

@@ -14,8 +14,8 @@
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use super::pair::Pair;
 use crate::engine::{Octet, Portion};
+use crate::shap::reach::Pair;
 use crate::{Ensemble, Index, Result};
 
 const LANE_BITS: usize = 3;

@@ -1,13 +1,12 @@
 //! Exact values of a transformed output, from the value of every coalition.
 //!
 //! Each pair of a row and a reference is a game of its own, among only the players on which some
-//! split tells the two apart. [`pair`] lists the leaves that the two can reach together, and
+//! split tells the two apart. [`Pair`] lists the leaves that the two can reach together, and
 //! [`coalitions`] evaluates and shares out the game a block at a time, so that memory does not grow
 //! with the number of coalitions.
 
 mod coalitions;
 mod curve;
-mod pair;
 
 use std::ops::Range;
 
@@ -16,8 +15,8 @@ use rayon::prelude::*;
 
 use self::coalitions::{CoalitionBlock, Layout, SizeWeights};
 use self::curve::Curve;
-use self::pair::Pair;
 use crate::engine::{LANES, Portion, References, Sums, Transform, WeightedBlock};
+use crate::shap::reach::{Ends, Pair};
 use crate::{Ensemble, Error, Index, Result};
 
 /// The most players for exact SHAP values of a probability or a loss. Features that no tree uses do
@@ -123,10 +122,10 @@ impl Enumerated {
         let mut pair = Pair::default();
         pair.offsets = self.model.offsets().to_vec();
         input.shift(row, &mut pair.offsets);
-        for &(reference, weight) in references {
+        for &(references, weight) in references {
             input.check_stopped()?;
-            let tile = input.rows.tile(row / LANES);
-            pair.gather(&self.model, &self.players, tile, reference, row % LANES);
+            let ends = Ends { rows: input.rows.tile(row / LANES), references, lane: row % LANES };
+            pair.gather(&self.model, 0..self.model.trees().len(), &self.players, ends);
             if pair.players.is_empty() {
                 continue;
             }

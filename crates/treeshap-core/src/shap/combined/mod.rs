@@ -1,0 +1,228 @@
+//! Interventional values of a model whose splits test combinations of inputs.
+//!
+//! Such a leaf is no product of tests on single players, so the walks do not apply. But one tree
+//! reads few players. Where their values are few too, [`grid`] lists the tree's whole game for all
+//! rows at once. Otherwise each pair of a row and a reference is followed apart.
+
+mod grid;
+
+use std::ops::Range;
+
+use self::grid::Grid;
+use super::kernel::Settings;
+use super::pair_numbers::PairNumbers;
+use super::reach::{Ends, MOST_PLAYERS, Pair};
+use super::weights::Order;
+use crate::engine::{FlatNode, Kernel, LANES, Portion, Sums, WeightedBlock};
+use crate::{Ensemble, Error, Index, Result, Walk};
+
+/// Enough rows to repay listing a tree's game.
+const BLOCK_ROWS: usize = 1024;
+/// About the cycles that it takes to follow one pair through one tree.
+const PAIR_CYCLES: f64 = 1000.0;
+
+pub(super) struct Combined {
+    model: Ensemble,
+    /// None if references are paired.
+    table: Option<WeightedBlock>,
+    /// The leading column of each column's player.
+    players: Vec<usize>,
+    trees: Vec<TreeTests>,
+    pairs: Option<PairNumbers>,
+    /// Entry `[a][b]` is the weight of the coalitions that hold `a` given players and lack `b`.
+    weights: Vec<[f64; MOST_PLAYERS + 1]>,
+    forced: Option<Walk>,
+}
+
+/// What one tree reads.
+struct TreeTests {
+    players: Vec<usize>,
+    /// Its different splits.
+    splits: Vec<FlatNode>,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    pair: Pair,
+    grid: Grid,
+}
+
+/// What gets a value in one tree's game: a player, or a pair of them.
+#[derive(Debug, Clone, Copy)]
+struct Target {
+    /// Among the game's players, as bits.
+    members: u32,
+    /// Its column in the sums.
+    column: usize,
+}
+
+impl Combined {
+    pub fn new(
+        model: &Ensemble,
+        table: Option<WeightedBlock>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let players: Vec<usize> = settings.players.iter().map(|&it| it as usize).collect();
+        let mut pairs = (settings.order == Order::Pairs).then(|| PairNumbers::new(players.len()));
+        let mut trees = Vec::new();
+        for number in 0..model.trees().len() {
+            let tree = TreeTests::new(model, number, &players);
+            if tree.players.len() > MOST_PLAYERS {
+                return Err(Error::Unsupported(format!(
+                    "tree {number} reads {} features, and in a model with combinations the limit is \
+                     {MOST_PLAYERS}",
+                    tree.players.len()
+                )));
+            }
+            if let Some(pairs) = &mut pairs {
+                for (at, &first) in tree.players.iter().enumerate() {
+                    tree.players[..at]
+                        .iter()
+                        .for_each(|&it| _ = pairs.insert(first as u32, it as u32));
+                }
+            }
+            trees.push(tree);
+        }
+        let weights = weights(settings.index);
+        Ok(Self {
+            model: model.clone(),
+            table,
+            players,
+            trees,
+            pairs,
+            weights,
+            forced: settings.forced,
+        })
+    }
+
+    pub fn pairs(&self) -> &[[u32; 2]] {
+        self.pairs.as_ref().map_or(&[], PairNumbers::pairs)
+    }
+
+    /// Calls `visit` with each target among those of `players` whose bits are in `among`.
+    #[inline]
+    fn for_each_target(&self, players: &[usize], among: u32, mut visit: impl FnMut(Target)) {
+        let chosen = || players.iter().enumerate().filter(move |(at, _)| among >> at & 1 == 1);
+        for (at, &player) in chosen() {
+            visit(Target { members: 1 << at, column: player });
+            let Some(pairs) = &self.pairs else { continue };
+            for (other_at, &other) in chosen().take_while(|&(other_at, _)| other_at < at) {
+                let column = pairs.column(player as u32, other as u32) as usize;
+                visit(Target { members: 1 << at | 1 << other_at, column });
+            }
+        }
+    }
+
+    /// What a target gets of a value that the coalitions with `known` and without `unknown` have.
+    #[inline]
+    fn share(&self, target: Target, known: u32, unknown: u32) -> f64 {
+        let others = |players: u32| (players & !target.members).count_ones() as usize;
+        let weight = self.weights[others(known)][others(unknown)];
+        if (target.members & unknown).count_ones() == 1 { -weight } else { weight }
+    }
+
+    fn add_pairs(
+        &self,
+        input: &Portion<'_>,
+        tree: usize,
+        sums: &mut Sums,
+        pair: &mut Pair,
+    ) -> Result<()> {
+        let forest = self.model.forest();
+        let outputs = self.model.trees()[tree].outputs();
+        for tile in 0..input.rows.n_tiles() {
+            let rows = input.rows.tile(tile);
+            for (references, weight) in input.references_of(tile, self.table.as_ref()) {
+                input.check_stopped()?;
+                for lane in 0..rows.n_rows {
+                    let ends = Ends { rows, references, lane };
+                    pair.gather(&self.model, tree..tree + 1, &self.players, ends);
+                    for leaf in &pair.leaves {
+                        let values = forest.leaf(&forest.nodes[leaf.node as usize], outputs.len());
+                        self.for_each_target(&pair.players, leaf.known | leaf.unknown, |target| {
+                            let share = weight * self.share(target, leaf.known, leaf.unknown);
+                            for (output, value) in outputs.clone().zip(values) {
+                                sums.add(tile * LANES + lane, output, target.column, share * value);
+                            }
+                        });
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl TreeTests {
+    fn new(model: &Ensemble, tree: usize, players_of_columns: &[usize]) -> Self {
+        let forest = model.forest();
+        let nodes =
+            &forest.nodes[forest.roots[tree] as usize..][..model.trees()[tree].nodes().len()];
+        let mut splits: Vec<FlatNode> = nodes.iter().filter(|it| !it.is_leaf()).copied().collect();
+        // The splits of one level of a symmetric tree stand together.
+        splits.dedup_by(|a, b| match a.tests_set() && b.tests_set() {
+            true => a.column() == b.column() && forest.set(a) == forest.set(b),
+            false => a.tests_like(b),
+        });
+        let mut players = Vec::new();
+        for split in &splits {
+            match model.columns()[split.column()].combiner() {
+                Some(combiner) => players.extend(combiner.parts().iter().map(|it| it.column)),
+                None => players.push(split.column()),
+            }
+        }
+        players.iter_mut().for_each(|column| *column = players_of_columns[*column]);
+        players.sort_unstable();
+        players.dedup();
+        Self { players, splits }
+    }
+}
+
+fn weights(index: Index) -> Vec<[f64; MOST_PLAYERS + 1]> {
+    let weight = |held: usize, lacked: usize| match index {
+        Index::Banzhaf => 0.5_f64.powi((held + lacked) as i32),
+        Index::Shapley => {
+            let ratios = (1..=lacked).map(|k| k as f64 / (held + k + 1) as f64);
+            ratios.product::<f64>() / (held + 1) as f64
+        }
+    };
+    (0..=MOST_PLAYERS).map(|held| std::array::from_fn(|lacked| weight(held, lacked))).collect()
+}
+
+impl Kernel for Combined {
+    type Scratch = Scratch;
+
+    fn block_rows(&self) -> usize {
+        if self.table.is_some() { BLOCK_ROWS } else { LANES }
+    }
+
+    fn cycles_per_row(&self) -> f64 {
+        PAIR_CYCLES * self.trees.len() as f64
+    }
+
+    fn n_pairs(&self) -> usize {
+        self.pairs().len()
+    }
+
+    fn add(
+        &self,
+        input: &Portion<'_>,
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { pair, grid } = scratch;
+        let table = self.table.as_ref().filter(|_| self.forced != Some(Walk::Pairs));
+        grid.forget();
+        for tree in trees {
+            input.check_stopped()?;
+            match table {
+                Some(table) if grid.lay_out(self, tree, input.rows, table) => {
+                    grid.add(self, tree, input.rows, table, sums);
+                }
+                _ => self.add_pairs(input, tree, sums, pair)?,
+            }
+        }
+        Ok(())
+    }
+}
