@@ -6,6 +6,7 @@ import pickle
 import category_encoders as ce
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import scipy.sparse
 from deployed import CLASSIFIERS, LABELS, NUMBERS, REGRESSORS, applicants, assert_held_to
@@ -225,6 +226,70 @@ def test_steps_compute_in_single_precision_on_such_columns(name):
     for rows in (singles, singles.astype(float), singles.to_numpy()):
         found = explainer.explain(rows).predictions
         np.testing.assert_allclose(found, model.predict(rows), rtol=1e-6)
+
+
+NARROW_FORMS = {
+    "downcast": lambda x: x.astype({"months": "f4", "amount": "int16", "age": "int8"}),
+    "one_single": lambda x: x.astype({"months": "f4"}),
+    "int16": lambda x: x.astype("int16"),
+    "int16_array": lambda x: x.to_numpy("int16"),
+    "half": lambda x: x.astype("f2"),
+    "flag": lambda x: x.assign(age=x["age"] > 40),
+    "nullable": lambda x: x.astype("Float32"),
+    "arrow": lambda x: x.astype("float[pyarrow]"),
+    "polars": lambda x: pl.from_pandas(x.astype("f4")),
+}
+NARROW_STEPS = {
+    "scaled": lambda: [pre.RobustScaler()],
+    "log": lambda: [pre.FunctionTransformer(np.log1p)],
+    "log_scaled": lambda: [pre.FunctionTransformer(np.log1p), pre.MinMaxScaler()],
+    "imputed": lambda: [SimpleImputer(add_indicator=True), pre.MaxAbsScaler()],
+    "by_column": lambda: [
+        ColumnTransformer(
+            [("log", pre.FunctionTransformer(np.sqrt), [0, 2])], remainder="passthrough"
+        ),
+        pre.RobustScaler(),
+    ],
+}
+
+
+def whole_numbers():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame(rng.integers([4, 250, 19], [72, 2000, 75], (800, 3)))
+    x.columns = ["months", "amount", "age"]
+    return x, np.sin(x).sum(axis=1).to_numpy()
+
+
+@pytest.mark.parametrize("steps", NARROW_STEPS)
+@pytest.mark.parametrize("form", NARROW_FORMS)
+def test_steps_compute_in_the_types_that_narrow_columns_lead_to(form, steps, tmp_path):
+    x, y = whole_numbers()
+    rows = NARROW_FORMS[form](x)
+    model = make_pipeline(*NARROW_STEPS[steps](), REGRESSORS["xgboost"]()).fit(rows, y)
+    live = TreeExplainer(model)
+    live.explain(rows)
+    live.pin(tmp_path / "a.pin")
+    sklearn_export.export(model, tmp_path / "a.json", rows)
+    for explainer in (live, TreeExplainer(tmp_path / "a.pin"), TreeExplainer(tmp_path / "a.json")):
+        found = explainer.explain(rows).predictions
+        np.testing.assert_allclose(found, model.predict(rows), atol=1e-6)
+
+
+def test_a_clip_may_have_bounds_for_each_column():
+    x, y = whole_numbers()
+    bounds = {"a_min": x.quantile(0.1), "a_max": x.quantile(0.9), "axis": 1}
+    step = pre.FunctionTransformer(np.clip, kw_args=bounds)
+    model = make_pipeline(step, REGRESSORS["xgboost"]()).fit(x, y)
+    found = TreeExplainer(model).explain(x).predictions
+    np.testing.assert_allclose(found, model.predict(x), atol=1e-6)
+
+
+def test_a_square_that_wraps_around_is_refused():
+    x, y = whole_numbers()
+    rows = x.astype("int16")
+    model = make_pipeline(pre.FunctionTransformer(np.square), REGRESSORS["xgboost"]()).fit(rows, y)
+    with pytest.raises(ValueError, match="overflows on small integers"):
+        TreeExplainer(model, rows)
 
 
 def test_a_stored_explainer_refuses_rows_on_which_its_pipeline_computes_otherwise():

@@ -1,6 +1,5 @@
 """shap's calls and shapes, and the faults of shap that must not come with them."""
 
-import catboost as cb
 import lightgbm as lgb
 import matplotlib
 import numpy as np
@@ -10,7 +9,7 @@ import xgboost as xgb
 from helpers import CUSTOMERS, WORKED_EXAMPLE, classes, shapley, table
 from numpy.testing import assert_allclose
 from sklearn import ensemble as sk
-from sklearn import linear_model, pipeline, tree
+from sklearn import linear_model, tree
 from treeshap_rs import TreeExplainer
 
 FEW = {"n_estimators": 8, "max_depth": 3, "random_state": 0}
@@ -171,7 +170,6 @@ def test_the_best_iteration_is_explained_unless_a_limit_is_given():
         ({"approximate": True}, "always exact"),
         ({"link": "logit"}, "link"),
         ({"feature_perturbation": "interventional"}, "needs data"),
-        ({"data": CUSTOMERS, "feature_perturbation": "tree_path_dependent"}, "takes none"),
         ({"model_output": "probability"}, "needs background"),
         ({"data": CUSTOMERS, "model_output": "probability"}, "not a probability"),
         ({"data": CUSTOMERS[:0]}, "no rows"),
@@ -188,13 +186,8 @@ def test_what_cannot_be_honoured_raises(options, message):
     ("model", "message"),
     [
         (lgb.LGBMRegressor(**FEW, verbose=-1, linear_tree=True), "linear"),
-        (
-            cb.CatBoostRegressor(5, cat_features=["d"], verbose=False, allow_writing_files=False),
-            "one_hot_max_size",
-        ),
         (sk.AdaBoostRegressor(n_estimators=3), "median"),
         (linear_model.Ridge(), "Ridge"),
-        (pipeline.make_pipeline(tree.DecisionTreeRegressor()), "Pipeline"),
     ],
 )
 def test_what_cannot_be_explained_exactly_is_refused(model, message):
@@ -214,3 +207,16 @@ def test_shaps_plots_draw_our_result():
     assert {
         label.get_text() for label in shap.plots.beeswarm(found, show=False).get_yticklabels()
     } == set("abcd")
+
+
+def test_covers_are_counted_in_data_under_tree_path_dependent():
+    tree = dict(WORKED_EXAMPLE["trees"][0])
+    expected = TreeExplainer(WORKED_EXAMPLE).shap_values(CUSTOMERS)
+    # The customers are the rows that the example's covers count.
+    for covers in ({}, {"node_sample_weight": np.array([4.0, 2, 2, 1, 1, 1, 1])}):
+        bare = {name: it for name, it in tree.items() if name != "node_sample_weight"} | covers
+        explainer = TreeExplainer(
+            {"trees": [bare]}, CUSTOMERS, feature_perturbation="tree_path_dependent"
+        )
+        np.testing.assert_allclose(explainer.shap_values(CUSTOMERS), expected, atol=1e-12)
+        assert explainer.expected_value == pytest.approx(52)

@@ -188,7 +188,7 @@ class Auditable(Explainer):
         The file's path then serves as the model, here and on the command line. A report shows
         `note`, which may say who is in the background.
         """
-        return self._engine.pin(path, note, self._run())
+        return self._for_rows_so_far()._engine.pin(path, note, self._run())
 
     def _one_row(self, row: Any, y: Any, references: Any, offset: Any) -> Request:
         request = self._read(row, y, references, offset)

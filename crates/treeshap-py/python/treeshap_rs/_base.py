@@ -129,6 +129,7 @@ class Explainer:
         #: A pipeline that must be described again for rows of another form, and its explainers.
         self._pipeline = model if any(source.what_matters) else None
         self._twins: dict[Form, Explainer] = {}
+        self._has_met_own_form = data is not None
         choices = choices | {
             "scale": None if scale == "raw" else scale,
             "paired": bool(paired),
@@ -266,12 +267,14 @@ class Explainer:
         """Itself or, if its pipeline computes otherwise on rows of this form, its twin for them."""
         source = self._source
         if not any(source.what_matters) or (form := source.form_of(data)) == source.form:
+            self._has_met_own_form = True
             return self
         if form not in self._twins:
             if self._pipeline is None or was_refitted(self._pipeline, source):
                 raise ValueError(
-                    "the pipeline computes otherwise on float32 or sparse rows, and this explainer"
-                    " was made for rows of another form; make it with data= in the form of these"
+                    "the pipeline computes otherwise on float32, small integers or sparse rows, and"
+                    " this explainer was made for rows of another form; make it with data= in the"
+                    " form of these"
                 )
             twin = copy.copy(self)
             twin._load(source_of(self._pipeline, form))
@@ -280,6 +283,16 @@ class Explainer:
             self._twins[form] = twin
         self._twins[form].n_jobs = self.n_jobs
         return self._twins[form]
+
+    def _for_rows_so_far(self) -> Explainer:
+        """The one to store: that for the form of the rows that it has been given."""
+        used = [self] * self._has_met_own_form + list(self._twins.values())
+        if len(used) > 1:
+            warn(
+                "the pipeline has been given rows of several types, on which it computes otherwise;"
+                " a pin holds one form, that of the background or else of the plainest rows"
+            )
+        return used[0] if used else self
 
     def _read(
         self, data: Any, y: Any = None, references: Any = None, offset: Any = None
@@ -334,6 +347,10 @@ class Explainer:
             return values[..., 0] if values.shape[2] == 1 else values
         request = explainer._read(data, y, references, offset)
         request.warn_of_order()
+        if offset is None and request.cases.offsets is not None:
+            warn(
+                "these rows have offsets, which expected_value lacks; explain() has them in its base"
+            )
         _, arrays = engine.explain(request.cases, self._run(progress, request.cases.n_rows))
         return request.shaped(arrays[0])
 

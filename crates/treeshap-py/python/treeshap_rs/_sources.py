@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native, sklearn_export
-from .sklearn_export import Form
+from .sklearn_export import Form, Sensitivity
 
 ALL_ROUNDS = -1
 #: The boosters' wrappers are scikit-learn estimators too, so they come first.
@@ -30,8 +30,7 @@ class Source(NamedTuple):
     path: str | None = None
     #: Whether an array of objects becomes float64 before the library sees it.
     widens_objects: bool = False
-    #: Whether float32 columns, and whether sparse rows, change what its pipeline predicts.
-    what_matters: tuple[bool, bool] = (False, False)
+    what_matters: Sensitivity = Sensitivity()
     #: The form of rows that it was described for, as far as that matters.
     form: Form = Form()
 
@@ -39,17 +38,24 @@ class Source(NamedTuple):
         """What matters to it of the form of some rows. Those without types have its own."""
         if not hasattr(rows, "shape") or "pyarrow" in packages(rows):
             return self.form
-        singles_matter, sparsity_matters = self.what_matters
-        dtypes = Form.of(rows).dtypes if singles_matter and _may_have_singles(rows) else ()
-        return Form(dtypes, sparsity_matters and hasattr(rows, "tocsr"))
+        matters = self.what_matters
+        if matters.narrow_floats and _may_be_narrow(rows, matters):
+            return Form.of(rows).as_far_as(matters)
+        return Form((), matters.sparsity and hasattr(rows, "tocsr"))
 
 
-def _may_have_singles(rows: Any) -> bool:
-    """Listing a frame's types takes longer than explaining a row does."""
-    blocks = getattr(getattr(rows, "_mgr", None), "blocks", None)
+def _may_be_narrow(rows: Any, matters: Sensitivity) -> bool:
+    """Listing the columns' types takes longer than explaining a row does."""
+    blocks = (
+        [rows] if hasattr(rows, "dtype") else getattr(getattr(rows, "_mgr", None), "blocks", None)
+    )
     if blocks is None:
         return True
-    return any(block.dtype.kind == "f" and block.dtype.itemsize == 4 for block in blocks)
+    kinds = "fiub" if matters.narrow_integers else "f"
+    dtypes = (block.dtype for block in blocks)
+    return any(
+        getattr(it, "kind", "f") in kinds and getattr(it, "itemsize", 0) < 8 for it in dtypes
+    )
 
 
 def packages(value: Any) -> frozenset[str]:
@@ -100,7 +106,7 @@ def _plain(value: Any) -> Any:
 
 
 def _booster(model: Any) -> Source:
-    data, rounds, missing = sklearn_export.booster_file(model, xgboost_format="ubj")
+    data, rounds, missing = sklearn_export.booster_file(model, is_binary=True)
     library = sklearn_export.booster_library(model)
     if library == "catboost":
         return Source(data, classes=_classes(model))
@@ -111,8 +117,8 @@ def _booster(model: Any) -> Source:
 
 def _wrapper(model: Any, form: Form) -> Source:
     description = sklearn_export.Description(model, form)
-    singles_matter, sparsity_matters = matters = description.what_matters()
-    relevant = Form(form.dtypes if singles_matter else (), form.is_sparse and sparsity_matters)
+    matters = description.what_matters()
+    relevant = form.as_far_as(matters)
     if relevant != form:
         # Types that change nothing must not change a fingerprint either.
         return _wrapper(model, relevant)

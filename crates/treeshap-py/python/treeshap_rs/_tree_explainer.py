@@ -30,7 +30,8 @@ class TreeExplainer(Auditable):
         model_output: "raw"; or "probability", "predict_proba" or "log_loss" for shap's rescaling
             of the raw values, which adds up but gives no Shapley values. See `scale`. Under
             "predict_proba", only shap's own calls give a binary model two outputs.
-        feature_perturbation: "auto", "interventional" or "tree_path_dependent".
+        feature_perturbation: "auto", "interventional" or "tree_path_dependent", which counts the
+            nodes' covers in `data` if that is given.
         feature_names: Names for the results, in the model's feature order.
         weights: A weight for each background row.
         paired: Compare each row with the same row of `data`, or of each call's `references`.
@@ -81,7 +82,7 @@ class TreeExplainer(Auditable):
         super().__init__(
             model,
             data,
-            method=None,
+            method="path" if feature_perturbation == "tree_path_dependent" else None,
             choices=_variant(data is not None or paired, model_output, scale, index),
             weights=weights,
             paired=paired,
@@ -103,7 +104,7 @@ class TreeExplainer(Auditable):
         if feature_perturbation not in ("auto", implied):
             raise ValueError(
                 f'feature_perturbation={feature_perturbation!r} does not fit: "interventional" needs'
-                ' data, and "tree_path_dependent" uses the model\'s own counts and takes none'
+                " data, and a pinned explainer keeps its own method"
             )
         self.model_output = model_output
         self.feature_perturbation = implied

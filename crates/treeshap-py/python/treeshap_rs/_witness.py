@@ -16,6 +16,8 @@ from .sklearn_export import KNOWN_MODULES
 
 Array = NDArray[np.float64]
 ROWS_ASKED = 32
+#: Rounding in a pipeline's steps would only show in the few rows that lie on a threshold.
+NARROW_ROWS_ASKED = 2048
 #: The first of these that an object has gives its response.
 RESPONSES = ("predict_proba", "score_samples", "predict")
 #: What makes each library's `predict` give the sum of its trees.
@@ -70,9 +72,12 @@ class Witness:
             return self.has_own_predict
         if was_refitted(self._fitted, self._source):
             return False
+        way_out = "to explain the trees alone, pass the model's file"
+        if self._source.form.dtypes:
+            way_out = "its steps may round otherwise on these columns, so make them float64"
         raise ValueError(
             f"this {type(self._fitted).__name__} does not predict what its trees do: {fault}. Its"
-            " predictions cannot be explained; to explain the trees alone, pass the model's file"
+            f" predictions cannot be explained; {way_out}"
         )
 
     def _sample(self, data: Any, read: Callable[[Any], _native.Cases]) -> tuple[_native.Cases, Any]:
@@ -100,7 +105,8 @@ class Witness:
         return cases, own
 
     def _picks(self, n_rows: int) -> list[int]:
-        step = 1 if self.has_own_predict else -(-n_rows // ROWS_ASKED)
+        most = NARROW_ROWS_ASKED if self._source.form.dtypes else ROWS_ASKED
+        step = 1 if self.has_own_predict else -(-n_rows // most)
         return list(range(0, n_rows, max(step, 1)))
 
     def _forms(self, cases: _native.Cases, own: Any) -> Iterator[Any]:

@@ -5,11 +5,12 @@ This file stands alone and needs only numpy, so it can be copied into a training
     from sklearn_export import export
     export(model, "model.json")  # or "model.json.gz"
 
-or run on a model that you pickled yourself: `python sklearn_export.py model.pkl model.json`.
+or run on what you pickled yourself: `python sklearn_export.py model.pkl model.json [rows.pkl]`.
 """
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import enum
 import functools
@@ -51,8 +52,8 @@ SCALERS = {"StandardScaler", "MinMaxScaler", "MaxAbsScaler", "RobustScaler"}
 def export(estimator: Any, path: str | os.PathLike[str], rows: Any = None) -> None:
     """Write `estimator` to `path`, gzipped if the name ends in `.gz`.
 
-    Give a pipeline some `rows` if production hands it float32 columns or a sparse matrix, on which
-    its steps compute otherwise. Only their types are read.
+    Give a pipeline some `rows` if production hands it narrow columns (float32, int16) or a sparse
+    matrix, on which its steps compute otherwise. Only their types are read.
     """
     data = to_json(estimator, rows)
     if str(path).endswith(".gz"):
@@ -450,11 +451,14 @@ def booster_library(model: Any) -> str | None:
     return next((name for name in BOOSTERS if name in packages), None)
 
 
-def booster_file(model: Any, xgboost_format: str = "json") -> BoosterFile:
+def booster_file(model: Any, is_binary: bool = False) -> BoosterFile:
+    """The binary forms are quicker to write and to read, but a pipeline's file holds text."""
     library = booster_library(model)
     if library == "xgboost":
-        return _xgboost_file(model, xgboost_format)
-    return _lightgbm_file(model) if library == "lightgbm" else _catboost_file(model)
+        return _xgboost_file(model, "ubj" if is_binary else "json")
+    if library == "catboost":
+        return _catboost_file(model, "cbm" if is_binary else "json")
+    return _lightgbm_file(model)
 
 
 def _xgboost_file(model: Any, form: str) -> BoosterFile:
@@ -479,14 +483,14 @@ def _lightgbm_file(model: Any) -> BoosterFile:
     return BoosterFile(booster.model_to_string(num_iteration=-1).encode(), rounds)
 
 
-def _catboost_file(model: Any) -> BoosterFile:
+def _catboost_file(model: Any, form: str) -> BoosterFile:
     if not model.is_fitted():
         raise ValueError(f"this {type(model).__name__} has not been fitted")
     if model.get_text_feature_indices() or model.get_embedding_feature_indices():
         raise ValueError("CatBoost's text and embedding features cannot be explained exactly")
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
+        path = Path(folder, "model")
+        model.save_model(str(path), format=form)
         return BoosterFile(path.read_bytes())
 
 
@@ -527,11 +531,13 @@ def _at_most(numbers: Any, dtype: Any) -> Array:
     return np.where(rounded > exact, np.nextafter(rounded, dtype(-np.inf)), rounded)
 
 
-def _before_rounding(levels: Any) -> Array:
-    """The greatest numbers that are at most `levels` once they are rounded to float32."""
-    below = _at_most(levels, np.float32)
-    halfway = (below.astype(np.float64) + np.nextafter(below, np.float32(np.inf))) / 2
-    return np.where(halfway.astype(np.float32) > below, np.nextafter(halfway, -np.inf), halfway)
+def _before_rounding(levels: Any, dtype: Any = np.float32) -> Array:
+    """The greatest doubles that are at most `levels` once they are rounded to `dtype`."""
+    below = _at_most(levels, dtype)
+    if dtype == np.float64:
+        return below
+    halfway = (below.astype(np.float64) + np.nextafter(below, dtype(np.inf))) / 2
+    return np.where(halfway.astype(dtype) > below, np.nextafter(halfway, -np.inf), halfway)
 
 
 def _joined(trees: list[Json], field: str) -> Array:
@@ -660,12 +666,31 @@ class Table(NamedTuple):
     """What one step hands to the next."""
 
     columns: list[Column]
-    dtypes: list[Any]
+    #: Each column's type, as its library names it.
+    dtypes: list[str]
     is_sparse: bool
+    #: The library, if it is a frame.
+    frame: str | None = None
 
     def pick(self, places: Any) -> Table:
         columns = [self.columns[at] for at in places]
-        return Table(columns, [self.dtypes[at] for at in places], self.is_sparse)
+        return self._replace(columns=columns, dtypes=[self.dtypes[at] for at in places])
+
+    def row(self, cells: list[Any], names: Any) -> Any:
+        """One row in this very form, to see in what types a step answers."""
+        kinds = [_numpy_type(dtype) for dtype in self.dtypes]
+        # A number's place may hold a label of the step's that is none.
+        kinds = [it if _is_number(cell) else OBJECT for it, cell in zip(kinds, cells, strict=True)]
+        if self.frame is None:
+            row = np.array([cells], np.result_type(*set(kinds)))
+            return sys.modules["scipy.sparse"].csr_matrix(row) if self.is_sparse else row
+        library = sys.modules[self.frame]
+        columns = {}
+        for name, cell, kind, dtype in zip(names, cells, kinds, self.dtypes, strict=True):
+            column = [cell] if kind == OBJECT else np.array([cell], kind)
+            is_typed = self.frame == "pandas" and kind != OBJECT
+            columns[name] = library.Series(column, dtype=dtype) if is_typed else column
+        return library.DataFrame(columns)
 
 
 def _is_number(value: Any) -> bool:
@@ -702,22 +727,51 @@ class Step:
             self.knots[at] += [_around(label) for label in known if _is_number(label)]
         for own in self.knots.values():
             own.append(_around(0.0) if self.takes_sparse else [])
-        is_single = np.result_type(*set(given.dtypes)) == np.float32
-        self.dtype = np.float32 if is_single else np.float64
+        #: The type in which it is asked.
+        self.dtype: Any = np.float64
         #: A value that it takes in each column, for when another column is asked about.
         self.filler: list[Any] = [1.0] * len(self.inputs)
         if any(shape is Shape.ENCODED for _, shape in outputs):
             for at, known in self.labels.items():
                 self.filler[at] = known[0] if known else math.nan
 
-        sample = self._call({})
+        try:
+            sample = self._sample(given)
+        except Exception as error:  # Each library has its own errors.
+            raise UnknownStepError(f"it fails on a row of plain values: {error}") from None
         if sample.shape[1] != len(outputs):
             raise UnknownStepError(f"it gives {sample.shape[1]} columns, not {len(outputs)}")
         self.sources = [source for source, _ in outputs]
-        dtypes = getattr(sample, "dtypes", None)
-        dtypes = [getattr(sample, "dtype", None)] * len(outputs) if dtypes is None else dtypes
         columns = [Column(self.inputs[at].input, self.inputs[at], shape) for at, shape in outputs]
-        self.table = Table(columns, list(map(_numpy_type, dtypes)), hasattr(sample, "tocsr"))
+        self.table = Table(columns, _type_names(sample), hasattr(sample, "tocsr"), _frame(sample))
+
+    def _sample(self, given: Table) -> Any:
+        if not any(map(_is_narrow, set(given.dtypes))):
+            return self._call({})
+        step = getattr(self.transform, "__self__", None)
+        names = getattr(step, "feature_names_in_", None)
+        if names is None:
+            places = range(len(self.inputs))
+            names = map(str, places) if given.frame == "polars" else places
+        return self.transform(given.row(self.filler, names))
+
+    def in_each_type(self) -> tuple[list[Step], Table]:
+        """A copy for each type that it computes in, and its outputs, each from its own copy.
+
+        A step computes in the type in which it answers. On a frame, that may differ by column.
+        """
+        shapes = [column.shape for column in self.table.columns]
+        types = [_float_type(dtype) for dtype in self.table.dtypes]
+        if Shape.ENCODED in shapes or set(shapes) == {Shape.FLAG}:
+            types = [np.float64] * len(types)
+        copies = {}
+        for dtype in dict.fromkeys(types):
+            copies[dtype] = own = copy.copy(self)
+            own.dtype = dtype
+            columns = [Column(it.input, it.parent, it.shape) for it in self.table.columns]
+            own.table = self.table._replace(columns=columns)
+        columns = [copies[dtype].table.columns[at] for at, dtype in enumerate(types)]
+        return list(copies.values()), self.table._replace(columns=columns)
 
     def _call(self, cells: dict[int, Array]) -> Any:
         n_rows = max(map(len, cells.values()), default=1)
@@ -761,13 +815,17 @@ class Step:
 
         return fetch
 
-    def refusals(self, cells: dict[int, Array]) -> dict[int, Array]:
-        """For each of some inputs, the cells that make the step raise an error. It halves them."""
+    def _takes(self, cells: dict[int, Array]) -> bool:
         try:
             self._call(cells)
-            return {at: np.zeros(len(values), bool) for at, values in cells.items()}
         except Exception:  # Each library has its own errors for values that it does not take.
-            pass
+            return False
+        return True
+
+    def refusals(self, cells: dict[int, Array]) -> dict[int, Array]:
+        """For each of some inputs, the cells that make the step raise an error. It halves them."""
+        if self._takes(cells):
+            return {at: np.zeros(len(values), bool) for at, values in cells.items()}
         items = list(cells.items())
         if len(items) > 1:
             middle = len(items) // 2
@@ -792,7 +850,7 @@ class Step:
             elif column.shape in (Shape.KEPT, Shape.MARKED):
                 source.levels += column.levels
         for at in {self.sources[output] for output, _ in outputs}:
-            self.inputs[at].levels.append(self._rounded_knots(at))
+            self._note_levels(at, _increasing(self.knots[at]))
         if to_search:
             # A monotone step has the same knots in every column.
             knots = _at_most(_increasing(self.knots[0]), self.dtype)
@@ -801,20 +859,24 @@ class Step:
                 if low < high:
                     self._search(to_search, low, high)
 
-    def _rounded_knots(self, at: int) -> Array:
-        return _at_most(_increasing(self.knots[at]), self.dtype)
+    def _note_levels(self, at: int, levels: Array) -> None:
+        """An input may be more precise than the step, as int16 is than the float32 it becomes."""
+        self.inputs[at].levels.append(_before_rounding(levels, self.dtype))
 
     def _reach(self, inputs: list[int], low: float, high: float) -> dict[int, Array]:
         """For each input the widest part of a piece that it takes. A power may overflow."""
         reach: dict[int, Array] = {}
-        for exponent in (0.95, 0.5, 0.25, 0.125, 0.06):
+        for exponent in (0.95, 0.5, 0.25, 0.125, 0.06, 0.03):
             largest = float(np.finfo(self.dtype).max) ** exponent
             ends = np.clip([low, high], -largest, largest)
             if exponent < 0.95:
                 ends = np.where(np.abs(ends) < 1 / largest, np.sign(ends) / largest, ends)
             asked = {at: ends for at in inputs if at not in reach}
-            refusals = self.refusals(asked) if asked else {}
-            reach |= {at: ends for at, is_refused in refusals.items() if not is_refused.any()}
+            if not asked or self._takes(asked):
+                return reach | asked
+            # Finding which inputs overflow takes a call for each, so it waits until it matters.
+            if largest < 1e30 or self.dtype != np.float64:
+                reach |= {at: ends for at, it in self.refusals(asked).items() if not it.any()}
         return reach
 
     def _search(self, levels: dict[int, Array], low: float, high: float) -> None:
@@ -842,7 +904,7 @@ class Step:
                 np.copyto(lows, middles[self.sources[output]], where=is_before)
                 np.copyto(highs, middles[self.sources[output]], where=~is_before)
         for output, (_, _, lows, _) in searches.items():
-            self.inputs[self.sources[output]].levels.append(_floats(lows, self.dtype))
+            self._note_levels(self.sources[output], _floats(lows, self.dtype))
 
     def carry_forward(self) -> None:
         """Finds what its outputs hold for each cell of their raw inputs."""
@@ -872,12 +934,36 @@ def _floats(ranks: Array, dtype: Any) -> Array:
     return np.where(ranks < 0, -magnitudes, magnitudes)
 
 
-def _numpy_type(dtype: Any) -> Any:
+def _type_names(rows: Any) -> list[str]:
+    if _frame(rows):
+        return list(map(str, rows.dtypes))
+    return [str(rows.dtype)] * rows.shape[-1]
+
+
+def _frame(rows: Any) -> str | None:
+    if not (hasattr(rows, "columns") and hasattr(rows, "dtypes")):
+        return None
+    return "pandas" if hasattr(rows, "iloc") else "polars"
+
+
+@functools.lru_cache(maxsize=256)
+def _numpy_type(name: str) -> Any:
     """A column's type among numpy's numbers, or else that of objects."""
-    dtype = getattr(dtype, "numpy_dtype", dtype)
-    if not isinstance(dtype, np.dtype):
-        dtype = np.dtype({"Float32": "f4", "Float64": "f8"}.get(str(dtype), "O"))
-    return dtype if dtype.kind in "fiub" else OBJECT
+    plain = name.lower().removesuffix("[pyarrow]")
+    others = {"boolean": "bool", "halffloat": "float16", "float": "float32", "double": "float64"}
+    plain = others.get(plain, plain)
+    return np.dtype(plain) if re.fullmatch(r"bool|(float|u?int)(8|16|32|64)", plain) else OBJECT
+
+
+def _float_type(name: str) -> Any:
+    dtype = _numpy_type(name)
+    return dtype.type if dtype.kind == "f" else np.float64
+
+
+def _is_narrow(name: str) -> bool:
+    """Whether a step may compute on such a column in less than double precision."""
+    dtype = _numpy_type(name)
+    return bool(dtype.itemsize < (8 if dtype.kind == "f" else 4))
 
 
 class UnknownStepError(ValueError):
@@ -911,7 +997,20 @@ def _function(step: Any, given: Table) -> Step:
     if not any(function is known for known in MONOTONE_FUNCTIONS):
         name = getattr(function, "__name__", type(function).__name__)
         raise UnknownStepError(f"the shape of its function {name} cannot be known")
-    return _monotone(step.transform, given, MONOTONE_FUNCTIONS[function])
+
+    def by_name(rows: Any) -> Any:
+        return step.transform(sys.modules["pandas"].DataFrame(rows).set_axis(names, axis=1))
+
+    # Its arguments may go by the names of a frame's columns, as bounds for each do.
+    names = getattr(step, "feature_names_in_", None)
+    has_names = names is not None and any(
+        hasattr(it, "iloc") for it in (step.kw_args or {}).values()
+    )
+    found = _monotone(by_name if has_names else step.transform, given, MONOTONE_FUNCTIONS[function])
+    has_integers = any(_numpy_type(it).kind in "iu" for it in found.table.dtypes)
+    if has_integers and function in (np.square, np.reciprocal):
+        raise UnknownStepError(f"{function.__name__} overflows on small integers; make them floats")
+    return found
 
 
 def _imputer(step: Any, given: Table) -> Step:
@@ -979,8 +1078,11 @@ def _category_encoder(step: Any, given: Table) -> Step:
             [*(own if isinstance(own, dict) else own.index), *merged]
         )
 
-    def transform(rows: Array) -> Any:
+    def transform(rows: Any) -> Any:
+        if hasattr(rows, "iloc"):
+            return step.transform(rows.set_axis(names, axis=1))
         pandas = sys.modules["pandas"]
+        rows = np.asarray(rows)
         columns = map(_cells, rows.T) if rows.dtype == object else rows.T
         series = [pandas.Series(column, dtype=column.dtype) for column in columns]
         return step.transform(pandas.DataFrame(dict(zip(names, series, strict=True))))
@@ -1016,30 +1118,47 @@ STEPS: dict[str, Callable[[Any, Table], Step]] = {
 }
 
 
-class Form(NamedTuple):
-    """How rows are given. Steps compute in float32 on columns of that type, and keep sparsity."""
+class Sensitivity(NamedTuple):
+    """What, in the form of its rows, can change what a pipeline predicts."""
 
-    #: If any is float32, the type of each column by its name or position.
-    dtypes: tuple[tuple[Any, Any], ...] = ()
+    narrow_floats: bool = False
+    narrow_integers: bool = False
+    sparsity: bool = False
+
+
+class Form(NamedTuple):
+    """How rows are given. Steps compute less precisely on narrow columns, and keep sparsity."""
+
+    #: If any is narrow, the type of each column by its name or position.
+    dtypes: tuple[tuple[Any, str], ...] = ()
     is_sparse: bool = False
+    #: If any is narrow, the library of the frame.
+    frame: str | None = None
 
     @classmethod
     def of(cls, rows: Any) -> Form:
-        if hasattr(rows, "columns") and hasattr(rows, "dtypes"):
-            dtypes = list(zip(rows.columns, map(_numpy_type, rows.dtypes), strict=True))
-        elif hasattr(rows, "dtype") and _numpy_type(rows.dtype) == np.float32:
-            dtypes = list(enumerate([_numpy_type(rows.dtype)] * rows.shape[-1]))
-        else:
-            dtypes = []
-        has_singles = any(dtype == np.float32 for _, dtype in dtypes)
-        return cls(tuple(dtypes) if has_singles else (), hasattr(rows, "tocsr"))
+        frame = _frame(rows)
+        names = _type_names(rows) if frame or hasattr(rows, "dtype") else []
+        if not any(map(_is_narrow, set(names))):
+            return cls((), hasattr(rows, "tocsr"))
+        keys = rows.columns if frame else range(len(names))
+        names = [name if _numpy_type(name) != OBJECT else "object" for name in names]
+        return cls(tuple(zip(keys, names, strict=True)), hasattr(rows, "tocsr"), frame)
 
-    def dtypes_of(self, names: list[str] | None, width: int) -> list[Any]:
+    def as_far_as(self, matters: Sensitivity) -> Form:
+        """Itself, without what changes nothing."""
+        narrow = {_numpy_type(name).kind for _, name in self.dtypes if _is_narrow(name)}
+        types_matter = matters.narrow_floats if "f" in narrow else matters.narrow_integers
+        return (self if types_matter else Form())._replace(
+            is_sparse=self.is_sparse and matters.sparsity
+        )
+
+    def dtypes_of(self, names: list[str] | None, width: int) -> list[str]:
         by_key = dict(self.dtypes)
         if names and any(name in by_key for name in names):
-            return [by_key.get(name, OBJECT) for name in names]
+            return [by_key.get(name, "object") for name in names]
         in_order = [dtype for _, dtype in self.dtypes]
-        return in_order if len(in_order) == width else [np.dtype(np.float64)] * width
+        return in_order if len(in_order) == width else ["float64"] * width
 
 
 class Preprocessing:
@@ -1050,6 +1169,7 @@ class Preprocessing:
         self.width = 0
         self.names: list[str] | None = None
         self.steps: list[Step] = []
+        self.has_functions = False
         self._raw: list[Column] = []
         #: The labels of the raw inputs that are categories.
         self._labels: dict[int, list[Any]] = {}
@@ -1069,7 +1189,7 @@ class Preprocessing:
         dtypes = self.form.dtypes_of(self.names, self.width)
         columns = [Column(at) for at in range(self.width)]
         self._raw += columns
-        return Table(columns, dtypes, self.form.is_sparse)
+        return Table(columns, dtypes, self.form.is_sparse, self.form.frame)
 
     def follow(self, step: Any, given: Table | None) -> Table | None:
         """What a step hands on. None is the raw inputs as they are."""
@@ -1096,6 +1216,7 @@ class Preprocessing:
             picked = (given or self.raw_table(step)).pick(step.get_support(indices=True))
             return self._stacked(step, [picked], picked.is_sparse)
         read = next((STEPS[kind] for kind in kinds if kind in STEPS), None)
+        self.has_functions |= read is _function
         try:
             if read is None:
                 raise UnknownStepError("it mixes columns, or its shape cannot be known")
@@ -1104,8 +1225,9 @@ class Preprocessing:
             raise UnknownStepError(f"{type(step).__name__}: {error}") from None
 
     def _add(self, step: Step) -> Table:
-        self.steps.append(step)
-        return step.table
+        copies, table = step.in_each_type()
+        self.steps += copies
+        return table
 
     def _side_by_side(self, owner: Any, parts: list[tuple[str, Any, Table]]) -> Table:
         tables = []
@@ -1127,9 +1249,10 @@ class Preprocessing:
         default = sys.modules["sklearn"].get_config()["transform_output"]
         container = getattr(owner, "_sklearn_output_config", {}).get("transform", default)
         dtypes = [dtype for table in tables for dtype in table.dtypes]
-        if container == "default" and dtypes:
-            dtypes = [np.result_type(*set(dtypes))] * len(dtypes)
-        return Table(columns, dtypes, is_sparse)
+        if container != "default":
+            return Table(columns, dtypes, is_sparse, container)
+        widest = np.result_type(bool, *map(_numpy_type, set(dtypes)))
+        return Table(columns, [str(widest)] * len(dtypes), is_sparse)
 
     def hand_over(self, given: Table | None, width: int, splits: Callable[[], Splits]) -> Any:
         """Notes that a model takes a table. Gives what makes its "columns" once `finish` has run."""
@@ -1163,7 +1286,7 @@ class Preprocessing:
         dtypes = self.form.dtypes_of(self.names, self.width)
         for column in self._raw:
             if column.is_used:
-                is_single = dtypes[column.input] == np.float32
+                is_single = _float_type(dtypes[column.input]) == np.float32
                 self._list_cells(column, np.float32 if is_single else np.float64)
         for step in self.steps:
             step.carry_forward()
@@ -1245,7 +1368,7 @@ class Preprocessing:
         """What the steps say of the raw inputs. The models' own categories are added on loading."""
         features: dict[int, Json] = {at: {} for at in range(self.width)}
         for at, dtype in enumerate(self.form.dtypes_of(self.names, self.width)):
-            if dtype == np.float32:
+            if _float_type(dtype) == np.float32:
                 features[at]["precision"] = "f32"
         for at, labels in self._labels.items():
             features[at]["categories"] = _category_list(labels)
@@ -1350,10 +1473,15 @@ class Description:
         }
         return _dumps(document)
 
-    def what_matters(self) -> tuple[bool, bool]:
-        """Whether float32 columns, and whether sparse rows, can change what it predicts."""
-        shapes = {column.shape for step in self._steps.steps for _, column in step.used_outputs()}
-        return Shape.MONOTONE in shapes, "xgboost" in self._libraries
+    def what_matters(self) -> Sensitivity:
+        steps = self._steps.steps
+        computes = any(
+            it.shape is Shape.MONOTONE for step in steps for _, it in step.used_outputs()
+        )
+        # Scalers widen integers to doubles, unless they stand beside narrow floats.
+        has_singles = any(step.table.dtypes[:1] == ["float32"] for step in steps)
+        keeps_narrow = self._steps.has_functions or has_singles
+        return Sensitivity(computes, computes and keeps_narrow, "xgboost" in self._libraries)
 
     def _part(self, estimator: Any, place: Place) -> Json:
         self._classes[type(estimator).__name__] = None
@@ -1386,6 +1514,9 @@ class Description:
             document = _tree_model(model)
             part = {"model": document}
             width = document["width"]["exactly"]
+            if is_sparse:
+                # scikit-learn's trees take missing values only in dense rows.
+                document["features"] = {str(at): {"missing": "refused"} for at in range(width)}
             splits = functools.partial(_sklearn_splits, document)
         else:
             file = booster_file(model)
@@ -1620,13 +1751,13 @@ def _inverse_links(step: Any, path: str) -> list[Any]:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 3:
-        sys.exit("usage: python sklearn_export.py YOUR_OWN_MODEL.pkl OUTPUT.json[.gz]")
+    if len(sys.argv) not in (3, 4):
+        sys.exit("usage: python sklearn_export.py YOUR_OWN_MODEL.pkl OUTPUT.json[.gz] [ROWS.pkl]")
     import joblib  # Comes with scikit-learn, and reads plain pickles too.
 
-    if Path(sys.argv[1]).resolve() == Path(sys.argv[2]).resolve():
+    if Path(sys.argv[2]).resolve() in [Path(it).resolve() for it in sys.argv[1::2]]:
         sys.exit("error: the output is also the input, and would replace it")
     try:
-        export(joblib.load(sys.argv[1]), sys.argv[2])
+        export(joblib.load(sys.argv[1]), sys.argv[2], *map(joblib.load, sys.argv[3:]))
     except (OSError, ValueError) as error:
         sys.exit(f"error: {error}")
