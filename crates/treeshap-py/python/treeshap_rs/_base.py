@@ -140,6 +140,7 @@ class Explainer:
             "never": _choices.listed(never),
             "feature_names": None if feature_names is None else list(map(str, feature_names)),
         }
+        choices = self._fitting_choices(choices, has_background=data is not None or paired)
         if self.fingerprint and (data is not None or weights is not None or any(choices.values())):
             raise ValueError(
                 "a pinned explainer holds its own background and options, and takes no others"
@@ -160,6 +161,8 @@ class Explainer:
         self._reference_index = index if paired else None
         for notice in self._engine.notices:
             warn(notice)
+        if source.notice:
+            warn(source.notice)
         self._engine.compile(self._run())
 
         self._witness = Witness.of(model, source, self._model)
@@ -169,6 +172,10 @@ class Explainer:
             # It may be pinned or sent to another process before it sees any rows.
             probe = np.repeat([[0.0], [1.0]], self._model.n_features, axis=1)
             self._witness.check(self._engine, probe, self._read_bare)
+
+    def _fitting_choices(self, choices: dict[str, Any], has_background: bool) -> dict[str, Any]:
+        """The choices, now that the model is known."""
+        return choices
 
     def _load(self, source: Source) -> None:
         self._source = source

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import _native, sklearn_export
+from ._other_libraries import Adapter, adapter_of
 from .sklearn_export import Form, Sensitivity
 
 ALL_ROUNDS = -1
@@ -33,6 +34,8 @@ class Source(NamedTuple):
     what_matters: Sensitivity = Sensitivity()
     #: The form of rows that it was described for, as far as that matters.
     form: Form = Form()
+    #: What its trees leave out of the object's predictions.
+    notice: str | None = None
 
     def form_of(self, rows: Any) -> Form:
         """What matters to it of the form of some rows. Those without types have its own."""
@@ -80,6 +83,8 @@ def source_of(model: Any, form: Form | None = None) -> Source:
         return Source(_native.read(model), path=os.path.abspath(model))
     if isinstance(model, Mapping):
         return Source(json.dumps(dict(model), default=_plain).encode())
+    if adapter := adapter_of(model):
+        return _adapted(adapter)
     if sklearn_export.booster_library(model) and not is_cross_validated(model):
         return _booster(model)
     if sklearn_export.is_tree_model(model):
@@ -88,7 +93,8 @@ def source_of(model: Any, form: Form | None = None) -> Source:
         return _wrapper(model, form or Form())
     raise TypeError(
         f"cannot explain a {type(model).__name__}: pass a fitted XGBoost, LightGBM, CatBoost or"
-        " scikit-learn model or pipeline, shap's tree dictionary, or the path of a model file"
+        " scikit-learn model or pipeline, a tree model of Spark ML, NGBoost, GPBoost, PyOD or"
+        " econml.grf, shap's tree dictionary, or the path of a model file"
     )
 
 
@@ -113,6 +119,13 @@ def _booster(model: Any) -> Source:
     is_wrapper = library == "lightgbm" and not hasattr(model, "model_to_string")
     classes = _classes(model) if library == "lightgbm" else None
     return Source(data, rounds or ALL_ROUNDS, missing, classes, widens_objects=is_wrapper)
+
+
+def _adapted(adapter: Adapter) -> Source:
+    adapter.check_unchanged()
+    data, rounds, missing = adapter.file()
+    classes = _classes(adapter.fitted) if adapter.package == "gpboost" else None
+    return Source(data, rounds or ALL_ROUNDS, missing, classes, notice=adapter.notice())
 
 
 def _wrapper(model: Any, form: Form) -> Source:

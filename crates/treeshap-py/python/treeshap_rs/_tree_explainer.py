@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import dataclasses
+import os
+import pickle
 import time
+import warnings
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
+from . import _choices, _native
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features
+from ._explained_model import ExplainedModel
 from ._explanation import Explanation
+from ._other_libraries import Parameter
+from ._sources import packages, source_of
 
 #: The scale that each of shap's model outputs is rescaled to.
 MODEL_OUTPUTS = {"probability": "probability", "predict_proba": "probability", "log_loss": "loss"}
@@ -25,11 +33,14 @@ class TreeExplainer(Auditable):
         model: A fitted XGBoost, LightGBM, CatBoost or scikit-learn model, a pipeline or wrapper
             around one, shap's tree dictionary, or the path of a model file or a pinned explainer.
             What its own `predict` returns is what is explained, in the columns that it takes.
+            The tree models of Spark ML, NGBoost, GPBoost, PyOD and EconML are read too.
         data: Background rows, all of which are used, or a shap masker. Without them the values
             are path-dependent.
         model_output: "raw"; or "probability", "predict_proba" or "log_loss" for shap's rescaling
             of the raw values, which adds up but gives no Shapley values. See `scale`. Under
-            "predict_proba", only shap's own calls give a binary model two outputs.
+            "predict_proba", only shap's own calls give a binary model two outputs. A raw output
+            that is a probability needs no rescaling, and so no `data`. For NGBoost, a number
+            picks one parameter of the distribution.
         feature_perturbation: "auto", "interventional" or "tree_path_dependent", which counts the
             nodes' covers in `data` if that is given.
         feature_names: Names for the results, in the model's feature order.
@@ -52,7 +63,7 @@ class TreeExplainer(Auditable):
         self,
         model: Any,
         data: Any = None,
-        model_output: str = "raw",
+        model_output: str | int = "raw",
         feature_perturbation: str = "auto",
         feature_names: Sequence[str] | None = None,
         approximate: bool = False,
@@ -79,11 +90,15 @@ class TreeExplainer(Auditable):
             raise ValueError(
                 "link and linearize_link are not supported; see scale and model_output"
             )
+        self.model_output = model_output
+        if isinstance(model_output, (int, np.integer)):
+            model = Parameter.of(model, int(model_output))
+            model_output = "raw"
         super().__init__(
             model,
             data,
             method="path" if feature_perturbation == "tree_path_dependent" else None,
-            choices=_variant(data is not None or paired, model_output, scale, index),
+            choices=_variant(model_output, scale, index),
             weights=weights,
             paired=paired,
             match=match,
@@ -106,10 +121,85 @@ class TreeExplainer(Auditable):
                 f'feature_perturbation={feature_perturbation!r} does not fit: "interventional" needs'
                 " data, and a pinned explainer keeps its own method"
             )
-        self.model_output = model_output
         self.feature_perturbation = implied
         self._has_both_classes = model_output == "predict_proba" and self._legend.n_outputs == 1
         self._latest_limit: int | None = None
+
+    def _fitting_choices(self, choices: dict[str, Any], has_background: bool) -> dict[str, Any]:
+        if not choices.get("rescale"):
+            return choices
+        if choices["scale"] == "probability" and self._raw_output_is_probability():
+            return choices | {"rescale": False, "scale": None}
+        if not has_background:
+            raise ValueError(f"model_output={self.model_output!r} needs background data")
+        return choices
+
+    def _raw_output_is_probability(self) -> bool:
+        if self.fingerprint:
+            return False
+        # A paired explainer needs neither rows nor the trees' sample counts.
+        legend = _native.Engine(self._model, '{"paired": true}', None, None).legend
+        has_link = legend.responses(np.zeros((1, legend.n_outputs))) is not None
+        return legend.unit == "probability" and not has_link
+
+    @staticmethod
+    def supports_model_with_masker(model: Any, masker: Any) -> bool:
+        """Whether the model can be read, and the masker is None, rows or a plain table of rows."""
+        try:
+            if "shap" in packages(masker):
+                with warnings.catch_warnings():
+                    warnings.simplefilter("ignore")
+                    _choices.unwrap(masker, None)
+            elif callable(masker):
+                return False
+            _native.Model(source_of(model))
+        except (TypeError, ValueError, AttributeError, OSError):
+            return False
+        return True
+
+    def save(self, out_file: Any, model_saver: Any = ".save", masker_saver: Any = ".save") -> None:
+        """Pickles the explainer to a binary stream or a path, for `load` in the same release.
+
+        The fitted object is not saved, so the two savers are not needed, and are never called.
+        """
+        data = pickle.dumps(self)
+        if isinstance(out_file, (str, os.PathLike)):
+            Path(out_file).write_bytes(data)
+        else:
+            out_file.write(data)
+
+    @classmethod
+    def load(
+        cls,
+        in_file: Any,
+        model_loader: Any = None,
+        masker_loader: Any = None,
+        instantiate: bool = True,
+    ) -> TreeExplainer:
+        """Reads what `save` wrote. That is a pickle, which can run code: load only your own.
+
+        The two loaders are never called.
+        """
+        if not instantiate:
+            raise ValueError("instantiate=False is not supported: the fitted object is not saved")
+        if isinstance(in_file, (str, os.PathLike)):
+            with open(in_file, "rb") as stream:
+                return cls.load(stream)
+        advice = (
+            "this is not a file that save wrote; open a model or a pin with TreeExplainer(path)"
+        )
+        try:
+            explainer = pickle.load(in_file)
+        except (pickle.UnpicklingError, EOFError) as error:
+            raise ValueError(advice) from error
+        if isinstance(explainer, cls):
+            return explainer
+        raise ValueError(advice)
+
+    @property
+    def model(self) -> ExplainedModel:
+        """The model as it was read, with a `predict` that the values add up to."""
+        return ExplainedModel(self)
 
     @property
     def data(self) -> Any:
@@ -244,7 +334,7 @@ class TreeExplainer(Auditable):
         return result
 
 
-def _variant(has_background: bool, model_output: str, scale: str, index: str) -> dict[str, Any]:
+def _variant(model_output: str, scale: str, index: str) -> dict[str, Any]:
     if index not in ("shapley", "banzhaf"):
         raise ValueError(f'index must be "shapley" or "banzhaf", not {index!r}')
     if model_output == "raw":
@@ -253,10 +343,8 @@ def _variant(has_background: bool, model_output: str, scale: str, index: str) ->
         raise ValueError(
             f"model_output must be one of {['raw', *MODEL_OUTPUTS]}, not {model_output!r}"
         )
-    if not has_background or scale != "raw" or index != "shapley":
-        raise ValueError(
-            f"model_output={model_output!r} needs background data, and takes no scale or index"
-        )
+    if scale != "raw" or index != "shapley":
+        raise ValueError(f"model_output={model_output!r} takes no scale or index")
     return {"rescale": True}
 
 

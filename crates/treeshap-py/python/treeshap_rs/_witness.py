@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._other_libraries import Adapter, adapter_of
 from ._sources import LIBRARIES, Source, is_cross_validated, packages, source_of
 from .sklearn_export import KNOWN_MODULES
 
@@ -38,15 +39,17 @@ class Witness:
         self._fitted = fitted
         self._source = source
         self._categorical = model.categorical
-        self._library = next(name for name in LIBRARIES if name in packages(fitted))
+        self._library = next((name for name in LIBRARIES if name in packages(fitted)), "")
         self._process = os.getpid()
         self._is_folds = is_cross_validated(fitted)
         methods = (name for name in RESPONSES if hasattr(fitted, name))
-        self._method = "predict" if self._is_folds else next(methods)
+        self._method = "predict" if self._is_folds else next(methods, "predict")
         self.has_own_predict = _is_overridden(fitted)
 
     @classmethod
     def of(cls, fitted: Any, source: Source, model: _native.Model) -> Witness | None:
+        if adapter := adapter_of(fitted):
+            return AdaptedWitness(fitted, source, model, adapter)
         return cls(fitted, source, model) if packages(fitted) & set(LIBRARIES) else None
 
     def check(
@@ -72,10 +75,13 @@ class Witness:
             return self.has_own_predict
         if was_refitted(self._fitted, self._source):
             return False
+        raise ValueError(self._refusal(fault))
+
+    def _refusal(self, fault: str) -> str:
         way_out = "to explain the trees alone, pass the model's file"
         if self._source.form.dtypes:
             way_out = "its steps may round otherwise on these columns, so make them float64"
-        raise ValueError(
+        return (
             f"this {type(self._fitted).__name__} does not predict what its trees do: {fault}. Its"
             f" predictions cannot be explained; {way_out}"
         )
@@ -145,6 +151,60 @@ class Witness:
 
         names = None if hasattr(rows, "iloc") else self._fitted.feature_names
         return xgboost.DMatrix(rows, feature_names=names, enable_categorical=True, nthread=1)
+
+
+class AdaptedWitness(Witness):
+    """An object of one of the other libraries, which is asked through its adapter."""
+
+    def __init__(self, fitted: Any, source: Source, model: _native.Model, adapter: Adapter) -> None:
+        super().__init__(fitted, source, model)
+        self._adapter = adapter
+        self.has_own_predict = False
+        self._check_at_once(model)
+
+    def _check_at_once(self, model: _native.Model) -> None:
+        """By the first call its Spark session may have ended, or the explainer been sent away."""
+        engine = _native.Engine(model, "{}", None, np.zeros((1, model.n_features)))
+        # Small whole numbers are also category codes.
+        rows = np.random.default_rng(0).integers(2, size=(8, model.n_features)).astype(np.float64)
+        numeric = np.setdiff1d(np.arange(model.n_features), self._categorical)
+        rows[:, numeric] *= np.array([[1], [-1], [0.3], [-0.3], [5], [50], [1e3], [1e5]])
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            try:
+                answer = self._adapter.predict(rows)
+            except Exception as error:
+                raise ValueError(
+                    f"this {self._adapter.name} cannot be checked against its trees, because its"
+                    f" {self._adapter.method} fails: {error}"
+                ) from error
+        if fault := self._compared(
+            answer, engine.predict(engine.read(rows, None, None), (1, None))
+        ):
+            raise ValueError(self._refusal(fault))
+
+    def _sample(self, data: Any, read: Callable[[Any], _native.Cases]) -> tuple[_native.Cases, Any]:
+        return super()._sample(data, read)[0], None
+
+    def _forms(self, cases: _native.Cases, own: Any) -> Iterator[Any]:
+        yield cases.values()
+
+    def _disagreement(self, rows: Any, ours: list[list[Array]]) -> str | None:
+        try:
+            answer = self._adapter.predict(rows)
+        except Exception:  # Each library has its own errors for rows that it does not take.
+            return None
+        return self._compared(answer, ours)
+
+    def _compared(self, answer: Any, ours: list[list[Array]]) -> str:
+        responses, slack = ours[0]
+        return _gap(self._adapter.method, _as_matrix(answer, *responses.shape), responses, slack)
+
+    def _refusal(self, fault: str) -> str:
+        return (
+            f"this {self._adapter.name} does not predict what its trees do: {fault}. Its"
+            " predictions cannot be explained"
+        )
 
 
 def was_refitted(fitted: Any, source: Source) -> bool:

@@ -41,6 +41,7 @@ BOOSTERS = ("xgboost", "lightgbm", "catboost")
 KNOWN_MODULES = (
     "sklearn.",
     "imblearn.pipeline",
+    "skopt.learning.forest",
     "category_encoders.",
     *(f"{b}." for b in BOOSTERS),
 )
