@@ -148,6 +148,18 @@ def test_weights_groups_and_the_probability(model):
     np.testing.assert_allclose(totals, model.predict_proba(ROWS)[:, 1], atol=1e-10)
 
 
+@pytest.mark.parametrize("size", [2, 150])
+def test_rescaled_values_are_each_pairs_own_times_its_slope(model, size):
+    background = X.iloc[100 : 100 + size]
+    found = TreeExplainer(model, background, model_output="probability").shap_values(X[:100])
+    row = X.iloc[[7]]
+    both = pd.concat([row, background])
+    raw, probability = raw_of(model)(both), model.predict_proba(both)[:, 1]
+    slopes = (probability[0] - probability[1:]) / (raw[0] - raw[1:])
+    expected = shapley(raw_of(model), row, background, weights=slopes) * slopes.mean()
+    np.testing.assert_allclose(found[7], expected, atol=1e-10)
+
+
 def test_interactions_against_a_background(model):
     found = TreeExplainer(model, BACKGROUND).shap_interaction_values(ROWS)
     np.testing.assert_allclose(found.sum(axis=2), enumerated(raw_of(model)), atol=1e-10)

@@ -44,6 +44,12 @@ impl TreeBuilder {
         Self { outputs, nodes: Vec::new(), values: Vec::new() }
     }
 
+    /// Makes room for a tree with this many leaves.
+    pub fn reserve(&mut self, n_leaves: usize) {
+        self.nodes.reserve(2 * n_leaves);
+        self.values.reserve(n_leaves);
+    }
+
     /// Adds an inner node. Without a cover it gets the sum of its children's.
     pub fn split(&mut self, split: Split, cover: Option<f64>) {
         self.nodes.push((Draft::Split(split), cover));

@@ -16,7 +16,7 @@ pub(super) enum Raw {
 #[derive(Default)]
 pub(super) struct Scratch {
     walks: kernel::Scratch,
-    combined: combined::Scratch,
+    pub combined: combined::Scratch,
 }
 
 impl Raw {

@@ -74,6 +74,7 @@ impl<'a> Converter<'a> {
             return Err(Error::in_tree(index, cause));
         }
         let mut draft = TreeBuilder::new(Outputs::All);
+        draft.reserve(n_leaves);
         for (level, split) in splits.iter().rev().enumerate() {
             let nodes = (1 << level) - 1..(2 << level) - 1;
             let sides = self.split(split, [0, 1]);

@@ -107,6 +107,7 @@ impl Link {
                 Unit::Probability
             }
             Self::IsolationScore(_) => Unit::Score,
+            Self::Affine(..) if raw == Unit::Score => raw,
             Self::Chain(links) => links.iter().fold(raw, |unit, link| link.response_unit(unit)),
             Self::Parts(parts) => {
                 let mut units = parts.iter().map(|(_, link)| link.response_unit(raw));

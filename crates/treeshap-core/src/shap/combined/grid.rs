@@ -11,9 +11,10 @@
 //! So a coalition's value needs one sum over the references' different halves for each of the rows'
 //! different halves, and there are few of either.
 
+use ndarray::Axis;
 use rustc_hash::FxHashMap;
 
-use super::{Combined, PAIR_CYCLES};
+use super::{Combined, PAIR_CYCLES, PairWeights};
 use crate::Takes;
 use crate::engine::{Block, LANES, Sums, WeightedBlock};
 
@@ -64,6 +65,11 @@ impl Kinds {
 
     fn len(&self) -> usize {
         self.examples.len()
+    }
+
+    fn tell_all_apart(&mut self) {
+        self.examples = (0..self.of_person.len()).collect();
+        self.of_person = (0..self.examples.len() as u32).collect();
     }
 
     /// Also tells people apart by their `traits`, which are below `n_traits`. `places` is scratch.
@@ -234,13 +240,21 @@ impl Grid {
         halves
     }
 
+    fn by_kind_of_reference<'a>(&self, weights: impl IntoIterator<Item = &'a f64>) -> Vec<f64> {
+        let mut totals = vec![0.0; self.references.len()];
+        for (&kind, weight) in self.references.of_person.iter().zip(weights) {
+            totals[kind as usize] += weight;
+        }
+        totals
+    }
+
     /// Adds the values of the tree that was just laid out.
     pub fn add(
         &mut self,
         kernel: &Combined,
         tree: usize,
         rows: &Block,
-        table: &WeightedBlock,
+        (table, pair_weights): (&WeightedBlock, Option<PairWeights<'_>>),
         sums: &mut Sums,
     ) {
         self.fill(kernel, tree, People(rows, &table.rows));
@@ -249,10 +263,15 @@ impl Grid {
         let everyone = (1_u32 << players.len()) - 1;
         let mut targets = Vec::new();
         kernel.for_each_target(players, everyone, |target| targets.push(target));
-        let mut weights = vec![0.0; self.references.len()];
-        for (&kind, weight) in self.references.of_person.iter().zip(&table.weights) {
-            weights[kind as usize] += weight;
-        }
+        let weights = self.by_kind_of_reference(&table.weights);
+        // Outputs by rows by kinds of reference. Rows with weights of their own share no sums.
+        let own_weights = pair_weights.map(|all| {
+            self.rows.tell_all_apart();
+            let lists = outputs
+                .clone()
+                .flat_map(|output| all.index_axis_move(Axis(0), output).into_outer_iter());
+            lists.flat_map(|list| self.by_kind_of_reference(list)).collect::<Vec<f64>>()
+        });
         let our_halves = self.halves(self.rows.examples.iter().copied());
         let their_halves =
             self.halves(self.references.examples.iter().map(|it| it + rows.n_rows()));
@@ -263,14 +282,19 @@ impl Grid {
         let mut game = Coalition::new(self.n_cells);
         for known in 0..=everyone {
             let unknown = everyone & !known;
-            game.merge(
-                &their_halves[unknown as usize * weights.len()..][..weights.len()],
-                &weights,
-            );
+            let theirs = &their_halves[unknown as usize * weights.len()..][..weights.len()];
+            game.merge(theirs, &weights);
             let ours = &our_halves[known as usize * n_kinds..][..n_kinds];
             let by_output = totals.chunks_exact_mut((targets.len() * n_kinds).max(1));
-            for (totals, cells) in by_output.zip(self.outputs.chunks_exact(self.n_cells)) {
-                let values = game.values(ours, cells);
+            let by_output = by_output.zip(self.outputs.chunks_exact(self.n_cells));
+            for (output, (totals, cells)) in by_output.enumerate() {
+                let values = match &own_weights {
+                    Some(own) => {
+                        let own = &own[output * n_kinds * theirs.len()..];
+                        game.own_values(ours, theirs, own, cells)
+                    }
+                    None => game.values(ours, cells),
+                };
                 for (totals, &target) in totals.chunks_exact_mut(n_kinds).zip(&targets) {
                     let share = kernel.share(target, known, unknown);
                     totals
@@ -327,6 +351,26 @@ impl Coalition {
             self.theirs[*place as usize].1 += weight;
         }
         self.theirs.iter().for_each(|&(half, _)| self.places[half as usize] = NONE);
+    }
+
+    /// Its value for each row, where `weights` has a list for each, as long as `theirs`.
+    fn own_values(
+        &mut self,
+        ours: &[u32],
+        theirs: &[u32],
+        weights: &[f64],
+        cells: &[f64],
+    ) -> &[f64] {
+        let value = |(&half, weights): (&u32, &[f64])| {
+            let cells = &cells[half as usize..];
+            let terms = theirs.iter().zip(weights);
+            terms.fold(0.0_f64, |sum, (&theirs, weight)| {
+                sum.algebraic_add(weight * cells[theirs as usize])
+            })
+        };
+        self.values.clear();
+        self.values.extend(ours.iter().zip(weights.chunks_exact(theirs.len())).map(value));
+        &self.values
     }
 
     /// The coalition's value for each of the rows' halves.

@@ -8,6 +8,8 @@ mod grid;
 
 use std::ops::Range;
 
+use ndarray::ArrayView3;
+
 use self::grid::Grid;
 use super::kernel::Settings;
 use super::pair_numbers::PairNumbers;
@@ -33,6 +35,9 @@ pub(super) struct Combined {
     weights: Vec<[f64; MOST_PLAYERS + 1]>,
     forced: Option<Walk>,
 }
+
+/// Outputs by rows by references: what each pair counts, in place of its reference's own weight.
+pub(super) type PairWeights<'a> = ArrayView3<'a, f64>;
 
 /// What one tree reads.
 struct TreeTests {
@@ -121,9 +126,34 @@ impl Combined {
         if (target.members & unknown).count_ones() == 1 { -weight } else { weight }
     }
 
+    /// Adds the values against `table`, or against paired references if there is none.
+    pub fn add_against(
+        &self,
+        input: &Portion<'_>,
+        (table, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
+        trees: Range<usize>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { pair, grid } = scratch;
+        let gridded = table.filter(|_| self.forced != Some(Walk::Pairs));
+        grid.forget();
+        for tree in trees {
+            input.check_stopped()?;
+            match gridded {
+                Some(table) if grid.lay_out(self, tree, input.rows, table) => {
+                    grid.add(self, tree, input.rows, (table, weights), sums);
+                }
+                _ => self.add_pairs(input, (table, weights), tree, sums, pair)?,
+            }
+        }
+        Ok(())
+    }
+
     fn add_pairs(
         &self,
         input: &Portion<'_>,
+        (table, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
         tree: usize,
         sums: &mut Sums,
         pair: &mut Pair,
@@ -132,17 +162,24 @@ impl Combined {
         let outputs = self.model.trees()[tree].outputs();
         for tile in 0..input.rows.n_tiles() {
             let rows = input.rows.tile(tile);
-            for (references, weight) in input.references_of(tile, self.table.as_ref()) {
+            for (at, (references, weight)) in input.references_of(tile, table).enumerate() {
                 input.check_stopped()?;
                 for lane in 0..rows.n_rows {
+                    let row = tile * LANES + lane;
+                    let weight = |output| weights.map_or(weight, |all| all[[output, row, at]]);
                     let ends = Ends { rows, references, lane };
                     pair.gather(&self.model, tree..tree + 1, &self.players, ends);
                     for leaf in &pair.leaves {
                         let values = forest.leaf(&forest.nodes[leaf.node as usize], outputs.len());
                         self.for_each_target(&pair.players, leaf.known | leaf.unknown, |target| {
-                            let share = weight * self.share(target, leaf.known, leaf.unknown);
+                            let share = self.share(target, leaf.known, leaf.unknown);
                             for (output, value) in outputs.clone().zip(values) {
-                                sums.add(tile * LANES + lane, output, target.column, share * value);
+                                sums.add(
+                                    row,
+                                    output,
+                                    target.column,
+                                    weight(output) * share * value,
+                                );
                             }
                         });
                     }
@@ -211,18 +248,6 @@ impl Kernel for Combined {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Scratch { pair, grid } = scratch;
-        let table = self.table.as_ref().filter(|_| self.forced != Some(Walk::Pairs));
-        grid.forget();
-        for tree in trees {
-            input.check_stopped()?;
-            match table {
-                Some(table) if grid.lay_out(self, tree, input.rows, table) => {
-                    grid.add(self, tree, input.rows, table, sums);
-                }
-                _ => self.add_pairs(input, tree, sums, pair)?,
-            }
-        }
-        Ok(())
+        self.add_against(input, (self.table.as_ref(), None), trees, sums, scratch)
     }
 }

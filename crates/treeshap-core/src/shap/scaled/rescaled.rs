@@ -1,12 +1,13 @@
 //! shap's rescaling: for each reference, the raw values times the change in the result over the
 //! change in the raw output. The total is right, but these are not Shapley values of the result.
 
-use ndarray::{Array2, ArrayView1, ArrayView2};
+use ndarray::{Array2, Array3, ArrayView1, ArrayView2};
 
 use crate::engine::{
     Block, Kernel, LANES, Portion, PredictScratch, Sums, Transform, WeightedBlock, predict_block,
 };
 use crate::model::link::Secant;
+use crate::shap::combined::Combined;
 use crate::shap::kernel::ShapKernel;
 use crate::shap::patterns::weighted::{self, REFERENCES, WeightedPairs};
 use crate::shap::raw::{self, Raw};
@@ -14,6 +15,8 @@ use crate::{Ensemble, Error, Result, SimdLevel};
 
 /// Enough rows for their patterns to repeat, and few enough that their weights stay in the cache.
 const WEIGHTED_ROWS: usize = 256;
+/// The most weights of pairs that a block holds for a model with combinations.
+const MOST_PAIR_WEIGHTS: usize = 1 << 22;
 
 pub(in crate::shap) struct Rescaled {
     model: Ensemble,
@@ -64,6 +67,10 @@ impl Rescaled {
     }
 
     pub(super) fn block_rows(&self) -> usize {
+        if let (Raw::Combined(_), Some(table)) = (&self.paired, &self.table) {
+            let most = MOST_PAIR_WEIGHTS / table.predictions.len();
+            return (most / LANES * LANES).clamp(LANES, 4 * WEIGHTED_ROWS);
+        }
         if self.weighing_walks(WEIGHTED_ROWS, SimdLevel::default()).is_some() {
             WEIGHTED_ROWS
         } else {
@@ -94,6 +101,9 @@ impl Rescaled {
         };
         if let Some(walks) = self.weighing_walks(input.rows.n_rows(), input.level) {
             return self.add_weighted(walks, input, table, &to, sums, scratch);
+        }
+        if let (Raw::Combined(kernel), Some(_)) = (&self.paired, &self.results) {
+            return self.add_combined(kernel, input, table, &to, sums, scratch);
         }
         let mut repeated = std::mem::take(&mut scratch.references);
         for (reference, &weight) in table.weights.iter().enumerate() {
@@ -149,11 +159,42 @@ impl Rescaled {
             let pairs = WeightedPairs { references, weights: pair_weights };
             walks.add_weighted_pairs(input, pairs, raw, weighted)?;
         }
-        for row in 0..to.nrows() {
-            for (output, &result) in results.iter().enumerate() {
-                add_scaled(raw, row, [output, result], 1.0, sums);
+        add_to_results(raw, to.nrows(), results, sums);
+        Ok(())
+    }
+
+    /// The same for a model with combinations, whose kernel takes all references at once.
+    fn add_combined(
+        &self,
+        kernel: &Combined,
+        input: &Portion<'_>,
+        table: &WeightedBlock,
+        to: &Array2<f64>,
+        sums: &mut Sums,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        let Scratch { paired, secant, raw, .. } = scratch;
+        let results = self.results.as_ref().expect("only a separable link weighs pairs");
+        let mut weights = Array3::zeros((results.len(), to.nrows(), table.weights.len()));
+        for (row, ours) in to.outer_iter().enumerate() {
+            input.check_stopped()?;
+            for (at, weight) in table.weights.iter().enumerate() {
+                self.find_slopes(input, row, [table.predictions.row(at), ours], secant);
+                for (output, &result) in results.iter().enumerate() {
+                    weights[[output, row, at]] = weight * secant.slopes(result)[output];
+                }
             }
         }
+        raw.reset(to.nrows(), results.len(), input.rows.n_columns());
+        let against = (Some(table), Some(weights.view()));
+        kernel.add_against(
+            input,
+            against,
+            0..self.model.trees().len(),
+            raw,
+            &mut paired.combined,
+        )?;
+        add_to_results(raw, to.nrows(), results, sums);
         Ok(())
     }
 
@@ -183,6 +224,15 @@ impl Rescaled {
             }
         }
         Ok(())
+    }
+}
+
+/// Adds each raw output's values to those of its one result.
+fn add_to_results(raw: &Sums, n_rows: usize, results: &[usize], sums: &mut Sums) {
+    for row in 0..n_rows {
+        for (output, &result) in results.iter().enumerate() {
+            add_scaled(raw, row, [output, result], 1.0, sums);
+        }
     }
 }
 
