@@ -1,4 +1,6 @@
-//! Checks shared by the formats that store a tree as parallel arrays.
+//! Checks and conversions shared by the formats that store a tree as parallel arrays.
+
+use treeshap_core::Test;
 
 use crate::{Error, Result};
 
@@ -31,6 +33,16 @@ pub(crate) fn split_indices(
         index("feature", feature)?,
         [index("left child", children[0])?, index("right child", children[1])?],
     ))
+}
+
+/// The test for `value < threshold`, and whether the children must change places for it.
+pub(crate) fn below(threshold: f64) -> (Test, bool) {
+    if threshold == f64::NEG_INFINITY {
+        return (Test::AtMost(f64::INFINITY), true);
+    }
+    // The f64 just below, not the f32: both route alike, but the larger step would move TreeIG's
+    // crossing times and break their ties.
+    (Test::AtMost(threshold.next_down()), false)
 }
 
 /// A number for each output, from a list that has one for each or one for all.

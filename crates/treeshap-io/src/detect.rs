@@ -1,39 +1,58 @@
 //! Tells formats apart by content. Names say nothing: XGBoost has written three formats to `.model`.
 
 use std::cell::Cell;
+use std::path::Path;
 
 use serde::de::{Error as _, IgnoredAny, MapAccess, Visitor};
 
 use crate::catboost::CBM_MAGIC;
 use crate::encoding::{GZIP_MAGIC, json, without_byte_order_mark};
+use crate::xgboost::legacy::is_legacy;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
     XgboostJson,
     XgboostUbjson,
+    XgboostLegacy,
     Lightgbm,
     Catboost,
     Dictionary,
     Native,
+    Onnx,
 }
 
 const SAVE_MODEL: &str = "save the model with save_model() instead";
+const H2O_WAY_OUT: &str =
+    "use H2O's own predict_contributions(), or write its trees as shap's tree dictionary";
 
 /// Refuses what the first bytes alone rule out.
 pub(crate) fn check_start(start: &[u8]) -> Result<()> {
+    if is_legacy(start) || is_onnx(start) {
+        return Ok(());
+    }
     let text = without_byte_order_mark(start);
     let text = text.trim_ascii_start();
     let starts = |prefixes: &[&[u8]]| prefixes.iter().any(|prefix| text.starts_with(prefix));
     let mentions =
         |word: &str| memchr::memmem::find(&text[..text.len().min(4096)], word.as_bytes()).is_some();
-    if starts(&[b"binf", b"CONFIG-offset:", b"bs64"]) || has_objective_at_byte_136(start) {
+    if starts(&[b"CONFIG-offset:", b"bs64"]) {
         Err(Error::refused(
-            "this is XGBoost's legacy binary format",
-            "load it in XGBoost 3.0 or older and save it again with save_model(\"model.json\")",
+            "this is an old XGBoost's memory snapshot or base64 text, not its model file",
+            "load it in the XGBoost that wrote it and save it again with save_model(\"model.json\")",
         ))
     } else if start.starts_with(CBM_MAGIC) {
         Ok(())
+    } else if starts(&[b"<"]) && (mentions("<PMML") || mentions("dmg.org/PMML")) {
+        Err(Error::refused(
+            "this is a PMML file, which is not read",
+            "use the training library's own model file, or for scikit-learn the exporter \
+             (sklearn_export.py)",
+        ))
+    } else if start.starts_with(b"\x1c\xed") {
+        Err(Error::refused("this is an H2O binary model, which is not read", H2O_WAY_OUT))
+    } else if starts(&[b"PK\x03\x04"]) && (mentions("model.ini") || mentions("trees/t00_")) {
+        Err(Error::refused("this is an H2O MOJO, which is not read", H2O_WAY_OUT))
     } else if starts(&[b"PK\x03\x04"]) {
         Err(Error::refused(
             "this is a zip archive",
@@ -70,10 +89,30 @@ pub(crate) fn check_start(start: &[u8]) -> Result<()> {
     }
 }
 
-/// XGBoost 1.0 and older wrote no magic number.
-fn has_objective_at_byte_136(bytes: &[u8]) -> bool {
-    matches!(bytes.get(136..), Some([length @ 4..64, 0, 0, 0, 0, 0, 0, 0, name @ ..])
-        if name.iter().take(usize::from(*length)).any(|&byte| byte == b':'))
+/// ONNX has no magic number. A file starts with its small `ir_version`, and another field's tag.
+fn is_onnx(start: &[u8]) -> bool {
+    matches!(start, [0x08, 1..64, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42 | 0x72, ..])
+}
+
+/// Says what kind of folder was given for a model file.
+pub(crate) fn refuse_folder(folder: &Path) -> Error {
+    let has = |name| folder.join(name).exists();
+    if has("MLmodel") {
+        Error::refused(
+            "this is an MLflow model's folder",
+            "give the model file inside, which MLmodel names; if that is a pickle or a skops file, \
+             load it in Python and use the exporter (sklearn_export.py) or its own save_model()",
+        )
+    } else if has("metadata") && (has("data") || has("stages")) {
+        Error::refused(
+            "this is a Spark ML model's folder, which is not read",
+            "write its trees as shap's tree dictionary, or convert the tree model alone to ONNX",
+        )
+    } else if has("model.ini") {
+        Error::refused("this is an unpacked H2O MOJO, which is not read", H2O_WAY_OUT)
+    } else {
+        Error::refused("this is a folder", "give the model file inside it")
+    }
 }
 
 /// The kinds of compression that joblib offers beside gzip.
@@ -92,6 +131,8 @@ pub(crate) fn format(bytes: &[u8]) -> Result<Format> {
     check_start(bytes)?;
     match bytes.trim_ascii_start() {
         _ if bytes.starts_with(CBM_MAGIC) => Ok(Format::Catboost),
+        _ if is_legacy(bytes) => Ok(Format::XgboostLegacy),
+        _ if is_onnx(bytes) => Ok(Format::Onnx),
         [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(Format::XgboostUbjson),
         [b'{', ..] => json_format(bytes),
         [b't', b'r', b'e', b'e', rest @ ..] if rest.first().is_none_or(u8::is_ascii_whitespace) => {

@@ -13,8 +13,8 @@ pub enum Error {
     Io(#[from] std::io::Error),
     /// The content is no known kind of model.
     #[error(
-        "this is not a model file that can be read: expected XGBoost JSON or UBJSON, LightGBM text, \
-         CatBoost JSON, a scikit-learn export or shap's tree dictionary as JSON"
+        "this is not a model file that can be read: expected XGBoost JSON, UBJSON or legacy binary, \
+         LightGBM text, CatBoost JSON, ONNX, a scikit-learn export or shap's tree dictionary as JSON"
     )]
     UnknownFormat,
     /// The model is recognised but cannot be explained exactly.

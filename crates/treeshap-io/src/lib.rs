@@ -1,9 +1,10 @@
 //! Reads model files into an [`Ensemble`] that predicts exactly what the training library predicts,
 //! or refuses them and says what to do instead.
 //!
-//! The format comes from the content, never from the file's name: XGBoost JSON and UBJSON, LightGBM
-//! text, CatBoost JSON, shap's tree dictionary as JSON, and this crate's own JSON, which the
-//! scikit-learn exporter and [`to_json`] write. Any of them may be gzipped.
+//! The format comes from the content, never from the file's name: XGBoost JSON, UBJSON and legacy
+//! binary, LightGBM text, CatBoost JSON, shap's tree dictionary as JSON, and this crate's own JSON,
+//! which the scikit-learn exporter and [`to_json`] write. The feature `onnx` adds ONNX tree
+//! ensembles. Any of them may be gzipped.
 //!
 //! ```no_run
 //! use treeshap_core::{Explainer, TreeShap, ndarray::array};
@@ -23,6 +24,8 @@ mod error;
 mod habits;
 mod lightgbm;
 mod native;
+#[cfg(feature = "onnx")]
+mod onnx;
 mod options;
 mod pipeline;
 mod xgboost;
@@ -56,6 +59,10 @@ pub fn from_bytes(bytes: &[u8]) -> Result<Ensemble> {
 
 /// The contents of a model file, decompressed. What is plainly not a model is refused unread.
 pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
+    let path = path.as_ref();
+    if path.is_dir() {
+        return Err(detect::refuse_folder(path));
+    }
     let mut file = File::open(path)?;
     let size = file.metadata()?.len();
     if size > MAX_FILE_BYTES {
@@ -81,7 +88,10 @@ impl LoadOptions {
         let bytes = &*encoding::without_byte_order_mark(&unpacked);
         let format = detect::format(bytes)?;
         if self.base_margin.is_some()
-            && !matches!(format, Format::XgboostJson | Format::XgboostUbjson)
+            && !matches!(
+                format,
+                Format::XgboostJson | Format::XgboostUbjson | Format::XgboostLegacy
+            )
         {
             return Err(Error::Option("a base margin applies only to XGBoost models".into()));
         }
@@ -100,10 +110,20 @@ impl LoadOptions {
         let mut builder = match format {
             Format::XgboostJson => xgboost::build(json::parse("XGBoost JSON", bytes)?, self)?,
             Format::XgboostUbjson => xgboost::build(ubjson::parse("XGBoost UBJSON", bytes)?, self)?,
+            Format::XgboostLegacy => xgboost::legacy::build(bytes, self)?,
             Format::Lightgbm => lightgbm::build(bytes, self)?,
             Format::Catboost => catboost::build(bytes, self)?,
             Format::Dictionary => dictionary::build(bytes, self)?,
             Format::Native => native::build(bytes, self)?,
+            #[cfg(feature = "onnx")]
+            Format::Onnx => onnx::build(bytes, self)?,
+            #[cfg(not(feature = "onnx"))]
+            Format::Onnx => {
+                return Err(Error::refused(
+                    "this is an ONNX file, and this program was built without the reader for those",
+                    "turn on the cargo feature `onnx` of treeshap-io or treeshap-explain",
+                ));
+            }
         };
         if format != Format::Native {
             builder.schema.habits = habits::of(&builder.origin.library);

@@ -10,6 +10,7 @@ use std::io::Read;
 pub(crate) use scalars::{Flag, OneOrMany, Single};
 pub use scalars::{Real, Scalar};
 
+use crate::xgboost::legacy::is_legacy;
 use crate::{Error, MAX_FILE_BYTES, Result};
 
 pub(crate) const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
@@ -21,7 +22,8 @@ pub(crate) fn read_rest(reader: impl Read, bytes: &mut Vec<u8>, limit: u64) -> R
 }
 
 pub(crate) fn gunzip(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>> {
-    if !bytes.starts_with(GZIP_MAGIC) {
+    // XGBoost 1.0 and older start with a float, which may look like any magic number.
+    if !bytes.starts_with(GZIP_MAGIC) || is_legacy(&bytes) {
         return Ok(bytes);
     }
     // Models shrink by a factor of 3 to 30. A file that claims far more is not believed.
@@ -39,8 +41,10 @@ pub(crate) fn gunzip(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>> {
 /// Text that an editor saved with a byte-order mark, as plain UTF-8; anything else as it is.
 pub(crate) fn without_byte_order_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
     match encoding_rs::Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
-        None => bytes.into(),
+        Some((encoding, _)) if !is_legacy(bytes) => {
+            encoding.decode(bytes).0.into_owned().into_bytes().into()
+        }
+        _ => bytes.into(),
     }
 }
 

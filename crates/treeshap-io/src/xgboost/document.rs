@@ -90,7 +90,7 @@ pub(super) struct StoredLabels {
     pub values: Vec<i128>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(super) struct Tree {
     pub tree_param: TreeParam,
     pub left_children: Vec<i32>,
@@ -113,7 +113,7 @@ pub(super) struct Tree {
     pub categories_sizes: Vec<usize>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(super) struct TreeParam {
     pub num_nodes: Count,
     #[serde(default)]

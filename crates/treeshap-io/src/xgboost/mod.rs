@@ -1,7 +1,8 @@
-//! XGBoost 1.0 to 3.4.
+//! XGBoost 0.8 to 3.4.
 
 mod document;
 mod labels;
+pub(crate) mod legacy;
 mod objective;
 mod trees;
 

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use treeshap_core::{CategorySet, Outputs, Side, Split, Test, TreeBuilder};
 
 use super::document::Tree;
-use crate::arrays::{check_lengths, split_indices};
+use crate::arrays::{below, check_lengths, split_indices};
 use crate::{Error, Result};
 
 /// Past this an `f32` cannot tell codes apart, and XGBoost matches none.
@@ -105,12 +105,8 @@ pub(super) fn convert(
                 } else {
                     (Test::OneOf(set.clone()), true)
                 }
-            } else if condition == f64::NEG_INFINITY {
-                (Test::AtMost(f64::INFINITY), true)
             } else {
-                // The f64 just below, not the f32: both route alike, but the larger step would move
-                // TreeIG's crossing times and break their ties.
-                (Test::AtMost(condition.next_down()), false)
+                below(condition)
             };
             let missing = Side::left_if(tree.default_left[node].0 != swapped);
             let children = if swapped { [right, left] } else { [left, right] };
