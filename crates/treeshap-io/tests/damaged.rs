@@ -25,12 +25,14 @@ fn edit_line(name: &str, key: &str, edit: impl Fn(&str) -> String) -> Vec<u8> {
 
 #[test]
 fn refusals_name_the_way_out() {
-    let legacy = [&[0; 136][..], &10_u64.to_le_bytes(), b"reg:linear"].concat();
     let booster = |value| edit_json("xgboost34-dart.json", "/learner/gradient_booster", value);
-    let cases: [(&[u8], &str); 15] = [
-        (b"binf\0\0\0?", "XGBoost 3.0 or older"),
-        (&legacy, "legacy binary"),
-        (b"CBM1....", "past the end"),
+    let cases: [(&[u8], &str); 18] = [
+        (b"CONFIG-offset:....", "memory snapshot"),
+        (b"<?xml version=\"1.0\"?>\n<PMML version=\"4.4\">", "PMML file"),
+        (b"\x1c\xed\x093.46.0.6", "H2O binary model"),
+        (b"PK\x03\x04....trees/t00_000.bin", "H2O MOJO"),
+        (b"PK\x03\x04....schema.json", "zip archive; unpack it"),
+        (b"CBM1....", "format=\"json\""),
         (b"\x80\x05\x95....", "sklearn_export.py"),
         (br#"[{"nodeid": 0, "leaf": 1}]"#, "dump"),
         (b"booster[0]:\n0:leaf=1", "dump"),
@@ -48,6 +50,30 @@ fn refusals_name_the_way_out() {
         (b"", "empty"),
     ];
     cases.into_iter().for_each(|(bytes, words)| assert_refused(bytes, words));
+}
+
+#[test]
+fn a_folder_is_named_by_what_it_holds() {
+    let cases: [(&[&str], &str); 4] = [
+        (&["MLmodel", "metadata", "data"], "MLflow model's folder; give the model file inside"),
+        (&["metadata", "stages"], "Spark ML"),
+        (&["model.ini"], "H2O MOJO"),
+        (&["data"], "this is a folder"),
+    ];
+    for (names, words) in cases {
+        let folder = tempfile::tempdir().unwrap();
+        for name in names {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        let message = treeshap_io::load(folder.path()).unwrap_err().to_string();
+        assert!(message.contains(words), "{message:?} should contain {words:?}");
+    }
+}
+
+#[test]
+#[cfg(not(feature = "onnx"))]
+fn onnx_without_its_feature_is_refused_by_name() {
+    assert_refused(&read("onnx-members.onnx"), "turn on the cargo feature `onnx`");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn check(library: &str, n_models: usize) {
 
 #[test]
 fn xgboost_models_give_xgboosts_numbers() {
-    check("xgboost", 16);
+    check("xgboost", 22);
 }
 
 #[test]
@@ -101,6 +101,12 @@ fn lightgbm_models_give_lightgbms_numbers() {
 #[test]
 fn catboost_models_give_catboosts_numbers() {
     check("catboost", 7);
+}
+
+#[test]
+#[cfg(feature = "onnx")]
+fn onnx_models_give_onnxruntimes_numbers() {
+    check("onnx", 8);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! They are a graph and not yet trees: several nodes may share a child, and nothing rules out a cycle.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use super::messages::Operator;
@@ -18,6 +19,8 @@ pub(super) struct Forest {
     pub weights: Vec<Weight>,
     /// The numbers that inputs are tested for equality with.
     pub members: Vec<f64>,
+    /// The outputs for which some tree has a weight in every leaf. `TreeEnsemble` needs none listed.
+    pub always_weighted: BTreeSet<usize>,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -108,7 +111,24 @@ impl Forest {
             }));
         }
         forest.attach_weights(operator, prefix, &directory)?;
+        for (_, nodes) in directory.trees {
+            forest.note_always_weighted(nodes);
+        }
         Ok(forest)
+    }
+
+    fn note_always_weighted(&mut self, tree: Range<usize>) {
+        let mut n_leaves = 0;
+        let mut n_weights = BTreeMap::<usize, usize>::new();
+        for node in &self.nodes[tree] {
+            let Node::Leaf(run) = node else { continue };
+            n_leaves += 1;
+            for weight in &self.weights[run.clone()] {
+                *n_weights.entry(weight.output).or_default() += 1;
+            }
+        }
+        n_weights.retain(|_, count| *count == n_leaves);
+        self.always_weighted.extend(n_weights.keys());
     }
 
     fn attach_weights(

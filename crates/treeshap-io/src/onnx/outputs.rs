@@ -34,7 +34,8 @@ const AGGREGATE: Choice = Choice {
 };
 const TRANSFORM: Choice = Choice {
     attribute: "post_transform",
-    options: &["NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"],
+    // This is onnxruntime's order. The standard has SOFTMAX before LOGISTIC.
+    options: &["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"],
     default: "NONE",
 };
 
@@ -76,6 +77,28 @@ fn offsets(operator: &Operator, n_outputs: usize) -> Result<Vec<f64>> {
     }
 }
 
+/// For a row whose leaves have no weight for an output, onnxruntime may give other than the sum: it
+/// drops a base value, or treats two classes' scores as one.
+fn require_weights(forest: &Forest, output: usize) -> Result<()> {
+    if forest.always_weighted.contains(&output) {
+        return Ok(());
+    }
+    let what = format!(
+        "a row may reach no weight for output {output} of this ONNX model, and onnxruntime then does \
+         not predict the sum of its trees"
+    );
+    Err(Error::refused(what, "list a weight in every leaf, even if it is zero"))
+}
+
+fn require_weights_beside_offsets(forest: &Forest, offsets: &[f64]) -> Result<()> {
+    for (output, &offset) in offsets.iter().enumerate() {
+        if offset != 0.0 {
+            require_weights(forest, output)?;
+        }
+    }
+    Ok(())
+}
+
 pub(super) fn of_regressor(operator: &Operator, forest: &Forest) -> Result<Outputs> {
     let n_outputs = operator.integer("n_targets").and_then(|count| usize::try_from(count).ok());
     let n_outputs = n_outputs.ok_or_else(|| operator.fault("n_targets", "should be a count"))?;
@@ -94,7 +117,18 @@ pub(super) fn of_regressor(operator: &Operator, forest: &Forest) -> Result<Outpu
         link = Link::Identity;
         notices.push("ignoring post_transform, as onnxruntime does for a single target".into());
     }
-    Ok(Outputs { offsets: offsets(operator, n_outputs)?, factor, task: link.into(), notices })
+    if operator.op_type == "TreeEnsemble" && link != Link::Identity {
+        notices.push(
+            "reading post_transform as onnxruntime does, where 1 is logistic and 2 is softmax; the \
+             ONNX standard has them the other way round"
+                .into(),
+        );
+    }
+    let offsets = offsets(operator, n_outputs)?;
+    if n_outputs > 1 {
+        require_weights_beside_offsets(forest, &offsets)?;
+    }
+    Ok(Outputs { offsets, factor, task: link.into(), notices })
 }
 
 pub(super) fn of_classifier(operator: &Operator, forest: &Forest) -> Result<Outputs> {
@@ -113,6 +147,11 @@ pub(super) fn of_classifier(operator: &Operator, forest: &Forest) -> Result<Outp
         n_outputs = outputs_of_two_classes(operator, &link)?;
     }
     let offsets = offsets(operator, n_outputs)?;
+    match n_outputs {
+        1 => require_weights_beside_offsets(forest, &offsets)?,
+        2 => require_weights(forest, 1)?,
+        _ => {}
+    }
 
     let mut task = Task::from(link);
     if task.link == Link::Identity {
