@@ -69,11 +69,20 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
     builder.task = outputs.task;
     builder.origin = Origin {
         library: "ONNX".into(),
-        version: format!("{} {}", model.producer_name, model.producer_version).trim().into(),
+        version: producer(&model),
         objective: operator.op_type.clone(),
         notices: outputs.notices,
     };
     Ok(builder)
+}
+
+/// The converter and its version. CatBoost puts a page about its build where the version should be.
+fn producer(model: &Model) -> String {
+    let version = &model.producer_version;
+    if version.is_empty() || version.contains(char::is_whitespace) {
+        return model.producer_name.clone();
+    }
+    format!("{} {version}", model.producer_name)
 }
 
 /// Makes what follows a regressor a part of it.
