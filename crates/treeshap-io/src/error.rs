@@ -14,7 +14,7 @@ pub enum Error {
     /// The content is no known kind of model.
     #[error(
         "this is not a model file that can be read: expected XGBoost JSON, UBJSON or legacy binary, \
-         LightGBM text, CatBoost JSON, ONNX, a scikit-learn export or shap's tree dictionary as JSON"
+         LightGBM text, CatBoost JSON or .cbm, ONNX, a scikit-learn export or shap's tree dictionary as JSON"
     )]
     UnknownFormat,
     /// The model is recognised but cannot be explained exactly.

@@ -2,7 +2,7 @@
 //! or refuses them and says what to do instead.
 //!
 //! The format comes from the content, never from the file's name: XGBoost JSON, UBJSON and legacy
-//! binary, LightGBM text, CatBoost JSON, shap's tree dictionary as JSON, and this crate's own JSON,
+//! binary, LightGBM text, CatBoost JSON and `.cbm`, shap's tree dictionary as JSON, and this crate's own JSON,
 //! which the scikit-learn exporter and [`to_json`] write. The feature `onnx` adds ONNX tree
 //! ensembles. Any of them may be gzipped.
 //!

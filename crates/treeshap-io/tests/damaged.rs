@@ -32,7 +32,7 @@ fn refusals_name_the_way_out() {
         (b"\x1c\xed\x093.46.0.6", "H2O binary model"),
         (b"PK\x03\x04....trees/t00_000.bin", "H2O MOJO"),
         (b"PK\x03\x04....schema.json", "zip archive; unpack it"),
-        (b"CBM1....", "format=\"json\""),
+        (b"CBM1....", "cut short"),
         (b"\x80\x05\x95....", "sklearn_export.py"),
         (br#"[{"nodeid": 0, "leaf": 1}]"#, "dump"),
         (b"booster[0]:\n0:leaf=1", "dump"),

@@ -100,7 +100,7 @@ fn lightgbm_models_give_lightgbms_numbers() {
 
 #[test]
 fn catboost_models_give_catboosts_numbers() {
-    check("catboost", 7);
+    check("catboost", 11);
 }
 
 #[test]

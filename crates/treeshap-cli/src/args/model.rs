@@ -11,7 +11,7 @@ use super::parse_name;
 
 #[derive(Debug, clap::Args)]
 pub struct ModelArgs {
-    /// XGBoost JSON or UBJSON, LightGBM text, CatBoost JSON, a scikit-learn export, or a pinned explainer
+    /// A file of XGBoost, LightGBM, CatBoost or ONNX, a scikit-learn export, or a pinned explainer
     #[arg(value_name = "MODEL")]
     model: PathBuf,
     /// Boosting rounds to use: a number, or "all" [default: as the saved object predicts]

@@ -167,7 +167,7 @@ fn backgrounds_can_be_weighted_paired_filtered_and_matched() {
         &["none of the 2 rows", "w > 9"],
     );
     sandbox.says(1, &format!("{command} others.csv --where 'w > 1'"), &["4 columns", "--ignore"]);
-    sandbox.says(2, &format!("{command} pairs.csv --method path"), &["takes no", "background"]);
+    sandbox.says(2, &format!("{command} pairs.csv --method path --paired"), &["cannot be paired"]);
 }
 
 #[test]

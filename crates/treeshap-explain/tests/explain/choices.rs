@@ -31,7 +31,7 @@ fn a_position_counts_features_and_never_players() {
 #[test]
 fn choices_that_contradict_each_other_are_wrong_usage() {
     for choices in [
-        json!({"method": "path"}),
+        json!({"method": "path", "match": ["plan"]}),
         json!({"switching": ["plan"]}),
         json!({"method": "ig", "banzhaf": true}),
         json!({"rescale": true}),
