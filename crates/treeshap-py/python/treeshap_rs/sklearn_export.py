@@ -538,7 +538,9 @@ def _before_rounding(levels: Any, dtype: Any = np.float32) -> Array:
     if dtype == np.float64:
         return below
     halfway = (below.astype(np.float64) + np.nextafter(below, dtype(np.inf))) / 2
-    return np.where(halfway.astype(dtype) > below, np.nextafter(halfway, -np.inf), halfway)
+    rounds_up = halfway.astype(dtype) > below
+    greatest: Array = np.where(rounds_up, np.nextafter(halfway, -np.inf), halfway)
+    return greatest
 
 
 def _joined(trees: list[Json], field: str) -> Array:

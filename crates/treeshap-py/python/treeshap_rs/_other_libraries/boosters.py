@@ -22,7 +22,7 @@ class SparkXGBoost(Adapter):
     other_methods = ("transform", "_transform")
 
     def file(self) -> BoosterFile:
-        file = booster_file(self.fitted_part("_xgb_sklearn_model"), xgboost_format="ubj")
+        file = booster_file(self.fitted_part("_xgb_sklearn_model"), is_binary=True)
         first, end = self.fitted.getOrDefault("iteration_range") or (0, 0)
         if first != 0:
             raise ValueError(
