@@ -90,7 +90,7 @@ def awkward_rows(respond, x, jumps=NUMBERS):
     refused = []
     odd = {"age": [np.nan, 0.0, -1.0, 1e6], "income": [np.nan, -3.0, 1e-9]}
     odd |= {"housing": [np.nan, "castle"], "grade": [np.nan, 5.0]}
-    for name in set(odd) & set(x.columns):
+    for name in sorted(set(odd) & set(x.columns)):
         for value in odd[name]:
             rows = x.iloc[:8].copy()
             if isinstance(rows[name].dtype, pd.CategoricalDtype) and value == value:
@@ -121,6 +121,8 @@ def assert_held_to(model, x, respond=None, tolerance=3e-6, jumps=NUMBERS):
         assert_same(explainer.explain(rows).predictions, respond(rows))
     for rows in taken[::3]:
         row = rows.iloc[:1]
-        assert_same(explainer.explain(row).values[0], shapley(respond, row, background))
+        # An unseen label is a category more, which the mixed rows must keep.
+        alike = background.astype(row.dtypes.to_dict())
+        assert_same(explainer.explain(row).values[0], shapley(respond, row, alike))
     assert explainer.verify(x.iloc[:3])
     return explainer, refused
