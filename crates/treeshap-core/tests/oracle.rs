@@ -196,6 +196,30 @@ fn values_against_a_table_equal_brute_force() {
     check_raw(Against::Table);
 }
 
+#[test]
+fn values_of_a_model_with_combinations_equal_brute_force() {
+    for seed in 0..48 {
+        let rng = &mut Rng::with_seed(seed);
+        let (model, values) = random_combined(rng, 4);
+        let table = rows_among(rng, &values, TABLE_SIZES[seed as usize % TABLE_SIZES.len()]);
+        let case = Case {
+            seed,
+            rows: rows_among(rng, &values, BATCH_SIZES[seed as usize % BATCH_SIZES.len()]),
+            background: Background::new(table.view()).ok(),
+            references: None,
+            labels: None,
+            groups: (seed % 5 == 4).then(|| random_groups(rng, &model)),
+            scale: Scale::Raw,
+            table_bytes: None,
+            model,
+        };
+        let wanted = case.oracle();
+        case.check_values(None, Index::Shapley, &wanted);
+        case.check_values(None, Index::Banzhaf, &wanted);
+        case.check_interactions(None, &wanted);
+    }
+}
+
 /// Such a background is counted in several chunks, and only its histograms fit the middle budget.
 #[test]
 fn values_against_a_large_table_equal_brute_force() {

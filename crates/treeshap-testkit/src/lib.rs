@@ -104,6 +104,69 @@ pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
     builder
 }
 
+/// The labels of each category of [`random_combined`].
+const LABELS: [&str; 3] = ["a", "b", "c"];
+
+/// A model of three hashed categories and then two numbers, whose splits also test combinations of
+/// them, as CatBoost's do. With it come the values that each feature is meant to take.
+pub fn random_combined(rng: &mut Rng, n_trees: usize) -> (Ensemble, Vec<Vec<f64>>) {
+    let mut labelled = Feature { keeps_hashes: true, ..Feature::default() };
+    LABELS.iter().for_each(|label| labelled.see_label(label));
+    let hashes: Vec<u32> = labelled.seen_labels.keys().copied().collect();
+    labelled.categories = Some(Categories::Hashes { hashes: hashes.clone(), labels: Vec::new() });
+    let codebook = Codebook::new(&labelled);
+    let mut values = vec![LABELS.map(|label| codebook.text(label).unwrap().value).to_vec(); 3];
+    values.resize(5, (-4..=4).map(|halves| f64::from(halves) / 2.0).collect());
+
+    let mut schema = Schema::new(Width::Exactly(5));
+    schema.features = (0..3).map(|feature| (feature, labelled.clone())).collect();
+    schema.combinations = (0..4).map(|_| random_combination(rng, &hashes)).collect();
+    let mut builder = EnsembleBuilder::new(schema, vec![rng.f64()]);
+    for _ in 0..n_trees {
+        let mut tree = TreeBuilder::new(Outputs::One(0));
+        for node in 0..7 {
+            let feature = rng.usize(..9);
+            let test = match feature {
+                3 | 4 => Test::AtMost(on_grid(rng)),
+                _ => Test::OneOf((0..36).filter(|_| rng.bool()).collect()),
+            };
+            let children = [2 * node + 1, 2 * node + 2];
+            tree.split(Split { feature, test, missing: Side::Left, children }, None);
+        }
+        (0..8).for_each(|_| tree.leaf([2.0 * rng.f64() - 1.0], Some(1.0)));
+        builder.add_tree(&tree).unwrap();
+    }
+    (builder.build().unwrap(), values)
+}
+
+/// A label with up to three more parts, and most of the keys that they can give.
+fn random_combination(rng: &mut Rng, hashes: &[u32]) -> Combination {
+    let mut parts = vec![Part { input: Input(rng.usize(..3)), takes: Takes::Label, missing: 0 }];
+    for _ in 0..rng.usize(1..=3) {
+        let input = rng.usize(..5);
+        let takes = match input {
+            3 | 4 => Takes::Above(on_grid(rng)),
+            _ if rng.bool() => Takes::Label,
+            _ => Takes::Is(hashes[rng.usize(..hashes.len())]),
+        };
+        parts.push(Part { input: Input(input), takes, missing: 0 });
+    }
+    let mut keys = vec![0];
+    for part in &parts {
+        let terms = if part.takes == Takes::Label { hashes } else { &[0, 1] };
+        let extend = |key| terms.iter().map(move |&it| Combination::extend_key(key, it as i32));
+        keys = keys.into_iter().flat_map(extend).collect();
+    }
+    keys.retain(|_| rng.u8(..8) > 0);
+    Combination { parts, keys: keys.into() }
+}
+
+/// Rows in which each feature has one of its `values`.
+pub fn rows_among(rng: &mut Rng, values: &[Vec<f64>], n_rows: usize) -> Array2<f64> {
+    let shape = (n_rows, values.len());
+    Array2::from_shape_fn(shape, |(_, feature)| *rng.choice(&values[feature]).unwrap())
+}
+
 /// Rows with values on and between thresholds, NaN, infinities and unknown categories.
 pub fn random_rows(rng: &mut Rng, shape: Shape, n_rows: usize) -> Array2<f64> {
     Array2::from_shape_fn((n_rows, shape.features), |(_, feature)| match rng.u8(..40) {
