@@ -40,7 +40,10 @@ pub use error::{Error, Result};
 pub use matching::Matching;
 pub use ranking::{Ranked, Ranker, Ranking};
 pub use recipe::{Against, Recipe, Rule};
-pub use recourse::{Action, Decision, Direction, Flip, RECOURSE_CAVEAT, Recourse};
+pub use recourse::{
+    Action, Cost, Decision, Direction, Flip, Outcome, Plan, PlanLimits, Planner, RECOURSE_CAVEAT,
+    Recourse, Status,
+};
 pub use responses::ResponseCheck;
 pub use stability::{Bootstrap, Stability};
 pub use verify::{Check, MAX_LEAF_PLAYERS, Unchecked, Verifier};

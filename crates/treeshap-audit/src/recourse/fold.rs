@@ -1,97 +1,250 @@
-//! One row's raw outputs for many values of one input, in a single pass over the trees.
+//! What is left of the trees when a row's other features stay as they are.
 //!
-//! Predicting each value apart would take time in proportion to the square of the trees, since more
-//! trees also bring more values to try. Here each leaf adds itself to the run of values that reach it.
+//! A split on a fixed feature sends the row one way, and drops out. What remains of a tree is a list
+//! of leaves, each with a *condition* on some of the axes: the cells from which it is reached.
 
-use std::ops::Range;
+use std::ops::{ControlFlow, Range};
 
-use treeshap_core::ndarray::{Array2, Axis, aview1};
-use treeshap_core::{Combiner, Ensemble, Input, Node, PreparedRow, Split, Takes};
+use treeshap_core::{ColumnPart, Combiner, Ensemble, Input, Node, PreparedRow, Split, Takes, Tree};
 
-/// Values by outputs, to within rounding. `values` must be increasing, and none may count as
-/// missing. The input must not be tested against sets of categories.
-pub(super) fn along(
-    model: &Ensemble,
-    row: &PreparedRow,
-    input: Input,
-    values: &[f64],
-) -> Array2<f64> {
-    // Each value's place among the cuts of a split is found by halving.
-    let n_up_to = |split: &Split, cut: f64, values: &[f64]| {
-        values.partition_point(|&value| prepared(model, split, value) <= cut)
-    };
-    let mut steps = Array2::zeros((values.len() + 1, model.n_outputs()));
-    steps.row_mut(0).assign(&aview1(model.offsets()));
-    let mut pending: Vec<(usize, Range<usize>)> = Vec::new();
-    for tree in model.trees() {
-        pending.push((0, 0..values.len()));
-        while let Some((node, run)) = pending.pop() {
-            match &tree.nodes()[node] {
-                _ if run.is_empty() => {}
-                Node::Split(split) if split.feature != input.0 => {
-                    pending.push((row.child(split), run))
-                }
-                Node::Split(split) => {
-                    let mut start = run.start;
-                    for &cut in split.test.cuts().iter().chain([&f64::INFINITY]) {
-                        let end = start + n_up_to(split, cut, &values[start..run.end]);
-                        if start < end {
-                            let child = split.child(prepared(model, split, values[start]));
-                            pending.push((child, start..end));
-                        }
-                        start = end;
-                    }
-                }
-                &Node::Leaf(leaf) => {
-                    for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
-                        steps[[run.start, output]] += value;
-                        steps[[run.end, output]] -= value;
-                    }
-                }
-            }
+use super::axis::{Axis, Run};
+
+/// Finds a split's feature among the free inputs.
+struct Places(Vec<Option<usize>>);
+
+impl Places {
+    fn new(inputs: impl Iterator<Item = Input>) -> Self {
+        let mut places = Vec::new();
+        for (place, Input(input)) in inputs.enumerate() {
+            places.resize(places.len().max(input + 1), None);
+            places[input] = Some(place);
         }
+        Self(places)
     }
-    steps.accumulate_axis_inplace(Axis(0), |before, step| *step += before);
-    steps.remove_index(Axis(0), values.len());
-    steps
+
+    fn of(&self, feature: usize) -> Option<usize> {
+        *self.0.get(feature)?
+    }
 }
 
-fn prepared(model: &Ensemble, split: &Split, mut value: f64) -> f64 {
-    model.column_of(split).prepare(std::slice::from_mut(&mut value));
-    value
-}
-
-fn borders(combiner: &Combiner, input: Input) -> impl Iterator<Item = f64> {
-    combiner.parts().iter().filter_map(move |it| match it.part.takes {
-        Takes::Above(border) if it.part.input == input => Some(border),
-        _ => None,
-    })
-}
-
-/// Whether a combination tests `input` as a number, so that [`along`] does not serve.
-pub(super) fn is_combined(model: &Ensemble, input: Input) -> bool {
-    let combiners = model.columns().iter().filter_map(|column| column.combiner());
-    combiners.flat_map(|combiner| borders(combiner, input)).next().is_some()
-}
-
-/// The thresholds on `input` that the row can meet while its other inputs stay as they are.
-pub(super) fn thresholds(model: &Ensemble, row: &PreparedRow, input: Input) -> Vec<f64> {
-    let mut thresholds = Vec::new();
+/// For each of `inputs`, the thresholds that the row can meet while only those inputs change.
+pub(super) fn thresholds(model: &Ensemble, row: &PreparedRow, inputs: &[Input]) -> Vec<Vec<f64>> {
+    let places = Places::new(inputs.iter().copied());
+    let mut thresholds = vec![Vec::new(); inputs.len()];
     let mut pending = Vec::new();
     for tree in model.trees() {
         pending.push(0);
         while let Some(node) = pending.pop() {
             let Node::Split(split) = &tree.nodes()[node] else { continue };
-            let n_before = thresholds.len();
-            thresholds
-                .extend(model.combiner_of(split).into_iter().flat_map(|it| borders(it, input)));
-            if split.feature != input.0 && thresholds.len() == n_before {
-                pending.push(row.child(split));
-                continue;
+            let mut is_free = false;
+            if let Some(place) = places.of(split.feature) {
+                is_free = true;
+                thresholds[place].extend(split.test.cuts());
             }
-            thresholds.extend(split.test.cuts());
-            pending.extend(split.children);
+            for part in model.combiner_of(split).into_iter().flat_map(Combiner::parts) {
+                let Some(place) = places.of(part.part.input.0) else { continue };
+                is_free = true;
+                if let Takes::Above(border) = part.part.takes {
+                    thresholds[place].push(border);
+                }
+            }
+            if is_free {
+                pending.extend(split.children);
+            } else {
+                pending.push(row.child(split));
+            }
         }
     }
     thresholds
+}
+
+/// The conditions under which a node is reached. Each axis has at most one.
+#[derive(Clone, Copy)]
+pub(super) struct Conditions<'a> {
+    entries: &'a [Entry],
+    runs: &'a [Run],
+}
+
+impl<'a> Conditions<'a> {
+    /// Each axis that has one, with its cells in increasing order.
+    pub fn iter(self) -> impl Iterator<Item = (usize, &'a [Run])> {
+        self.entries.iter().map(move |entry| (entry.axis, &self.runs[entry.runs.clone()]))
+    }
+}
+
+#[derive(Clone)]
+struct Entry {
+    axis: usize,
+    runs: Range<usize>,
+}
+
+/// A node that is yet to be visited. Its conditions and their runs are the last of their stacks.
+struct Pending {
+    node: usize,
+    entries: Range<usize>,
+    n_runs: usize,
+}
+
+/// Walks trees down every way that the axes leave open.
+pub(super) struct Folder<'a> {
+    model: &'a Ensemble,
+    row: &'a PreparedRow,
+    axes: &'a [Axis<'a>],
+    places: Places,
+    pending: Vec<Pending>,
+    entries: Vec<Entry>,
+    runs: Vec<Run>,
+    /// The cells at a fork, each run with the way that it goes.
+    ways: Vec<(Way, Run)>,
+}
+
+/// The node that some cells go to. Cells that go to one node are kept apart if their terms differ.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Way {
+    node: usize,
+    term: i32,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(model: &'a Ensemble, row: &'a PreparedRow, axes: &'a [Axis<'a>]) -> Self {
+        Self {
+            model,
+            row,
+            axes,
+            places: Places::new(axes.iter().map(Axis::input)),
+            pending: Vec::new(),
+            entries: Vec::new(),
+            runs: Vec::new(),
+            ways: Vec::new(),
+        }
+    }
+
+    /// Visits the leaves of one tree, passing over the branches that are not `wanted`.
+    pub fn for_each_leaf(
+        &mut self,
+        tree: &Tree,
+        wanted: impl Fn(Conditions<'_>) -> bool,
+        mut visit: impl FnMut(usize, Conditions<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        self.pending.clear();
+        self.pending.push(Pending { node: 0, entries: 0..0, n_runs: 0 });
+        while let Some(Pending { mut node, entries, n_runs }) = self.pending.pop() {
+            self.entries.truncate(entries.end);
+            self.runs.truncate(n_runs);
+            if !wanted(self.conditions(entries.clone())) {
+                continue;
+            }
+            loop {
+                let split = match &tree.nodes()[node] {
+                    Node::Split(split) => split,
+                    &Node::Leaf(leaf) => break visit(leaf, self.conditions(entries))?,
+                };
+                let Some(axis) = self.find_ways(node, split, entries.clone()) else {
+                    node = self.row.child(split);
+                    continue;
+                };
+                let first = self.ways[0].0;
+                if self.ways.iter().any(|(way, _)| *way != first) {
+                    break self.fork(axis, entries);
+                }
+                node = first.node;
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn conditions(&self, entries: Range<usize>) -> Conditions<'_> {
+        Conditions { entries: &self.entries[entries], runs: &self.runs }
+    }
+
+    /// The cells of an axis that meet some conditions.
+    fn open_runs(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = Run> {
+        let runs = self.conditions(entries).iter().find(|it| it.0 == axis).map(|it| it.1);
+        let whole = runs.is_none().then_some(0..self.axes[axis].cells.len() as u32);
+        runs.unwrap_or_default().iter().cloned().chain(whole)
+    }
+
+    /// Fills `ways` for an axis that the split reads, if there is one.
+    fn find_ways(&mut self, node: usize, split: &Split, entries: Range<usize>) -> Option<usize> {
+        if let Some(combiner) = self.model.combiner_of(split) {
+            return self.find_ways_of_combination(node, split, combiner, entries);
+        }
+        let axis = self.places.of(split.feature)?;
+        let mut ways = std::mem::take(&mut self.ways);
+        ways.clear();
+        for run in self.open_runs(axis, entries) {
+            self.axes[axis].divide(split, run, |run, node| ways.push((Way { node, term: 0 }, run)));
+        }
+        self.ways = ways;
+        Some(axis)
+    }
+
+    /// A combination of several axes is settled one part at a time, by coming back to its node.
+    fn find_ways_of_combination(
+        &mut self,
+        node: usize,
+        split: &Split,
+        combiner: &Combiner,
+        entries: Range<usize>,
+    ) -> Option<usize> {
+        let place = |part: &ColumnPart| self.places.of(part.part.input.0);
+        let cells = |axis: usize| self.open_runs(axis, entries.clone()).flatten();
+        let value = |axis: usize, cell: u32| self.axes[axis].prepared[cell as usize];
+        let any_value = |axis: usize| value(axis, cells(axis).next().expect("a way has cells"));
+        let varies = |&(part, axis): &(&ColumnPart, usize)| {
+            let first = any_value(axis);
+            cells(axis).any(|cell| part.tells_apart(first, value(axis, cell)))
+        };
+        let free = || combiner.parts().iter().filter_map(|part| Some((part, place(part)?)));
+        let mut unsettled = free().filter(varies);
+        let (part, axis) = unsettled.next().or_else(|| free().next())?;
+        let is_last = unsettled.all(|(_, other)| other == axis);
+
+        let way = |cell: u32| {
+            if !is_last {
+                return Way { node, term: part.term(value(axis, cell)) };
+            }
+            let code = combiner.code(|part| match place(part) {
+                Some(other) if other == axis => value(axis, cell),
+                Some(other) => any_value(other),
+                None => self.row.part(part),
+            });
+            Way { node: split.child(code), term: 0 }
+        };
+        let ways = cells(axis).map(|cell| (way(cell), cell..cell + 1)).collect();
+        drop(unsettled);
+        self.ways = ways;
+        Some(axis)
+    }
+
+    /// Goes each of `ways`, with the axis's condition narrowed to its cells.
+    fn fork(&mut self, axis: usize, entries: Range<usize>) {
+        self.ways.sort_by_key(|(way, _)| *way);
+        for alike in self.ways.chunk_by(|a, b| a.0 == b.0) {
+            let first_run = self.runs.len();
+            for (_, run) in alike {
+                push_run(&mut self.runs, first_run, run.clone());
+            }
+            let first_entry = self.entries.len();
+            for at in entries.clone() {
+                if self.entries[at].axis != axis {
+                    self.entries.push(self.entries[at].clone());
+                }
+            }
+            self.entries.push(Entry { axis, runs: first_run..self.runs.len() });
+            self.pending.push(Pending {
+                node: alike[0].0.node,
+                entries: first_entry..self.entries.len(),
+                n_runs: self.runs.len(),
+            });
+        }
+    }
+}
+
+/// Adds a run to the list that starts at `first`, joining it to the last if they touch.
+pub(super) fn push_run(runs: &mut Vec<Run>, first: usize, run: Run) {
+    match runs[first..].last_mut() {
+        Some(last) if last.end == run.start => last.end = run.end,
+        _ => runs.push(run),
+    }
 }

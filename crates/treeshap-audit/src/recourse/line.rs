@@ -1,123 +1,155 @@
-//! The search for one row and one action.
+//! One row's decision along one axis, while all else stays as it is.
+//!
+//! Predicting each cell apart would take time in proportion to the square of the trees, since more
+//! trees also bring more cells. Instead each leaf adds itself to the runs of cells that reach it.
 
-use treeshap_core::ndarray::{Array2, aview1};
-use treeshap_core::{Ensemble, Monitor, PreparedRow};
+use std::ops::ControlFlow;
 
-use super::{Action, Flip, Recourse, curve, numbers};
+use treeshap_core::ndarray::{self, Array2, aview1};
+
+use super::action::Lever;
+use super::axis::{Axis, Subject};
+use super::fold::Folder;
+use super::{Flip, Trial, numbers};
 use crate::Result;
 
-const PREDICTED_AT_ONCE: usize = 256;
-
-pub(super) struct Search<'a> {
-    pub recourse: &'a Recourse,
-    /// The members, with the row's offset.
-    pub model: &'a Ensemble,
-    pub row: &'a [f64],
-    /// The decision as the row is.
-    pub is_high: bool,
-    pub action: &'a Action,
-    pub monitor: &'a Monitor,
+pub(super) struct Line<'a> {
+    trial: &'a Trial<'a>,
+    row: &'a Subject<'a>,
+    axis: Axis<'a>,
+    /// The allowed values, in increasing order for a number.
+    stops: Vec<Stop>,
 }
 
-impl Search<'_> {
-    fn flips(&self, response: f64) -> bool {
-        self.recourse.decision.is_high(response) != self.is_high
-    }
+struct Stop {
+    value: f64,
+    range: [f64; 2],
+    /// To within rounding, and on the right side of the cutoff.
+    response: f64,
+}
 
-    fn past_cutoff(&self, response: f64) -> f64 {
-        (response - self.recourse.decision.cutoff).abs()
-    }
-
-    pub fn among_categories(&self, values: &[f64]) -> Result<Option<Flip>> {
-        let responses = self.predict(values)?;
-        let flipping: Vec<usize> =
-            (0..values.len()).filter(|&at| self.flips(responses[at])).collect();
-        let mildness = |at: usize| self.past_cutoff(responses[at]);
-        let mildest = flipping.iter().min_by(|&&a, &&b| mildness(a).total_cmp(&mildness(b)));
-        Ok(mildest.map(|&best| Flip {
-            input: self.action.input,
-            from: self.row[self.action.input.0],
-            to: values[best],
-            response: responses[best],
-            range: None,
-            categories: flipping.iter().map(|&at| values[at]).collect(),
-        }))
-    }
-
-    pub fn among_numbers(&self) -> Result<Option<Flip>> {
-        self.monitor.check()?;
-        let model = self.model;
-        let from = self.row[self.action.input.0];
-        let prepared = model.prepare_row(self.row);
-        let candidates = numbers::candidates(model, &prepared, from, self.action);
-        let values: Vec<f64> = candidates.iter().map(|candidate| candidate.value).collect();
-        let responses = self.responses_along(&prepared, &values)?;
-
-        let flips = |&at: &usize| self.flips(responses[at]);
-        let distance = |at: usize| if from.is_finite() { (values[at] - from).abs() } else { 0.0 };
-        let mildness = |at: usize| self.past_cutoff(responses[at]);
-        let nearer = |&a: &usize, &b: &usize| {
-            distance(a).total_cmp(&distance(b)).then(mildness(a).total_cmp(&mildness(b)))
-        };
-        let Some(best) = (0..values.len()).filter(flips).min_by(nearer) else { return Ok(None) };
-        let first = (0..best).rev().take_while(flips).last().unwrap_or(best);
-        let last = (best..values.len()).take_while(flips).last().unwrap_or(best);
-        Ok(Some(Flip {
-            input: self.action.input,
-            from,
-            to: values[best],
-            response: self.predict(&[values[best]])?[0],
-            range: Some([candidates[first].range[0], candidates[last].range[1]]),
-            categories: Vec::new(),
-        }))
-    }
-
-    /// The responses for increasing values: to within rounding, and on the right side of the cutoff.
-    fn responses_along(&self, prepared: &PreparedRow, values: &[f64]) -> Result<Vec<f64>> {
-        let Recourse { decision, curve_error, .. } = self.recourse;
-        let model = self.model;
-        if curve::is_combined(model, self.action.input) {
-            return self.predict(values);
-        }
-        let counts_as_missing = |value: f64| {
-            model.columns_of(self.action.input).iter().any(|column| {
-                let mut values = [value];
-                column.prepare(&mut values);
-                values[0].is_nan()
-            })
-        };
-        let (mut to_predict, on_curve): (Vec<usize>, Vec<usize>) =
-            (0..values.len()).partition(|&at| counts_as_missing(values[at]));
-        let pick = |places: &[usize]| places.iter().map(|&at| values[at]).collect::<Vec<_>>();
-
-        let mut responses = vec![f64::NAN; values.len()];
-        let link = &model.task().link;
-        let mut curve = curve::along(model, prepared, self.action.input, &pick(&on_curve));
-        for (&at, mut outputs) in on_curve.iter().zip(curve.rows_mut()) {
-            let outputs = outputs.as_slice_mut().expect("rows are contiguous");
-            let slack = link.slack(outputs, *curve_error)[decision.output];
-            link.apply(outputs);
-            responses[at] = outputs[decision.output];
-            if self.past_cutoff(responses[at]) <= slack {
-                to_predict.push(at);
+impl<'a> Line<'a> {
+    pub fn new(trial: &'a Trial<'a>, row: &'a Subject<'a>, lever: &'a Lever) -> Result<Self> {
+        trial.monitor.check()?;
+        let axis = Axis::for_each(&trial.model, row, std::slice::from_ref(lever)).remove(0);
+        let mut line = Self { trial, row, axis, stops: Vec::new() };
+        let responses = line.responses()?;
+        for (number, (cell, response)) in line.axis.cells.iter().zip(responses).enumerate() {
+            if number != line.axis.own {
+                line.stops.push(Stop { value: cell.value, range: cell.range, response });
             }
         }
-        for (&at, response) in to_predict.iter().zip(self.predict(&pick(&to_predict))?) {
-            responses[at] = response;
+        if lever.categories.is_none() {
+            line.stops.sort_by(|a, b| a.value.total_cmp(&b.value));
+        }
+        Ok(line)
+    }
+
+    /// The nearest value that flips the decision. Among equals, it moves the response least.
+    pub fn nearest_flip(&self) -> Result<Option<Flip>> {
+        let distance = |stop: &Stop| self.axis.distance(self.shown(stop.value)).unwrap_or(0.0);
+        let excess = |stop: &Stop| (stop.response - self.trial.decision.cutoff()).abs();
+        let flipping = self.stops.iter().filter(|stop| self.trial.flips(stop.response));
+        // Only the nearest on either side can win, and spelling a number is slow.
+        let rough = |stop: &Stop| self.axis.distance(stop.value).unwrap_or(0.0);
+        let least = flipping.clone().map(rough).fold(f64::INFINITY, f64::min);
+        let margin = numbers::SPELLING_ERROR * (least + self.axis.from().abs().min(f64::MAX));
+        let nearest = flipping.filter(|stop| rough(stop) <= least + margin).min_by(|a, b| {
+            distance(a).total_cmp(&distance(b)).then(excess(a).total_cmp(&excess(b)))
+        });
+        nearest.map(|stop| self.flip_to(self.shown(stop.value))).transpose()
+    }
+
+    /// The flip to an allowed value, with how far the value can go from there and stay flipped.
+    pub fn flip_to(&self, to: f64) -> Result<Flip> {
+        let flips = |stop: &&Stop| self.trial.flips(stop.response);
+        let mut flip = Flip {
+            input: self.axis.input(),
+            from: self.axis.from(),
+            to,
+            response: self.predict(&[to])?[0],
+            range: None,
+            categories: Vec::new(),
+        };
+        if self.axis.lever.categories.is_some() {
+            flip.categories = self.stops.iter().filter(flips).map(|stop| stop.value).collect();
+            return Ok(flip);
+        }
+        let at = self.stops.partition_point(|stop| self.shown(stop.range[1]) < to);
+        let lowest = self.stops[..=at].iter().rev().take_while(flips).last();
+        let highest = self.stops[at..].iter().take_while(flips).last();
+        let low = lowest.map_or(to, |stop| self.shown(stop.range[0]));
+        let high = highest.map_or(to, |stop| self.shown(stop.range[1]));
+        flip.range = Some([low, high]);
+        Ok(flip)
+    }
+
+    fn shown(&self, value: f64) -> f64 {
+        numbers::shown(&self.trial.model, self.axis.lever, value)
+    }
+
+    /// Cells by raw outputs, to within rounding.
+    fn raw_outputs(&self) -> Array2<f64> {
+        let model = &self.trial.model;
+        let n_cells = self.axis.cells.len();
+        let whole = 0..n_cells as u32;
+        let mut steps = Array2::zeros((n_cells + 1, model.n_outputs()));
+        steps.row_mut(0).assign(&aview1(model.offsets()));
+        let mut folder = Folder::new(model, &self.row.prepared, std::slice::from_ref(&self.axis));
+        for tree in model.trees() {
+            let _ = folder.for_each_leaf(
+                tree,
+                |_| true,
+                |leaf, conditions| {
+                    let runs = conditions.iter().next().map(|(_, runs)| runs);
+                    for run in runs.unwrap_or(std::slice::from_ref(&whole)) {
+                        for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
+                            steps[[run.start as usize, output]] += value;
+                            steps[[run.end as usize, output]] -= value;
+                        }
+                    }
+                    ControlFlow::Continue(())
+                },
+            );
+        }
+        steps.accumulate_axis_inplace(ndarray::Axis(0), |before, step| *step += before);
+        steps.remove_index(ndarray::Axis(0), n_cells);
+        steps
+    }
+
+    /// Each cell's response. The model itself is asked where rounding could cross the cutoff.
+    fn responses(&self) -> Result<Vec<f64>> {
+        let Trial { model, decision, sum_error, .. } = self.trial;
+        let link = &model.task().link;
+        let mut responses = Vec::new();
+        let mut doubtful = Vec::new();
+        let mut ranges = Vec::new();
+        for (cell, raw) in self.raw_outputs().outer_iter().enumerate() {
+            ranges.clear();
+            ranges.extend(raw.iter().map(|raw| [raw - sum_error, raw + sum_error]));
+            link.apply_to_ranges(&mut ranges);
+            let [low, high] = ranges[decision.output()];
+            responses.push(f64::midpoint(low, high));
+            if (low.next_down()..=high.next_up()).contains(&decision.cutoff()) {
+                doubtful.push(cell);
+            }
+        }
+        let values: Vec<f64> = doubtful.iter().map(|&cell| self.axis.cells[cell].value).collect();
+        for (cell, response) in doubtful.into_iter().zip(self.predict(&values)?) {
+            responses[cell] = response;
         }
         Ok(responses)
     }
 
     /// The model's own response for each value.
     fn predict(&self, values: &[f64]) -> Result<Vec<f64>> {
-        let output = self.recourse.decision.output;
+        const AT_ONCE: usize = 256;
         let mut responses = Vec::with_capacity(values.len());
-        for values in values.chunks(PREDICTED_AT_ONCE) {
-            self.monitor.check()?;
-            let mut rows = Array2::zeros((values.len(), self.row.len()));
-            rows.assign(&aview1(self.row));
-            rows.column_mut(self.action.input.0).assign(&aview1(values));
-            responses.extend(self.model.predict(rows.view())?.column(output));
+        for values in values.chunks(AT_ONCE) {
+            let mut rows = Array2::zeros((values.len(), self.row.values.len()));
+            rows.assign(&aview1(self.row.values));
+            rows.column_mut(self.axis.input().0).assign(&aview1(values));
+            responses.extend(self.trial.predict(rows.view())?);
         }
         Ok(responses)
     }

@@ -1,23 +1,32 @@
 //! Cuts a numeric feature into stretches on which the prediction cannot change.
 
-use treeshap_core::{Column, Ensemble, Precision, PreparedRow};
+use treeshap_core::{Column, Ensemble, Precision};
 
-use super::{Action, Candidate, Direction, curve};
+use super::action::{Action, Direction, Lever};
+use super::axis::Cell;
 
 /// Libraries use thresholds beyond this to part missing values from all numbers.
 const LARGEST_THRESHOLD: f64 = 1e30;
 
-/// The shortest decimal that rounds to a number of some precision.
-fn short(precision: Precision, value: f64) -> f64 {
-    let short =
-        (precision == Precision::F32).then(|| (value as f32).to_string().parse().ok()).flatten();
-    short.filter(|&short| precision.round(short) == value).unwrap_or(value) + 0.0
+/// [`shown`] moves a value by less than this share of its size.
+pub(super) const SPELLING_ERROR: f64 = 2.0 * f32::EPSILON as f64;
+
+/// An allowed value as users get it: the shortest decimal that the model reads as the same number.
+pub(super) fn shown(model: &Ensemble, lever: &Lever, value: f64) -> f64 {
+    let Action { input, min, max, step, .. } = lever.action;
+    let is_given =
+        step.is_some() || lever.categories.is_some() || [min, max].contains(&Some(value));
+    if is_given || model.schema().precision(input) != Precision::F32 {
+        return value;
+    }
+    let short = (value as f32).to_string().parse().ok();
+    short.filter(|&short| Precision::F32.round(short) == value).unwrap_or(value)
 }
 
 /// Where the prediction may change: the greatest value of each stretch but the last, in order.
-fn cuts(model: &Ensemble, row: &PreparedRow, action: &Action) -> Vec<f64> {
+fn cuts(model: &Ensemble, thresholds: Vec<f64>, action: &Action) -> Vec<f64> {
     let grid = model.schema().precision(action.input);
-    let mut cuts = curve::thresholds(model, row, action.input);
+    let mut cuts = thresholds;
     cuts.extend(Column::new(model.schema(), action.input, false).special_cuts());
     cuts.retain(|cut| cut.abs() < LARGEST_THRESHOLD);
     cuts.iter_mut().for_each(|cut| *cut = grid.at_most(*cut) + 0.0);
@@ -26,16 +35,17 @@ fn cuts(model: &Ensemble, row: &PreparedRow, action: &Action) -> Vec<f64> {
     cuts
 }
 
-/// In increasing order, the allowed value nearest to `from` in each stretch that has any.
-pub(super) fn candidates(
+/// In increasing order, each stretch that has an allowed value, with the one nearest to `from`.
+pub(super) fn cells(
     model: &Ensemble,
-    row: &PreparedRow,
+    thresholds: Vec<f64>,
     from: f64,
     action: &Action,
-) -> Vec<Candidate> {
+) -> Vec<Cell> {
     let grid = model.schema().precision(action.input);
     let marker = model.schema().rules.missing_marker.map(|marker| grid.round(marker));
-    let cuts = cuts(model, row, action);
+    let feature = model.schema().feature(action.input.0);
+    let cuts = cuts(model, thresholds, action);
 
     // `max` and `min` pass over a missing `from`.
     let unless = |direction, open: f64| if action.direction == direction { from } else { open };
@@ -43,17 +53,17 @@ pub(super) fn candidates(
         action.min.unwrap_or(f64::NEG_INFINITY).max(unless(Direction::Up, f64::NEG_INFINITY));
     let greatest = action.max.unwrap_or(f64::INFINITY).min(unless(Direction::Down, f64::INFINITY));
     let lows = std::iter::once(f64::NEG_INFINITY).chain(cuts.iter().map(|&cut| grid.above(cut)));
-    let candidate = |(low, &high): (f64, &f64)| {
+    let cell = |(low, &high): (f64, &f64)| {
         let is_inside = |value: f64| {
             (low..=high).contains(&grid.round(value)) && (least..=greatest).contains(&value)
         };
         // A bound may be a little outside the stretch, and still round into it.
-        let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { short(grid, edge) };
+        let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { edge + 0.0 };
         let mut range = [end(low, least), end(high, greatest)];
         if let Some(step) = action.step {
             range = [
-                multiples_near(range[0], step).into_iter().find(|&x| is_inside(x))?,
-                multiples_near(range[1], step).into_iter().rfind(|&x| is_inside(x))?,
+                multiples_near(range[0], step).find(|&x| is_inside(x))?,
+                multiples_near(range[1], step).rfind(|&x| is_inside(x))?,
             ];
         }
         let value = match range {
@@ -61,21 +71,20 @@ pub(super) fn candidates(
             [_, high] if from >= high => high,
             _ => range.into_iter().find(|end| end.is_finite()).unwrap_or(0.0),
         };
-        let is_taken = marker != Some(grid.round(value))
-            && !model.schema().feature(action.input.0).refuses(value);
+        let is_taken = marker != Some(grid.round(value)) && !feature.refuses(value);
         (range.into_iter().all(is_inside) && value.is_finite() && is_taken)
-            .then_some(Candidate { value, range })
+            .then_some(Cell { value, range })
     };
-    lows.zip(cuts.iter().chain([&f64::INFINITY])).filter_map(candidate).collect()
+    lows.zip(cuts.iter().chain([&f64::INFINITY])).filter_map(cell).collect()
 }
 
 /// Three multiples of `step` around `value`, without the noise that makes 3 × 0.1 differ from 0.3.
-fn multiples_near(value: f64, step: f64) -> [f64; 3] {
-    if (value / step).abs() > 1e13 && step < 1.0 {
-        // Such a step is finer than the digits that are kept.
-        return [value; 3];
-    }
-    [-1.0, 0.0, 1.0].map(|offset| {
+fn multiples_near(value: f64, step: f64) -> impl DoubleEndedIterator<Item = f64> {
+    [-1.0, 0.0, 1.0].into_iter().map(move |offset| {
+        if (value / step).abs() > 1e13 && step < 1.0 {
+            // Such a step is finer than the digits that are kept.
+            return value;
+        }
         let multiple = ((value / step).round() + offset) * step + 0.0;
         if multiple.fract() == 0.0 {
             multiple

@@ -20,7 +20,7 @@ use ndarray::ArrayView2;
 pub use builder::{EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, TreeBuilder};
 pub use category_set::CategorySet;
 pub use intervals::Intervals;
-pub use link::Link;
+pub use link::{Link, Trend};
 pub(crate) use link::{log_sum_exp, softplus};
 pub use task::{Task, Unit};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};

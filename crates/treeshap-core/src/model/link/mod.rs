@@ -3,6 +3,7 @@
 //! A link works in place. Most give a response for each raw output. A [`Link::Mean`] gives fewer,
 //! and they are then the first of the numbers that it was given.
 
+mod ranges;
 mod secant;
 mod shape;
 mod slack;
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, s};
 
+pub use self::ranges::Trend;
 pub(crate) use self::secant::Secant;
 pub(crate) use self::shape::Share;
 
