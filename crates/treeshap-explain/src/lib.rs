@@ -21,6 +21,7 @@
 //! 2. A [`Spec`] states the choices by name, and [`Explainer::new`] checks them once.
 //! 3. Rows are any [`Data`]: JSON records, a [`Frame`] of typed columns, a [`DataFile`] or an array.
 //! 4. Each finding has typed accessors, and serialises as the [`Records`] that the command writes.
+//! 5. A service whose requests are JSON text can leave them to a [`Responder`].
 //!
 //! An [`Explainer`] is `Send + Sync`, and runs on the current rayon pool.
 
@@ -34,6 +35,7 @@ mod model;
 mod peers;
 mod pin;
 mod report;
+mod serve;
 mod spec;
 mod table;
 mod words;
@@ -49,6 +51,7 @@ pub use model::Model;
 pub use peers::Snapshot;
 pub use pin::{PIN_VERSION, Pin};
 pub use report::{Report, ReportOptions, ReportPage};
+pub use serve::{Answer, Choices, Query, Question, Responder};
 pub use spec::{Code, MethodName, Roles, ScaleName, Spec, Weights};
 pub use table::{
     Cell, DecimalMark, Dialect, Dictionary, Entry, Filter, Frame, Header, Naming, Series, Table,

@@ -75,6 +75,18 @@ impl FileArgs {
         }
     }
 
+    /// The first option that was given of those that only a CSV file takes.
+    pub fn first_csv_option(&self) -> Option<&'static str> {
+        let options = [
+            ("--separator", self.separator.is_some()),
+            ("--decimal", self.decimal.is_some()),
+            ("--header", self.header.is_some()),
+            ("--empty-rows", self.empty_rows.is_some()),
+            ("--no-totals", self.no_totals),
+        ];
+        options.into_iter().find(|&(_, is_given)| is_given).map(|(option, _)| option)
+    }
+
     /// `others`, with the roles that these options and `ids` give.
     pub fn roles(&self, ids: &[String], others: Roles) -> Roles {
         Roles {

@@ -5,6 +5,7 @@ mod alternatives;
 mod files;
 mod method;
 mod model;
+mod stream;
 
 use std::path::{Path, PathBuf};
 
@@ -16,6 +17,7 @@ pub use self::alternatives::{AlternativeArgs, NO_ALTERNATIVE};
 pub use self::files::FileArgs;
 pub use self::method::{MethodArg, MethodArgs};
 pub use self::model::ModelArgs;
+pub use self::stream::StreamArgs;
 use crate::job::Job;
 use crate::terminal::notices;
 use crate::usage;

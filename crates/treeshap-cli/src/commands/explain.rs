@@ -2,12 +2,14 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use treeshap_explain::ndarray::s;
-use treeshap_explain::{Cases, End, Explanation, Player, Totals, counted, strongest_pairs};
+use treeshap_explain::{
+    Cases, End, ExplainOptions, Explanation, Player, Question, Totals, counted, strongest_pairs,
+};
 use treeshap_plot::{Digits, factor, in_unit, short_number};
 
-use crate::args::JobArgs;
+use crate::args::{JobArgs, StreamArgs};
 use crate::output::OutputArgs;
 use crate::output::table::{Grid, bar, heading_once, pairs, text, title};
 
@@ -31,38 +33,31 @@ pub struct Args {
     top: Option<NonZeroUsize>,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
 }
 
 const SHOWN_BY_DEFAULT: usize = 10;
 const PAIRS_SHOWN: usize = 5;
-/// The most cells in one row's matrices of interactions.
-const MOST_CELLS: usize = 1 << 24;
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        let options = ExplainOptions {
+            interactions: self.interactions,
+            factors: self.factors,
+            top: self.top,
+        };
+        if self.stream.is_on {
+            let JobArgs { rows, method } = &self.job;
+            let question = Question::Explain(options);
+            return self.stream.serve(rows, Some(method), &self.output, |_| Ok(question));
+        }
         let mut sink = self.output.sink(&self.job.paths())?;
         let job = self.job.open()?;
-        let legend = job.legend();
-        let (explainer, mut rows) = job.into_parts();
-        if self.interactions {
-            let cells = legend.players.len().saturating_pow(2).saturating_mul(legend.outputs.count);
-            if cells > MOST_CELLS {
-                bail!(
-                    "each row would have {cells} interaction values, and the limit is {MOST_CELLS}; \
-                     use --groups, or `treeshap interactions` for their mean"
-                );
-            }
-            rows = rows.chunked(|stream| stream.sized_for(cells));
-        }
-        let explain = |cases: &Cases| {
-            let found = if self.interactions {
-                explainer.explain_interactions(cases)
-            } else {
-                explainer.explain(cases)
-            };
-            let found = Explanation { top: self.top.map(NonZeroUsize::get), ..found? };
-            Ok(if self.factors { found.with_factors()? } else { found })
-        };
+        let numbers_per_row = options.numbers_per_row(&job.legend())?;
+        let (explainer, rows) = job.into_parts();
+        let rows = rows.chunked(|stream| stream.sized_for(numbers_per_row));
+        let explain = |cases: &Cases| Ok(explainer.explain_with(cases, &options)?);
         let mut heading = heading_once();
         rows.write(&mut sink, explain, |found| {
             let totals = found.totals();

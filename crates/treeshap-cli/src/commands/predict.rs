@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use treeshap_core::{Link, Unit};
-use treeshap_explain::Predictions;
+use treeshap_explain::{Predictions, Question};
 use treeshap_plot::{Digits, in_unit};
 
-use crate::args::RowArgs;
+use crate::args::{RowArgs, StreamArgs};
 use crate::output::OutputArgs;
 use crate::output::table::Grid;
 use crate::terminal::printable;
@@ -20,10 +20,15 @@ pub struct Args {
     rows: RowArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
+        if self.stream.is_on {
+            return self.stream.serve(&self.rows, None, &self.output, |_| Ok(Question::Predict {}));
+        }
         let mut sink = self.output.sink(&self.rows.paths())?;
         let (explainer, rows) = self.rows.open()?.into_parts();
         let rows =

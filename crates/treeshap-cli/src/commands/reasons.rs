@@ -3,10 +3,10 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use treeshap_explain::{Bootstrap, End, ReasonOptions, Reasons};
+use treeshap_explain::{Bootstrap, End, Question, ReasonOptions, Reasons};
 use treeshap_plot::Digits;
 
-use crate::args::{AdverseArg, JobArgs};
+use crate::args::{AdverseArg, JobArgs, StreamArgs};
 use crate::output::OutputArgs;
 use crate::output::table::{Grid, heading_once, text, title};
 use crate::terminal::printable;
@@ -42,18 +42,25 @@ pub struct Args {
     seed: u64,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let mut sink = self.output.sink(&self.job.paths())?;
-        let (explainer, mut rows) = self.job.open()?.into_parts();
         let options = ReasonOptions {
             adverse: self.adverse.into(),
             top: self.top.get(),
             cutoff: self.cutoff,
             bootstrap: self.bootstrap.map(|resamples| Bootstrap { resamples, seed: self.seed }),
         };
+        if self.stream.is_on {
+            let JobArgs { rows, method } = &self.job;
+            let question = Question::Reasons(options);
+            return self.stream.serve(rows, Some(method), &self.output, |_| Ok(question));
+        }
+        let mut sink = self.output.sink(&self.job.paths())?;
+        let (explainer, mut rows) = self.job.open()?.into_parts();
         if let (Some(_), Some(background)) = (self.bootstrap, explainer.background()) {
             // Each chunk compiles every resample, which only as many rows can repay.
             rows = rows.chunked(|stream| stream.at_least(background.nrows()));

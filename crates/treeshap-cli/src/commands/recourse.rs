@@ -1,10 +1,10 @@
 //! `treeshap recourse`
 
 use anyhow::Result;
-use treeshap_explain::{Cases, RECOURSE_CAVEAT, Recourse};
+use treeshap_explain::{Cases, Question, RECOURSE_CAVEAT, Recourse};
 use treeshap_plot::in_unit;
 
-use crate::args::{ActionArgs, RowArgs};
+use crate::args::{ActionArgs, RowArgs, StreamArgs};
 use crate::output::OutputArgs;
 use crate::output::table::{Grid, text, title};
 use crate::terminal::{notices, printable};
@@ -21,12 +21,21 @@ pub struct Args {
     actions: ActionArgs,
     #[command(flatten)]
     output: OutputArgs,
+    #[command(flatten)]
+    stream: StreamArgs,
 }
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let mut sink = self.output.sink(&self.rows.paths())?;
         let cutoff = self.actions.cutoff;
+        if self.stream.is_on {
+            return self.stream.serve(&self.rows, None, &self.output, |legend| {
+                let actions = self.actions.actions(legend)?;
+                notices(&[RECOURSE_CAVEAT.into()]);
+                Ok(Question::Recourse { cutoff, actions })
+            });
+        }
+        let mut sink = self.output.sink(&self.rows.paths())?;
         let job = self.rows.open()?;
         let actions = self.actions.actions(&job.legend())?;
         let (explainer, rows) = job.into_parts();

@@ -70,6 +70,10 @@ pub fn write_document(destination: &Destination, bytes: &[u8]) -> Result<()> {
 }
 
 impl OutputArgs {
+    pub fn allows_json_lines(&self) -> bool {
+        matches!(self.format, None | Some(Format::Jsonl))
+    }
+
     /// Settles the format.
     pub fn sink(&self, inputs: &[&Path]) -> Result<Sink> {
         let destination = destination(self.output.as_deref(), inputs)?;

@@ -8,6 +8,7 @@ mod manual;
 mod output;
 mod parquet_files;
 mod pictures;
+mod stream;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -39,6 +39,13 @@ pub(crate) struct Encoder {
     has_mentioned_codes: Arc<AtomicBool>,
 }
 
+/// How often an encoder gives a notice that holds for every table.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Mention {
+    Once,
+    EveryTime,
+}
+
 #[derive(Debug, Default)]
 struct Readers {
     special: BTreeMap<usize, FeatureReader>,
@@ -155,15 +162,18 @@ impl Encoder {
     }
 
     /// A whole table, with its notices.
-    pub fn of_table(&self, table: &dyn Table, side: Side) -> Result<Cases> {
+    pub fn of_table(&self, table: &dyn Table, side: Side, mention: Mention) -> Result<Cases> {
         let layout = self.layout(table.header(), side)?;
         let features = self.fetch_features(table, &layout)?;
         let placed = self.placed_by(table, &features, &layout)?;
         let mut tally = Tally::default();
         let encoder = placed.as_deref().unwrap_or(self);
         let mut cases = encoder.encode(table, &features, &layout, &mut tally)?;
-        let notices =
-            [layout.notices.clone(), tally.of_unseen_labels(), self.notices_of_codes(&tally)];
+        let notices = [
+            layout.notices.clone(),
+            tally.of_unseen_labels(),
+            self.notices_of_codes(&tally, mention),
+        ];
         Arc::make_mut(&mut cases.carried).notices = notices.concat();
         Ok(cases)
     }
@@ -315,10 +325,10 @@ impl Encoder {
         (0..series.n_rows()).map(class).collect()
     }
 
-    /// That cells were read as codes, which is said only once.
-    pub fn notices_of_codes(&self, tally: &Tally) -> Vec<String> {
+    /// That cells were read as codes.
+    pub fn notices_of_codes(&self, tally: &Tally, mention: Mention) -> Vec<String> {
         let has_any = !tally.read_as_codes.is_empty() || !tally.own_codes.is_empty();
-        if !has_any || self.has_mentioned_codes.swap(true, Relaxed) {
+        if !has_any || (mention == Mention::Once && self.has_mentioned_codes.swap(true, Relaxed)) {
             return Vec::new();
         }
         let fates = [

@@ -21,7 +21,7 @@ use treeshap_core::Rows;
 use treeshap_core::ndarray::ArrayView2;
 
 pub use self::cases::{Cases, Id};
-pub(crate) use self::encoder::Encoder;
+pub(crate) use self::encoder::{Encoder, Mention};
 pub use self::identity::check_order;
 pub(crate) use self::layout::{FeatureTitles, Layout, Side, needs_columns};
 pub(crate) use self::stream::FileReader;
@@ -50,8 +50,8 @@ impl Encoder {
     /// Reads rows in any form.
     pub fn read(self: &Arc<Self>, data: Data<'_>, side: Side) -> Result<Cases> {
         match data {
-            Data::Table(table) => self.of_table(table, side),
-            Data::Json(json) => self.of_table(&Frame::of_json(json)?, side),
+            Data::Table(table) => self.of_table(table, side, Mention::Once),
+            Data::Json(json) => self.of_table(&Frame::of_json(json)?, side, Mention::Once),
             Data::Numbers(rows) => self.of_numbers(rows),
             Data::Sparse(matrix) => Ok(self.of_sparse(matrix)),
             Data::File(file) => FileReader::new(file, self.clone(), side)?.read_all(),

@@ -7,7 +7,7 @@ use treeshap_core::Input;
 use super::identity::Identities;
 use super::tally::Tally;
 use super::totals::Totals;
-use super::{Cases, Encoder, Layout, Side};
+use super::{Cases, Encoder, Layout, Mention, Side};
 use crate::files::Needs;
 use crate::{DataFile, Error, Result, counted};
 
@@ -107,7 +107,7 @@ impl FileReader {
         ];
         let named =
             own.into_iter().flatten().map(|notice| format!("{}: {notice}", self.file.name()));
-        named.chain(self.encoder.notices_of_codes(&self.tally)).collect()
+        named.chain(self.encoder.notices_of_codes(&self.tally, Mention::Once)).collect()
     }
 }
 

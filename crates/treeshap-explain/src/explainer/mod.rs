@@ -13,11 +13,12 @@ use treeshap_core::ndarray::ArrayView2;
 use treeshap_core::{Monitor, Player, ShapInteractions};
 
 pub(crate) use self::running::{Chunking, for_each_run};
-use crate::encode::{Encoder, FileReader, Layout, Side};
+use crate::encode::{Encoder, FileReader, Layout, Mention, Side};
 use crate::peers::Peers;
 use crate::words::file_name;
 use crate::{
     Cases, Code, Data, DataFile, Error, Legend, Model, Result, RowPlace, Series, Spec, Stream,
+    Table,
 };
 
 /// A model with its choices, checked once. It cannot change, and can be shared between threads.
@@ -116,7 +117,16 @@ impl Explainer {
 
     /// Reads rows.
     pub fn read<'a>(&self, data: impl Into<Data<'a>>) -> Result<Cases> {
-        let cases = self.encoder.read(data.into(), Side::Rows)?;
+        self.checked(self.encoder.read(data.into(), Side::Rows)?)
+    }
+
+    /// Reads a table that starts at row `first_row`, and whose notices owe nothing to any other.
+    pub(crate) fn read_alone(&self, table: &dyn Table, first_row: usize) -> Result<Cases> {
+        let cases = self.encoder.of_table(table, Side::Rows, Mention::EveryTime)?;
+        self.checked(Cases { first_row, ..cases })
+    }
+
+    fn checked(&self, cases: Cases) -> Result<Cases> {
         self.check_width(cases.n_inputs())?;
         self.check_layout(&cases.layout)?;
         Ok(cases)

@@ -25,17 +25,30 @@ pub struct JsonLines {
     columns: Vec<Vec<Cell<'static>>>,
 }
 
-type Object<'a> = Entries<Key<'a>, &'a RawValue>;
+pub type Object<'a> = Entries<Key<'a>, &'a RawValue>;
 
 #[derive(serde::Deserialize)]
-struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
+pub struct Key<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// One object, or why it is none.
+pub fn parse_object(bytes: &[u8]) -> Result<Object<'_>, String> {
+    serde_json::from_slice(bytes.trim_ascii_end()).map_err(|error| {
+        // Each line is parsed by itself, so the parser's "line 1" would mislead.
+        let place = format!(" at line 1 column {}", error.column());
+        error.to_string().replace(&place, &format!(" at character {}", error.column()))
+    })
+}
 
 fn parse(line: u64, bytes: &[u8]) -> Result<Object<'_>> {
-    serde_json::from_slice(bytes.trim_ascii_end()).map_err(|error| {
-        // Each line is parsed by itself, so the parser's own line is always 1.
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        let cause = error.to_string().replace(&place, &format!(" at character {}", error.column()));
-        Error::file(format!("line {line} is not a line of JSON Lines: {cause}"))
+    parse_object(bytes)
+        .map_err(|cause| Error::file(format!("line {line} is not a line of JSON Lines: {cause}")))
+}
+
+/// The cell that some JSON stands for, on a line and under a key.
+pub fn read_cell(raw: &str, has_bare_words: bool, line: u64, key: &str) -> Result<Cell<'static>> {
+    cell(raw, has_bare_words).ok_or_else(|| {
+        let cause = format!("{} is neither a number nor a label", Cell::from(raw).quoted());
+        Error::new(ErrorKind::Cell, cause).at_cell(RowPlace::Line(line), key)
     })
 }
 
@@ -113,11 +126,7 @@ impl JsonLines {
                 let cause = format!("line {line} lacks the key {name:?}");
                 return Err(Error::file(cause).with_remedy(Remedy::Sparse));
             };
-            let cell = cell(raw, has_bare_words).ok_or_else(|| {
-                let cause = format!("{} is neither a number nor a label", Cell::from(raw).quoted());
-                Error::new(ErrorKind::Cell, cause).at_cell(RowPlace::Line(line), name)
-            })?;
-            self.columns[column].push(cell);
+            self.columns[column].push(read_cell(raw, has_bare_words, line, name)?);
         }
         self.lines.push(line);
         Ok(())

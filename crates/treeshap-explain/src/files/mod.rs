@@ -3,7 +3,7 @@
 
 mod bytes;
 mod delimited;
-mod json_lines;
+pub(crate) mod json_lines;
 mod json_object;
 #[cfg(feature = "parquet")]
 mod parquet;
@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use treeshap_core::Schema;
 
 use self::bytes::Content;
+pub(crate) use self::bytes::MAX_ROW_BYTES;
 use self::delimited::Delimited;
 use self::json_lines::JsonLines;
 pub use self::json_object::read_json_object;

@@ -1,5 +1,7 @@
 //! Each row's values.
 
+use std::num::NonZeroUsize;
+
 use treeshap_core::ndarray::{Array2, Array4, ArrayView2, Axis, s};
 use treeshap_core::{Player, try_zeros};
 use treeshap_plot::{Overview, Plot, Subject};
@@ -7,9 +9,43 @@ use treeshap_plot::{Overview, Plot, Subject};
 use super::record::serialize_as_records;
 use super::{Field, Kind, Records, Scope, Totals, Value};
 use crate::explainer::Chunking;
-use crate::{Cases, Data, Explainer, Result};
+use crate::{Cases, Data, Error, ErrorKind, Explainer, Legend, Remedy, Result};
 
 type Numbers = treeshap_core::Explanation;
+
+/// The most cells in one row's matrices of interactions.
+const MOST_CELLS: usize = 1 << 24;
+
+/// What an explanation's records hold.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ExplainOptions {
+    /// Each row's SHAP interaction values too.
+    pub interactions: bool,
+    /// Under a log link, what each feature multiplies the response by too.
+    pub factors: bool,
+    /// Only this many of the largest values, and the sum of the rest.
+    pub top: Option<NonZeroUsize>,
+}
+
+impl ExplainOptions {
+    /// How many values a row gets. It fails if that is more than a record should hold.
+    pub fn numbers_per_row(&self, legend: &Legend) -> Result<usize> {
+        let n_values = legend.players.len().saturating_mul(legend.outputs.count);
+        if !self.interactions {
+            return Ok(n_values);
+        }
+        let cells = n_values.saturating_mul(legend.players.len());
+        if cells > MOST_CELLS {
+            let cause = format!(
+                "each row would have {cells} interaction values, and the limit is {MOST_CELLS}"
+            );
+            let error = Error::new(ErrorKind::TooLarge, cause);
+            return Err(error.with_remedy(Remedy::Groups).with_remedy(Remedy::InteractionMeans));
+        }
+        Ok(cells)
+    }
+}
 
 /// Each row's prediction, split among the features.
 #[derive(Debug, Clone)]
@@ -42,6 +78,22 @@ impl Explainer {
         })?;
         self.check_sum(&numbers)?;
         self.explanation(scope, numbers)
+    }
+
+    /// The same with options.
+    pub fn explain_with<'a>(
+        &self,
+        data: impl Into<Data<'a>>,
+        options: &ExplainOptions,
+    ) -> Result<Explanation> {
+        let cases = self.read(data)?;
+        options.numbers_per_row(&self.legend_for(&cases))?;
+        let mut found = match options.interactions {
+            true => self.explain_interactions(cases)?,
+            false => self.explain(cases)?,
+        };
+        found.top = options.top.map(NonZeroUsize::get);
+        if options.factors { found.with_factors() } else { Ok(found) }
     }
 
     /// Explains each row, with its SHAP interaction values.

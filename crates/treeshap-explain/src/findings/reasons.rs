@@ -25,16 +25,23 @@ pub enum Adverse {
 }
 
 /// Which reasons to give.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ReasonOptions {
     /// Which way a prediction is bad.
     pub adverse: Adverse,
     /// The most reasons for a row.
+    #[serde(default = "usual_top")]
     pub top: usize,
     /// Keeps only the rows on the adverse side of the decision `response >= cutoff`.
     pub cutoff: Option<f64>,
     /// Resamples the background, to see how often the reasons stay.
+    #[serde(default, deserialize_with = "super::written::bootstrap")]
     pub bootstrap: Option<Bootstrap>,
+}
+
+fn usual_top() -> usize {
+    4
 }
 
 /// A feature or a group that counts against a row.

@@ -12,7 +12,8 @@ use crate::{Data, Error, Explainer, Remedy, Result};
 /// A feature that can be changed, and how. A category takes none of the limits.
 ///
 /// Several actions on one feature are put together, and must not contradict each other.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, serde::Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
 pub struct Action {
     /// The feature.
     pub feature: Name,
@@ -23,6 +24,7 @@ pub struct Action {
     /// Only multiples of this are allowed; 1 gives whole numbers.
     pub step: Option<f64>,
     /// The way that it may move.
+    #[serde(default, with = "super::written::WrittenDirection")]
     pub direction: Direction,
 }
 

@@ -36,6 +36,11 @@ impl<'a> Frame<'a> {
         self
     }
 
+    pub(crate) fn with_naming(mut self, naming: Naming) -> Self {
+        self.header.naming = naming;
+        self
+    }
+
     /// A row for each record of named values. Every record must have the keys that are needed.
     pub fn of_records<K: AsRef<str>>(
         records: impl IntoIterator<Item: IntoIterator<Item = (K, Entry<'a>)>>,
@@ -86,9 +91,8 @@ impl<'a> Frame<'a> {
             let entries = |record: &'a serde_json::Map<_, _>| {
                 record.iter().map(|(key, value)| (key, json_entry(value)))
             };
-            let mut frame = Self::of_records(records.into_iter().map(entries));
-            frame.header.naming = Naming::Keys;
-            return Ok(frame);
+            let frame = Self::of_records(records.into_iter().map(entries));
+            return Ok(frame.with_naming(Naming::Keys));
         }
         let rows: Option<Vec<_>> = rows.iter().map(Value::as_array).collect();
         let rows =

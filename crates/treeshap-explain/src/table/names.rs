@@ -50,6 +50,12 @@ pub fn count_found(wanted: &[String], titles: &[impl AsRef<str>]) -> usize {
     wanted.iter().filter(|name| !index.candidates(name).is_empty()).count()
 }
 
+/// Those of `wanted` that do not occur among `titles`.
+pub fn lacking(wanted: &[String], titles: &[impl AsRef<str>]) -> Vec<String> {
+    let index = Index::new(wanted, titles);
+    wanted.iter().filter(|name| index.candidates(name).is_empty()).cloned().collect()
+}
+
 /// The column with each of `wanted`. Those at the positions that `may_lack` allows need have none.
 pub fn find_columns(
     wanted: &[String],
