@@ -1,5 +1,6 @@
 """TreeIG, the audit methods and the plots, against calculations by hand."""
 
+import json
 import xml.etree.ElementTree as ET
 
 import lightgbm as lgb
@@ -131,6 +132,21 @@ def test_models_with_their_columns_in_another_order_are_not_compared():
     )
     with pytest.raises(ValueError, match="same order"):
         first.compare(second, x)
+
+
+def test_the_pinned_credit_explainer_gives_every_front_ends_reasons_and_fingerprint(tmp_path):
+    folder = ROOT / "fixtures/credit"
+    wanted = json.loads((folder / "pinned-reasons.json").read_text())
+    repaid = pd.read_csv(folder / "customers.csv").query("defaulted == 0")
+    codes = json.loads((folder / "reason-codes.json").read_text())
+    explainer = TreeExplainer(folder / "model.json", repaid, codes=codes, never="housing")
+    explainer.pin(tmp_path / "credit.pin", note="Customers who repaid")
+    pinned = TreeExplainer(tmp_path / "credit.pin")
+    for applicant in wanted["applicants"]:
+        found = pinned.reasons(applicant["row"], adverse="high")
+        assert found.fingerprint == wanted["fingerprint"]
+        for ours, theirs in zip(found[0], applicant["reasons"], strict=True):
+            assert {key: getattr(ours, key) for key in theirs} == pytest.approx(theirs, abs=2e-6)
 
 
 def test_a_pin_from_the_command_line_opens():

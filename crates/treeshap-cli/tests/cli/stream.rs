@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Stdio};
 
 use serde_json::{Value, json};
+use treeshap_explain::{Adverse, Explainer};
 
 use crate::{Sandbox, assert_near, example_values};
 
@@ -88,6 +89,33 @@ fn an_answer_holds_the_very_text_that_a_file_of_that_row_gives() {
         let answer = sandbox.ok(&format!("treeshap {command} - --stream < row.jsonl"));
         assert!(answer.starts_with(&wanted), "{command}\n{answer}\n{wanted}");
     }
+}
+
+#[test]
+fn the_pinned_credit_explainer_gives_every_front_ends_reasons_and_fingerprint() {
+    let sandbox = Sandbox::new();
+    sandbox.ok(&format!(
+        "treeshap pin $credit {CUSTOMERS} --where 'defaulted = 0' --never housing -o credit.pin \
+         --reason-codes fixtures/credit/reason-codes.json --note 'Customers who repaid'"
+    ));
+    let wanted: Value = sandbox.read("fixtures/credit/pinned-reasons.json").parse().unwrap();
+    let in_rust = Explainer::open(sandbox.path("credit.pin")).unwrap();
+    let mut service = Service::start(&sandbox, "reasons credit.pin --adverse high");
+    for applicant in wanted["applicants"].as_array().unwrap() {
+        let mut record = service.record(applicant["row"].to_string());
+        record["row"] = json!(0);
+        let reasons = in_rust.reasons(&applicant["row"], Adverse::High, 4).unwrap();
+        assert_eq!(record, json!(reasons)[0]);
+        assert_eq!(record["fingerprint"], wanted["fingerprint"]);
+
+        let found = record["reasons"].as_array_mut().unwrap();
+        for (found, wanted) in found.iter_mut().zip(applicant["reasons"].as_array().unwrap()) {
+            assert_near([&found["value"]], &[wanted["value"].as_f64().unwrap()], 2e-6);
+            found["value"] = wanted["value"].clone();
+        }
+        assert_eq!(record["reasons"], applicant["reasons"]);
+    }
+    service.stop();
 }
 
 #[test]
@@ -213,6 +241,61 @@ fn what_no_request_could_mend_is_refused_before_any_is_read() {
     for (status, command, word) in refusals {
         sandbox.says(status, &format!("treeshap {command} --stream < /dev/null"), &[word]);
     }
+}
+
+/// Every tenth is bad, in one of ten ways. Each has a label and an id that no other has.
+#[cfg(target_os = "linux")]
+fn nth_request(nth: usize) -> Vec<u8> {
+    let good =
+        format!(r#"{{"id": "A-{nth}", "age": {}, "housing": "unseen {nth}"}}"#, 18 + nth % 70);
+    let request = match nth % 100 {
+        9 => String::new(),
+        19 => format!("row {nth}"),
+        29 => format!("[{good}]"),
+        39 => good.replace('}', ""),
+        49 => good.replace("age", &format!("key {nth}")),
+        59 => good.replace("housing", "age"),
+        69 => good.replace(r#""age": "#, &format!(r#""age": "age {nth}", "spare {nth}": "#)),
+        79 => good.replace(r#""age": "#, r#""age": [[{}]], "spare": "#),
+        89 => "{\"age\":".repeat(nth % 5000),
+        99 => return [good.as_bytes(), b"\xff"].concat(),
+        _ => good,
+    };
+    request.into()
+}
+
+/// `REQUESTS=1000000` runs it at full length.
+#[cfg(target_os = "linux")]
+#[test]
+fn memory_stays_flat_however_many_requests_come() {
+    let n_requests = std::env::var("REQUESTS").map_or(30_000, |count| count.parse().unwrap());
+    let sandbox = Sandbox::new();
+    let mut service = Service::start(&sandbox, "explain fixtures/formats/model-v3.json --id id");
+    let mut kibibytes_after = |requests: std::ops::Range<usize>| {
+        let Service { process, input, output } = &mut service;
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                for nth in requests.clone() {
+                    input.write_all(&[&nth_request(nth)[..], b"\n"].concat()).unwrap();
+                }
+            });
+            // All are read before any assertion, or a failure would leave the writer waiting.
+            let answers = requests.clone().zip(output.lines().map(Result::unwrap));
+            let is_expected = |(nth, answer): &(usize, String)| match nth % 10 {
+                9 => answer.starts_with(r#"{"error""#),
+                _ => answer.contains(&format!(r#"label \"unseen {nth}\""#)),
+            };
+            assert_eq!(answers.filter(is_expected).count(), requests.len());
+        });
+        let status = std::fs::read_to_string(format!("/proc/{}/status", process.id())).unwrap();
+        let resident = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).unwrap();
+        resident.trim_end_matches("kB").trim().parse::<usize>().unwrap()
+    };
+    let warm = kibibytes_after(0..5000);
+    let at_the_end = kibibytes_after(5000..n_requests);
+    println!("{warm} KiB after 5000 requests, and {at_the_end} KiB after {n_requests}");
+    assert!(at_the_end < warm + 256);
+    service.stop();
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod answer;
 mod choices;
+mod description;
 mod lines;
 mod question;
 mod request;

@@ -34,6 +34,9 @@ impl Question {
             Self::Predict {} => Box::new(explainer.predict(cases)?),
             Self::Explain(options) => Box::new(explainer.explain_with(cases, options)?),
             Self::Reasons(options) => Box::new(explainer.reasons_with(cases, options)?),
+            Self::Recourse { actions, .. } if actions.is_empty() => {
+                return Err(Error::usage("recourse needs at least one action"));
+            }
             Self::Recourse { cutoff, actions } => {
                 Box::new(explainer.recourse(cases, *cutoff, actions)?)
             }
