@@ -4,8 +4,8 @@
 
 use std::collections::BTreeMap;
 
-use treeshap_core::Link;
 use treeshap_core::ndarray::Array2;
+use treeshap_core::{Codebook, Link};
 use treeshap_io::{Ensemble, LoadOptions, Rounds};
 
 fn varint(number: i64) -> Vec<u8> {
@@ -188,6 +188,17 @@ fn equality_is_exact_after_rounding_for_categories_and_numbers_alike() {
         .load();
         let inputs = [0.1, 0.0, -0.0, 0.1_f32.next_up().into(), 0.5];
         assert_eq!(predict(&model, &inputs), [1.0, 1.0, 1.0, 3.0, 3.0], "{other_mode}");
+    }
+}
+
+#[test]
+fn a_number_that_no_equality_tests_is_not_called_unseen() {
+    let loaded = Graph::new(&[branch("BRANCH_EQ", 0, 1.0, [1, 2]), leaf(1.0), leaf(2.0)]).load();
+    let stored = treeshap_io::from_bytes(&treeshap_io::to_json(&loaded)).unwrap();
+    for model in [loaded, stored] {
+        let encoded = Codebook::new(model.schema().feature(0)).number(7.0).unwrap();
+        assert!(!encoded.is_unseen);
+        assert_eq!(predict(&model, &[encoded.value]), [2.0]);
     }
 }
 

@@ -120,6 +120,9 @@ impl Codebook {
             Some(Categories::Numbers(_)) if self.feature.refuses(number) => {
                 Err(ValueError::UnseenLabel)
             }
+            Some(Categories::Numbers(_)) if self.feature.lists_only_tested => {
+                Ok(Encoded::seen(number))
+            }
             Some(Categories::Numbers(numbers)) => {
                 let rounded = self.feature.precision.unwrap_or_default().round(number);
                 Ok(Encoded { value: number, is_unseen: position(numbers, rounded).is_none() })

@@ -119,6 +119,10 @@ pub struct Feature {
     /// What becomes of a number that is not among its [`Categories::Numbers`].
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub unseen_numbers: Unseen,
+    /// Whether its [`Categories::Numbers`] are just those that splits test, so that training may well
+    /// have seen any other.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub lists_only_tested: bool,
     /// Whether Python's `None` is an unseen label, and not a missing value.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub none_is_unseen: bool,
@@ -251,6 +255,7 @@ impl Schema {
             precision: None,
             refused: None,
             unseen_numbers: Unseen::Missing,
+            lists_only_tested: false,
             none_is_unseen: false,
             dropped: false,
             keeps_hashes: false,

@@ -40,6 +40,7 @@ pub(super) fn find_categories(forest: &Forest, schema: &mut Schema) {
             categories: Some(Categories::Numbers(increasing(numbers))),
             precision: Some(schema.rules.precision),
             unseen_numbers: Unseen::Other,
+            lists_only_tested: true,
             ..Feature::default()
         };
         schema.features.insert(feature, description);
