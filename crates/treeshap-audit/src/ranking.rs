@@ -86,6 +86,21 @@ impl Ranker<'_> {
         top.truncate(self.count);
     }
 
+    /// The most that a row can get, of so many players.
+    pub fn most(&self, n_players: usize) -> usize {
+        self.count.min(n_players.saturating_sub(self.never.len()))
+    }
+
+    /// The players that are never cited, and would otherwise be among one row's top.
+    pub fn withheld(&self, explanation: &Explanation, row: usize) -> Vec<Player> {
+        if self.never.is_empty() {
+            return Vec::new();
+        }
+        let mut players = Ranker { never: &BTreeSet::new(), ..*self }.players(explanation, row);
+        players.retain(|player| self.never.contains(player));
+        players
+    }
+
     /// One row's top players, without their values.
     pub fn players(&self, explanation: &Explanation, row: usize) -> Vec<Player> {
         let mut top = Vec::new();

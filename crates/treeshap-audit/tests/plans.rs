@@ -66,10 +66,9 @@ impl Case {
     }
 
     fn outcomes(&self, cutoff: f64, limits: PlanLimits) -> Vec<Outcome> {
-        let actions: Vec<Action> = self.choices.iter().map(|choice| choice.action).collect();
+        let actions: Vec<_> = self.choices.iter().map(|it| (it.action, it.cost)).collect();
         let decision = Decision::new(&self.model, self.output, cutoff).unwrap();
-        let recourse = Recourse::new(&self.model, decision, &actions).unwrap();
-        let planner = Planner::new(recourse, |at| self.choices[at].cost, limits).unwrap();
+        let planner = Planner::new(&self.model, decision, &actions, limits).unwrap();
         planner.find(aview1(&self.row).insert_axis(Axis(0))).unwrap().remove(0)
     }
 
@@ -289,9 +288,8 @@ fn staircases(n_features: usize) -> Ensemble {
 
 fn planner(model: &Ensemble, cutoff: f64, cost: f64, limits: PlanLimits) -> Result<Planner> {
     let whole = |input| Action { step: Some(1.0), ..Action::free(Input(input)) };
-    let actions: Vec<Action> = (0..model.n_features()).map(whole).collect();
-    let recourse = Recourse::new(model, Decision::new(model, 0, cutoff)?, &actions)?;
-    Planner::new(recourse, |_| cost.into(), limits)
+    let actions: Vec<_> = (0..model.n_features()).map(|it| (whole(it), cost.into())).collect();
+    Planner::new(model, Decision::new(model, 0, cutoff)?, &actions, limits)
 }
 
 #[test]

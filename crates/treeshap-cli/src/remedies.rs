@@ -4,10 +4,12 @@ use treeshap_explain::Remedy;
 
 pub fn option(remedy: Remedy) -> Option<&'static str> {
     Some(match remedy {
+        Remedy::Adverse => "--adverse high or --adverse low",
         Remedy::Background => "--background",
         Remedy::BaseMargin => "--base-margin",
         Remedy::Categories => r#"--categories FILE, as in {"feature": ["a", "b"]}"#,
         Remedy::Codes => "--codes",
+        Remedy::Cost => "--cost FEATURE=N",
         Remedy::Cutoff => "--cutoff",
         Remedy::DecimalComma => "--decimal comma",
         Remedy::DecimalPoint => "--decimal point",

@@ -69,10 +69,12 @@ pub enum RowPlace {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[allow(missing_docs, reason = "each is documented by its advice")]
 pub enum Remedy {
+    Adverse,
     Background,
     BaseMargin,
     Categories,
     Codes,
+    Cost,
     Cutoff,
     DecimalComma,
     DecimalPoint,
@@ -105,10 +107,12 @@ impl Remedy {
     /// What to do, in words that suit any front end.
     pub fn advice(self) -> &'static str {
         match self {
+            Self::Adverse => "say whether a high or a low one is",
             Self::Background => "give rows to compare with",
             Self::BaseMargin => "supply the base margin, the raw prediction that the trees add to",
             Self::Categories => "give the labels in the order of their codes",
             Self::Codes => "if the cells hold category codes, say so",
+            Self::Cost => "give its cost",
             Self::Cutoff => "give the response from which the decision changes",
             Self::DecimalComma => "if the file has decimal commas, say so",
             Self::DecimalPoint => "if the file has decimal points, say so",

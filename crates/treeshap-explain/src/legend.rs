@@ -11,7 +11,7 @@ use treeshap_core::{
 use treeshap_plot::{InputValues, Responses, Subject};
 
 use crate::words::some_names;
-use crate::{End, Error, Remedy, Result, Totals};
+use crate::{Adverse, End, Error, Remedy, Result, Totals};
 
 /// The outputs that get values.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -27,6 +27,8 @@ pub struct Outputs {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum OutputKind {
     Class,
+    /// An isolation forest's score, with the side on which it is anomalous.
+    Anomaly(Adverse),
     Other,
     Loss,
 }
@@ -46,8 +48,19 @@ impl Outputs {
             _ => None,
         };
         let is_class = (is_classifier && !has_labels_apart) || classes.is_some();
-        let kind = if is_class { OutputKind::Class } else { OutputKind::Other };
+        // An anomaly is isolated in few splits.
+        let kind = match task.unit {
+            _ if is_class => OutputKind::Class,
+            Unit::PathLength if task.link.falls(count, 0) => OutputKind::Anomaly(Adverse::High),
+            Unit::PathLength => OutputKind::Anomaly(Adverse::Low),
+            _ => OutputKind::Other,
+        };
         Self { count, names: names.map(Into::into), kind }
+    }
+
+    /// For an isolation forest, the side on which its response is anomalous.
+    pub fn anomalous_side(&self) -> Option<Adverse> {
+        if let OutputKind::Anomaly(side) = self.kind { Some(side) } else { None }
     }
 
     /// The output that a user means.
@@ -83,6 +96,10 @@ impl Outputs {
         let output = output.or((self.count == 1).then_some(0));
         match (self.kind, output, &self.names) {
             (OutputKind::Loss, ..) => "the loss on each row's own label".into(),
+            (OutputKind::Anomaly(side), ..) => {
+                let way = if side == Adverse::High { "higher" } else { "lower" };
+                format!("the anomaly score, in which {way} is more anomalous")
+            }
             (_, Some(output), Some(names)) => format!("the {noun} {:?}", names[output]),
             (OutputKind::Class, Some(_), None) if self.count == 1 => "the class 1".into(),
             (_, Some(_), None) if self.count == 1 => "the model's prediction".into(),
@@ -164,6 +181,11 @@ impl Legend {
             Some(&[input]) => Some(input),
             Some(_) => None,
         }
+    }
+
+    /// All of a player's inputs.
+    pub(crate) fn inputs_of(&self, player: Player) -> Vec<Input> {
+        self.members.as_ref().map_or(vec![Input(player.0)], |members| members[player.0].clone())
     }
 
     /// The name of each group, with those of its inputs.

@@ -1,5 +1,5 @@
-//! The whole job: from a model file and a table to explanations, reasons, recourse and reports. The
-//! `treeshap` command and the Python package are thin layers over this crate, so all three agree.
+//! The whole job: from a model file and a table to explanations, reasons, counterfactuals and
+//! reports. The `treeshap` command and the Python package are thin layers over this crate, so all three agree.
 //!
 //! ```
 //! use treeshap_explain::{Adverse, Explainer, Model, Spec};
@@ -38,6 +38,7 @@ mod report;
 mod serve;
 mod spec;
 mod table;
+mod wording;
 mod words;
 mod write;
 
@@ -48,19 +49,20 @@ pub use files::{DataFile, EmptyRows, FileOptions, read_json_object};
 pub use findings::*;
 pub use legend::{Legend, Outputs};
 pub use model::Model;
-pub use peers::Snapshot;
+pub use peers::{ResponseRange, Snapshot};
 pub use pin::{PIN_VERSION, Pin};
 pub use report::{Report, ReportOptions, ReportPage};
 pub use serve::{Answer, Choices, Query, Question, Responder};
-pub use spec::{Code, MethodName, Roles, ScaleName, Spec, Weights};
+pub use spec::{MethodName, Roles, ScaleName, Spec, Weights};
 pub use table::{
     Cell, DecimalMark, Dialect, Dictionary, Entry, Filter, Frame, Header, Naming, Series, Table,
 };
 pub use treeshap_audit::{
-    Bootstrap, Change, Check, Direction, RECOURSE_CAVEAT, Ranked, Shift, Stability,
+    Bootstrap, Change, Check, Direction, RECOURSE_CAVEAT, Ranked, Shift, Stability, Status,
 };
 pub use treeshap_core::{Input, Monitor, Name, Player, ndarray};
 pub use treeshap_io::{LoadOptions, Rounds};
 pub use treeshap_plot::Plot;
+pub use wording::{Case, Code};
 pub use words::counted;
 pub use write::{Destination, Writer};

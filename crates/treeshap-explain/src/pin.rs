@@ -15,7 +15,7 @@ use crate::peers::{StoredPeers, StoredTable};
 use crate::{Code, Error, ErrorKind, MethodName, Result, Roles, ScaleName, Snapshot, Spec};
 
 /// The latest version of the format. A pin is written in the earliest version that holds it.
-pub const PIN_VERSION: u32 = 3;
+pub const PIN_VERSION: u32 = 4;
 const FORMAT_NAME: &str = "treeshap-pin";
 
 /// The file of a pinned explainer.
@@ -80,6 +80,7 @@ fn sha256(text: &str) -> String {
 /// The earliest version that holds some choices and their model.
 fn version_for<M>(content: &Content<M>, model: &Ensemble) -> u32 {
     let own = match &content.background {
+        _ if content.codes.values().any(Code::has_cases) => 4,
         _ if !content.offsets.is_empty() => 3,
         Some(_) if Method::from_name(&content.method).is_some_and(|it| !it.needs_background()) => 3,
         Some(table) if table.keys_as_written || table.sparse => 2,

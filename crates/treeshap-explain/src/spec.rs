@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use treeshap_core::{Method, Name};
 
-use crate::Filter;
+use crate::{Code, Filter, ResponseRange};
 
 /// How a model is to be explained. Everything is optional.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct Spec {
     /// Keeps only these background rows.
     #[serde(rename = "where")]
     pub filter: Option<Filter>,
+    /// Keeps only the background rows whose own responses are in this range.
+    pub where_response: Option<ResponseRange>,
     /// A weight for each background row.
     pub weights: Option<Weights>,
     /// Words for whoever reads a pin or a report, such as who is in the background.
@@ -99,16 +101,6 @@ pub enum Weights {
     Values(Vec<f64>),
 }
 
-/// How a reason is given to the person whom it concerns.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Code {
-    /// A short identifier.
-    pub code: Option<String>,
-    /// A sentence.
-    pub text: Option<String>,
-}
-
 /// What a table's other columns are for.
 ///
 /// A model without feature names takes every column as a feature, except the ids, the label, the
@@ -165,6 +157,7 @@ impl Spec {
             paired: changes.paired || of_background.paired,
             match_columns: either(&changes.match_columns, &of_background.match_columns),
             filter: either(&changes.filter, &of_background.filter),
+            where_response: either(&changes.where_response, &of_background.where_response),
             weights: either(&changes.weights, &of_background.weights),
             note: either(&changes.note, &of_background.note),
             groups: either(&changes.groups, &self.groups),
@@ -178,6 +171,14 @@ impl Spec {
             },
             table_bytes: changes.table_bytes.or(self.table_bytes),
         }
+    }
+
+    /// Whether it says which of a background's rows count, or how much, or for whom.
+    pub(crate) fn picks_rows(&self) -> bool {
+        self.filter.is_some()
+            || self.where_response.is_some()
+            || self.weights.is_some()
+            || !self.match_columns.is_empty()
     }
 
     pub(crate) fn weights_column(&self) -> Option<&str> {

@@ -144,8 +144,9 @@ pub(crate) fn read(document: Document, options: &LoadOptions) -> Result<Ensemble
     };
     if let Some(root) = document.pipeline {
         let mut builder = pipeline::build(root, schema, options)?;
-        let cutoffs = document.threshold.map(|threshold| pipeline::cutoffs(&builder, threshold));
-        builder.task.cutoffs = cutoffs.transpose()?;
+        if let Some(threshold) = document.threshold {
+            builder.task.cutoffs = Some(pipeline::cutoffs(&builder, threshold)?);
+        }
         builder.origin = Origin { notices: builder.origin.notices, ..document.origin };
         return Ok(builder);
     }

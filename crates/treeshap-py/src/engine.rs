@@ -87,7 +87,7 @@ impl Engine {
         weights: Option<PyReadonlyArray1<'_, f64>>,
         background: Option<Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
-        let mut spec: Spec = serde_json::from_str(spec).map_err(value_error)?;
+        let mut spec = Spec::from_json(spec.as_bytes()).map_err(raise)?;
         if let Some(weights) = weights {
             spec.weights = Some(Weights::Values(weights.as_array().to_vec()));
         }

@@ -21,8 +21,10 @@ pub fn raise(error: impl Into<Error>) -> PyErr {
 
 fn keyword(remedy: Remedy) -> Option<&'static str> {
     Some(match remedy {
+        Remedy::Adverse => "adverse=",
         Remedy::Background => "data= or baseline=",
         Remedy::Codes => "by passing an array",
+        Remedy::Cost => "Action(feature, cost=...)",
         Remedy::Cutoff => "cutoff=",
         Remedy::Groups => "groups=",
         Remedy::Ignore => "ignore=",

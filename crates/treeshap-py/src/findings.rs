@@ -1,22 +1,24 @@
 //! Every other finding, as arrays and tuples.
 
+use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyArray3, PyArray4, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray3, PyArray4, PyReadonlyArray2};
 use pyo3::prelude::*;
 use treeshap_explain::{
-    Adverse, Bootstrap, Comparison, Destination, Direction, Explainer, InputValue, Player,
+    Bootstrap, Comparison, CounterfactualOptions, Decision, Destination, Explainer, Player,
     ReasonOptions, Report, ReportOptions, Result,
 };
 
 use crate::cases::Cases;
 use crate::cells::{Name, names};
-use crate::engine::{Arrays, Engine, Matrix, into_arrays};
-use crate::errors::{raise, value_error};
+use crate::changes::{Action, Counterfactual, Flip, actions, adverse, flips, kept_rows};
+use crate::engine::{Arrays, Engine, into_arrays};
+use crate::errors::raise;
 use crate::legend::Legend;
 use crate::plot::Plot;
+use crate::reasons::Reasons;
 use crate::threads::Run;
 
 /// Some rows of an explainer, of which any finding can be asked.
@@ -27,9 +29,29 @@ pub struct Question {
     run: Run,
 }
 
-/// Python's `Action`.
+/// The keywords of Python's `reasons`.
 #[derive(FromPyObject)]
-struct Action(Name, Option<f64>, Option<f64>, Option<f64>, String);
+#[pyo3(from_item_all)]
+struct WantedReasons {
+    adverse: Option<String>,
+    top: usize,
+    cutoff: Option<f64>,
+    all_rows: bool,
+    resamples: usize,
+    seed: u64,
+}
+
+/// The keywords of Python's `counterfactual`.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+struct WantedPlans {
+    cutoff: Option<f64>,
+    adverse: Option<String>,
+    actions: Vec<Action>,
+    most_changes: Option<usize>,
+    plans: usize,
+    seconds: f64,
+}
 
 /// The keywords of Python's `report`.
 #[derive(FromPyObject)]
@@ -43,66 +65,15 @@ struct Contents {
     actions: Vec<Action>,
 }
 
-/// The fields of Python's `Reasons`.
-#[derive(IntoPyObject)]
-struct Reasons<'py> {
-    players: Bound<'py, PyArray2<isize>>,
-    values: Matrix<'py>,
-    names: Vec<String>,
-    explained: String,
-    same_order: Option<Vec<f64>>,
-    _cited: Option<Vec<Vec<f64>>>,
-    _codes: Vec<(Option<String>, Option<String>)>,
-}
-
-#[derive(IntoPyObject)]
-enum Value {
-    Number(f64),
-    Label(String),
-}
-
-impl From<InputValue> for Value {
-    fn from(value: InputValue) -> Self {
-        match value {
-            InputValue::Number(number) => Self::Number(number),
-            InputValue::Label(label) => Self::Label(label),
-        }
-    }
-}
-
 /// Interaction values: a matrix for each row and output.
 type Matrices<'py> = Bound<'py, PyArray4<f64>>;
-/// The fields of Python's `Flip`.
-type Flip = (String, Value, Value, f64, Option<(f64, f64)>, Vec<Value>);
+/// Each row's first answer and further plans, by its position.
+type Answers = HashMap<usize, Vec<Counterfactual>>;
 /// The fields of Python's `Event`.
 type Event = (Option<f64>, String, Option<f64>, Vec<f64>);
 /// The mean base values, each player's name, two means and mean distance, and the shares of rows
 /// whose top players change in any way and in membership.
 type Shift = ([f64; 2], Vec<(String, [f64; 2], f64)>, f64, f64);
-
-fn adverse(side: &str) -> PyResult<Adverse> {
-    match side {
-        "high" => Ok(Adverse::High),
-        "low" => Ok(Adverse::Low),
-        _ => Err(value_error(format!("adverse must be \"high\" or \"low\", not {side:?}"))),
-    }
-}
-
-fn actions(actions: Vec<Action>) -> PyResult<Vec<treeshap_explain::Action>> {
-    let convert = |Action(feature, min, max, step, direction)| {
-        let direction = match &*direction {
-            "either" => Direction::Either,
-            "up" => Direction::Up,
-            "down" => Direction::Down,
-            other => {
-                let choices = r#""either", "up" or "down""#;
-                return Err(value_error(format!("direction must be {choices}, not {other:?}")));
-            }
-        };
-        Ok(treeshap_explain::Action { feature: feature.into(), min, max, step, direction })
-    };
-    actions.into_iter().map(convert).collect()
-}
 
 impl Question {
     fn explainer(&self) -> &Explainer {
@@ -175,39 +146,18 @@ impl Question {
         self.ask(py, |explainer, cases| Ok(Plot(explainer.trace(cases)?.staircase(0, output, top))))
     }
 
-    fn reasons<'py>(
-        &self,
-        py: Python<'py>,
-        side: &str,
-        top: usize,
-        resamples: usize,
-        seed: u64,
-    ) -> PyResult<Reasons<'py>> {
-        let bootstrap = NonZeroUsize::new(resamples).map(|resamples| Bootstrap { resamples, seed });
-        let options = ReasonOptions { adverse: adverse(side)?, top, cutoff: None, bootstrap };
+    fn reasons<'py>(&self, py: Python<'py>, wanted: WantedReasons) -> PyResult<Reasons<'py>> {
+        let WantedReasons { top, cutoff, all_rows, seed, .. } = wanted;
+        let resamples = NonZeroUsize::new(wanted.resamples);
+        let options = ReasonOptions {
+            adverse: adverse(wanted.adverse.as_deref())?,
+            bootstrap: resamples.map(|resamples| Bootstrap { resamples, seed }),
+            top,
+            cutoff,
+            all_rows,
+        };
         let found = self.ask(py, |explainer, cases| explainer.reasons_with(cases, &options))?;
-
-        let shape = (found.n_rows(), found.most);
-        let ranked = |(row, nth): (usize, usize)| found.ranked(row).get(nth);
-        let players =
-            Array2::from_shape_fn(shape, |at| ranked(at).map_or(-1, |it| it.player.0 as isize));
-        let values = Array2::from_shape_fn(shape, |at| ranked(at).map_or(f64::NAN, |it| it.value));
-        let names = found.scope.legend.players.to_vec();
-        let codes =
-            (0..names.len()).map(|player| found.code(Player(player)).cloned().unwrap_or_default());
-        Ok(Reasons {
-            players: players.into_pyarray(py),
-            values: values.into_pyarray(py),
-            explained: found.scope.explained(),
-            same_order: found
-                .stability()
-                .map(|rows| rows.iter().map(|row| row.same_order).collect()),
-            _cited: found
-                .stability()
-                .map(|rows| rows.iter().map(|row| row.cited.clone()).collect()),
-            _codes: codes.map(|it| (it.code, it.text)).collect(),
-            names,
-        })
+        Reasons::new(py, &found, self.cases.n_rows())
     }
 
     /// The largest difference from brute force, and what is wrong.
@@ -260,7 +210,7 @@ impl Question {
         side: Option<&str>,
         top: usize,
     ) -> PyResult<Shift> {
-        let side = side.map(adverse).transpose()?;
+        let side = adverse(side)?;
         let ours = self.ask(py, |explainer, cases| explainer.explain(cases))?;
         ours.scope.output().map_err(raise)?;
         let theirs = other.ask(py, |explainer, cases| explainer.explain(cases))?;
@@ -276,26 +226,41 @@ impl Question {
         Ok((shift.base_values(), players.collect(), shift.share_changed(), shift.share_replaced()))
     }
 
+    /// The flips of each row that the decision is about, by its position.
     fn recourse(
         &self,
         py: Python<'_>,
         cutoff: Option<f64>,
+        side: Option<&str>,
         allowed: Vec<Action>,
-    ) -> PyResult<Vec<Vec<Flip>>> {
+    ) -> PyResult<HashMap<usize, Vec<Flip>>> {
+        let decision = Decision { cutoff, adverse: adverse(side)? };
         let allowed = actions(allowed)?;
-        let found = self.ask(py, |explainer, cases| explainer.recourse(cases, cutoff, &allowed))?;
-        let fields = |flip: treeshap_explain::Flip| {
-            let categories = flip.categories.into_iter().map(Value::from).collect();
-            (
-                flip.feature,
-                flip.from.into(),
-                flip.to.into(),
-                flip.response,
-                flip.range.map(Into::into),
-                categories,
-            )
+        let found =
+            self.ask(py, |explainer, cases| explainer.recourse(cases, decision, &allowed))?;
+        let rows = kept_rows(&found.rows.scope).into_iter();
+        Ok(rows.zip(found.flips.into_iter().map(flips)).collect())
+    }
+
+    /// Every row's response, and the answers of each row that the decision is about, by its position.
+    fn counterfactual(&self, py: Python<'_>, wanted: WantedPlans) -> PyResult<(Vec<f64>, Answers)> {
+        let WantedPlans { cutoff, most_changes, plans, seconds, .. } = wanted;
+        let options = CounterfactualOptions {
+            adverse: adverse(wanted.adverse.as_deref())?,
+            actions: actions(wanted.actions)?,
+            cutoff,
+            most_changes,
+            plans,
+            seconds,
         };
-        Ok(found.flips.into_iter().map(|flips| flips.into_iter().map(fields).collect()).collect())
+        self.ask(py, |explainer, cases| {
+            let found = explainer.counterfactual(&cases, &options)?;
+            let responses = explainer.predict(cases)?.responses;
+            let scope = &found.rows.scope;
+            let convert = |answers: Vec<_>| answers.into_iter().map(Counterfactual::from).collect();
+            let answers = kept_rows(scope).into_iter().zip(found.answers.into_iter().map(convert));
+            Ok((responses.column(scope.output()?).to_vec(), answers.collect()))
+        })
     }
 
     /// Writes the report, and says why its rows are not verified, if they are not.
@@ -309,7 +274,7 @@ impl Question {
         let Contents { title, rows, top, cutoff, .. } = contents;
         let options = ReportOptions {
             title: title.unwrap_or(ReportOptions::default().title),
-            adverse: contents.adverse.as_deref().map(adverse).transpose()?,
+            adverse: adverse(contents.adverse.as_deref())?,
             actions: actions(contents.actions)?,
             data_name: None,
             rows,

@@ -2,6 +2,7 @@
 
 mod cases;
 mod cells;
+mod changes;
 mod column;
 mod engine;
 mod errors;
@@ -9,6 +10,7 @@ mod findings;
 mod legend;
 mod model;
 mod plot;
+mod reasons;
 mod rows;
 mod threads;
 

@@ -38,6 +38,11 @@ impl Action {
         Self { input, min: None, max: None, step: None, direction: Direction::Either }
     }
 
+    /// Whether its feature's values are categories, between which there is no distance.
+    pub fn is_on_category(&self, model: &Ensemble) -> bool {
+        categories::of(model, self.input.0).is_some()
+    }
+
     /// What makes no sense in it, given its feature's categories.
     fn fault(&self, model: &Ensemble, categories: Option<&[f64]>) -> Option<&'static str> {
         let width = model.schema().width;

@@ -89,6 +89,11 @@ impl<'a> Axis<'a> {
         self.cells[self.own].value
     }
 
+    /// An allowed value as users get it.
+    pub fn shown(&self, model: &Ensemble, value: f64) -> f64 {
+        numbers::shown(model, self.lever, value)
+    }
+
     /// How far a value is from the row's own. Nothing is near to a category or a missing value.
     pub fn distance(&self, value: f64) -> Option<f64> {
         let is_measured = self.lever.categories.is_none() && self.from().is_finite();

@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use treeshap_core::{Categories, Codebook, Ensemble, Test, Tree};
+use treeshap_core::{Categories, Codebook, Ensemble, Label, Test, Tree};
 
 /// The input value of each category that the model can name; none for a plain number.
 pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
     Some(match &model.schema().feature(feature).categories {
         Some(Categories::Labels { labels, .. }) => {
-            (0..labels.len()).map(|code| code as f64).collect()
+            // Where a library made a category of the absence of a value, nobody can choose it.
+            let codes = (0..labels.len()).filter(|&code| labels[code] != Label::Null);
+            codes.map(|code| code as f64).collect()
         }
         Some(Categories::Numbers(numbers)) => numbers.clone(),
         Some(Categories::Hashes { labels, .. }) => {

@@ -85,7 +85,7 @@ impl<'a> Line<'a> {
     }
 
     fn shown(&self, value: f64) -> f64 {
-        numbers::shown(&self.trial.model, self.axis.lever, value)
+        self.axis.shown(&self.trial.model, value)
     }
 
     /// Cells by raw outputs, to within rounding.

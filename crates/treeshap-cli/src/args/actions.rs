@@ -1,17 +1,20 @@
 //! The arguments that say what may change in a search for recourse.
 
 use anyhow::Result;
-use treeshap_explain::{Action, Direction, Legend, Name};
+use treeshap_explain::{Action, Decision, Direction, Legend, Name};
 
-use super::parse_name;
+use super::{AdverseArg, parse_name};
 use crate::usage;
 
 #[derive(Debug, clap::Args)]
-#[command(next_help_heading = "Recourse")]
+#[command(next_help_heading = "Decision")]
 pub struct ActionArgs {
     /// The decision is whether the response is at least this [default: the model's own threshold]
-    #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, requires = "features")]
-    pub cutoff: Option<f64>,
+    #[arg(long, value_name = "NUMBER", allow_hyphen_values = true)]
+    cutoff: Option<f64>,
+    /// Which way a response is bad. Only the rows on that side of the cutoff get reasons or changes
+    #[arg(long)]
+    adverse: Option<AdverseArg>,
     /// The features that can be changed; without --step, answers lie right beside a threshold
     #[arg(long, value_name = "FEATURES", value_delimiter = ',', value_parser = parse_name)]
     features: Vec<Name>,
@@ -32,7 +35,7 @@ pub struct ActionArgs {
     down: Vec<Name>,
 }
 
-fn parse_limit(text: &str) -> Result<(Name, f64), &'static str> {
+pub fn parse_limit(text: &str) -> Result<(Name, f64), &'static str> {
     let limit = text
         .rsplit_once('=')
         .and_then(|(feature, number)| Some((Name::typed(feature), number.trim().parse().ok()?)));
@@ -40,8 +43,12 @@ fn parse_limit(text: &str) -> Result<(Name, f64), &'static str> {
 }
 
 impl ActionArgs {
-    /// An action for each feature, and one for each limit.
-    pub fn actions(&self, legend: &Legend) -> Result<Vec<Action>> {
+    pub fn decision(&self) -> Decision {
+        Decision { cutoff: self.cutoff, adverse: self.adverse.map(Into::into) }
+    }
+
+    /// An action for each feature, and one for each limit and each of `costs`.
+    pub fn actions(&self, legend: &Legend, costs: &[(Name, f64)]) -> Result<Vec<Action>> {
         let free = |name: &Name| Action::free(name.clone());
         let mut limits = Vec::new();
         limits.extend(self.min.iter().map(|(name, min)| Action { min: Some(*min), ..free(name) }));
@@ -53,6 +60,7 @@ impl ActionArgs {
         limits.extend(
             self.down.iter().map(|name| Action { direction: Direction::Down, ..free(name) }),
         );
+        limits.extend(costs.iter().map(|(name, cost)| Action { cost: Some(*cost), ..free(name) }));
 
         let inputs = self.features.iter().map(|name| legend.find_input(name));
         let inputs = inputs.collect::<Result<Vec<_>, _>>()?;

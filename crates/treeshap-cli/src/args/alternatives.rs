@@ -13,7 +13,7 @@ use crate::usage;
 #[derive(Debug, Default, clap::Args)]
 #[command(next_help_heading = "Alternatives (each may be repeated)")]
 pub struct AlternativeArgs {
-    /// Another background file, without the first one's --where
+    /// Another background file, without the first one's --where and --where-response
     #[arg(long, value_name = "FILE")]
     vs_background: Vec<PathBuf>,
     /// Another condition, on --vs-background if it is given and else on --background
@@ -81,7 +81,9 @@ impl AlternativeArgs {
             let path = args.method.background.as_deref().ok_or_else(|| {
                 usage("--vs-where and --vs-match need the file that they apply to; name it with --vs-background")
             })?;
-            sources.push((path, Spec { filter: first.filter.clone(), ..alike }));
+            let filter = first.filter.clone();
+            let where_response = first.where_response.clone();
+            sources.push((path, Spec { filter, where_response, ..alike }));
         }
         let mut refined = Vec::new();
         for (path, spec) in sources {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 use treeshap_explain::{
-    Filter, MethodName, Name, Roles, ScaleName, Spec, Weights, read_json_object,
+    Filter, MethodName, Name, ResponseRange, Roles, ScaleName, Spec, Weights, read_json_object,
 };
 
 use super::parse_name;
@@ -59,6 +59,16 @@ pub struct MethodArgs {
         conflicts_with = "paired"
     )]
     filter: Option<Filter>,
+    /// Keep only the background rows whose own response is from LOW up to, but below, HIGH, as in
+    /// 0.25..0.3 or ..0.3; with several outputs, CLASS=0.25..0.3
+    #[arg(
+        long,
+        value_name = "LOW..HIGH",
+        allow_hyphen_values = true,
+        requires = "background",
+        conflicts_with = "paired"
+    )]
+    where_response: Option<ResponseRange>,
     /// Compare each row only with the background rows that agree with it in these columns
     #[arg(
         long = "match",
@@ -92,10 +102,11 @@ pub struct MethodArgs {
     /// Features that act as one, as JSON: {"income": ["salary", "bonus"]}
     #[arg(long, value_name = "FILE")]
     groups: Option<PathBuf>,
-    /// Codes and wording for reasons, as JSON: {"income": {"code": "R01", "text": "Income too low"}}
+    /// Codes and wording for reasons, as JSON: {"income": {"code": "R01", "text": "Income too low",
+    /// "missing": {"text": "No income given"}}}; other cases are "low", "high" and "categories"
     #[arg(long, value_name = "FILE")]
     reason_codes: Option<PathBuf>,
-    /// Features or groups that are never given as a reason
+    /// Features or groups that are never given as a reason; a result names those that it leaves out
     #[arg(long, value_name = "FEATURES", value_delimiter = ',', value_parser = parse_name)]
     never: Vec<Name>,
     /// The most memory for the tables that make explaining fast [default: 128]
@@ -127,6 +138,7 @@ impl MethodArgs {
             paired: self.paired,
             match_columns: self.matching.clone(),
             filter: self.filter.clone(),
+            where_response: self.where_response.clone(),
             weights: self.weights.clone().map(Weights::Column),
             never: self.never.clone(),
             columns: Roles { label: self.label.clone(), ..roles },

@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use treeshap_explain::{Adverse, Data, Explainer, Name, Roles, Spec};
 
-pub use self::actions::ActionArgs;
+pub use self::actions::{ActionArgs, parse_limit};
 pub use self::alternatives::{AlternativeArgs, NO_ALTERNATIVE};
 pub use self::files::FileArgs;
 pub use self::method::{MethodArg, MethodArgs};

@@ -2,6 +2,7 @@
 
 mod coalitions;
 mod compare;
+mod counterfactual;
 mod explain;
 mod inspect;
 mod interactions;
@@ -30,6 +31,7 @@ pub enum Command {
     Verify(verify::Args),
     Reasons(reasons::Args),
     Recourse(recourse::Args),
+    Counterfactual(counterfactual::Args),
     Compare(compare::Args),
     Pin(pin::Args),
     Plot(plot::Args),
@@ -55,6 +57,7 @@ impl Command {
             Self::Verify(args) => args.run(),
             Self::Reasons(args) => args.run(),
             Self::Recourse(args) => args.run(),
+            Self::Counterfactual(args) => args.run(),
             Self::Compare(args) => args.run(),
             Self::Pin(args) => args.run(),
             Self::Plot(args) => args.run(),

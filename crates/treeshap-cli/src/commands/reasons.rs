@@ -19,15 +19,19 @@ use crate::terminal::printable;
 pub struct Args {
     #[command(flatten)]
     job: JobArgs,
-    /// Which way a prediction is bad
+    /// Which way a prediction is bad; only an isolation forest has a default, the anomalous way
     #[arg(long, help_heading = "Reasons")]
-    adverse: AdverseArg,
+    adverse: Option<AdverseArg>,
     /// The most reasons for a row
     #[arg(long, value_name = "N", default_value = "4", help_heading = "Reasons")]
     top: NonZeroUsize,
-    /// Only rows on the adverse side of the decision "response >= NUMBER"
+    /// Only rows on the adverse side of the decision "response >= NUMBER" [default: the model's own
+    /// threshold, if it has one]
     #[arg(long, value_name = "NUMBER", allow_hyphen_values = true, help_heading = "Reasons")]
     cutoff: Option<f64>,
+    /// Every row, although the model has a threshold of its own
+    #[arg(long, conflicts_with = "cutoff", help_heading = "Reasons")]
+    all_rows: bool,
     /// Resample the background N times, and say how often the reasons stay
     #[arg(long, value_name = "N", help_heading = "Reasons")]
     bootstrap: Option<NonZeroUsize>,
@@ -49,9 +53,10 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<()> {
         let options = ReasonOptions {
-            adverse: self.adverse.into(),
+            adverse: self.adverse.map(Into::into),
             top: self.top.get(),
             cutoff: self.cutoff,
+            all_rows: self.all_rows,
             bootstrap: self.bootstrap.map(|resamples| Bootstrap { resamples, seed: self.seed }),
         };
         if self.stream.is_on {
@@ -96,8 +101,12 @@ fn describe(reasons: &Reasons, row: usize, output: usize) -> String {
         let percent = 100.0 * stability[row].same_order;
         page += &format!("  {percent:.0}% of resamples give these reasons in this order\n");
     }
-    if listed.is_empty() {
+    if listed.is_empty() && reasons.withheld(row).is_empty() {
         page += "  nothing counts against it\n";
+    }
+    let withheld = reasons.withheld(row).join(", ");
+    if !withheld.is_empty() {
+        page += &format!("  withheld, though among the top reasons: {}\n", printable(&withheld));
     }
     let mut grid = Grid::new("><>><<<");
     for (rank, reason) in (1..).zip(listed) {
@@ -106,7 +115,8 @@ fn describe(reasons: &Reasons, row: usize, output: usize) -> String {
             vec![format!("{rank}"), text(reason.name), input, digits.signed(reason.value)];
         cells.extend(reason.cited.map(|share| format!("cited in {:.0}%", 100.0 * share)));
         cells.extend(
-            [reason.code, reason.text].map(|it| printable(it.unwrap_or_default()).into_owned()),
+            [reason.code, reason.text.as_deref()]
+                .map(|it| printable(it.unwrap_or_default()).into_owned()),
         );
         grid.row(cells);
     }

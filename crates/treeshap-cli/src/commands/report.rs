@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use treeshap_explain::{Report, ReportOptions};
 
-use crate::args::{ActionArgs, AdverseArg, AlternativeArgs, JobArgs};
+use crate::args::{ActionArgs, AlternativeArgs, JobArgs};
 use crate::output::{destination, write_document};
 use crate::terminal::notices;
 use crate::usage;
@@ -26,10 +26,7 @@ pub struct Args {
     /// from 0 [default: the first three]
     #[arg(long = "rows", value_name = "ROWS", value_delimiter = ',', help_heading = "Report")]
     chosen: Vec<String>,
-    /// Which way a prediction is bad; without it, rows get their largest values instead of reasons
-    #[arg(long, help_heading = "Report")]
-    adverse: Option<AdverseArg>,
-    /// The most reasons for a row
+    /// The most reasons for a row; without --adverse, rows get their largest values instead
     #[arg(long, value_name = "N", default_value = "4", help_heading = "Report")]
     top: NonZeroUsize,
     /// The heading of the page
@@ -63,10 +60,10 @@ impl Args {
             title: self.title,
             data_name: self.job.rows.data.file_name().map(|name| name.to_string_lossy().into()),
             rows: self.chosen,
-            adverse: self.adverse.map(Into::into),
+            adverse: self.actions.decision().adverse,
             top: self.top.get(),
-            cutoff: self.actions.cutoff,
-            actions: self.actions.actions(&job.legend())?,
+            cutoff: self.actions.decision().cutoff,
+            actions: self.actions.actions(&job.legend(), &[])?,
         };
         let (explainer, rows) = job.into_parts();
         let mut report = Report::new(&explainer, others.iter().collect(), &options)?;

@@ -32,21 +32,25 @@ pub fn columns(fields: &[Field]) -> Vec<Field> {
                 Kind::List(len, fields) => {
                     let numbered = |nth| {
                         fields.iter().map(move |field| {
-                            field.kind.clone().named(format!("{}_{nth}", field.name))
+                            plain(&field.kind).named(format!("{}_{nth}", field.name))
                         })
                     };
                     (1..=*len).flat_map(numbered).collect()
                 }
-                Kind::Names => vec![Kind::Text.named(name)],
-                scalar => vec![scalar.clone().named(name)],
+                kind => vec![plain(kind).named(name)],
             }
         });
         columns.collect::<Vec<_>>()
     };
     // A feature may be called `base`, or be carried through as an id.
-    let plain = flatten(false);
+    let bare = flatten(false);
     let mut seen = HashSet::new();
-    if plain.iter().all(|column| seen.insert(column.name.clone())) { plain } else { flatten(true) }
+    if bare.iter().all(|column| seen.insert(column.name.clone())) { bare } else { flatten(true) }
+}
+
+/// Names are joined into one text.
+fn plain(kind: &Kind) -> Kind {
+    if matches!(kind, Kind::Names) { Kind::Text } else { kind.clone() }
 }
 
 /// Calls `cell` with a null, an integer, a number or text for each of [`columns`].
@@ -60,11 +64,17 @@ pub fn for_each_cell(fields: &[Field], values: &[Value<'_>], cell: &mut impl FnM
                 numbers.iter().for_each(|&number| cell(&Value::Number(number)))
             }
             (Kind::List(len, fields), Value::List(records)) => {
-                records.iter().flatten().for_each(&mut *cell);
+                records.iter().flatten().for_each(|value| one_cell(value, cell));
                 (records.len() * fields.len()..len * fields.len()).for_each(|_| cell(&Value::Null));
             }
-            (_, Value::Names(names)) => cell(&Value::Text(&names.join("+"))),
-            (_, scalar) => cell(scalar),
+            (_, value) => one_cell(value, cell),
         }
+    }
+}
+
+fn one_cell(value: &Value<'_>, cell: &mut impl FnMut(&Value<'_>)) {
+    match value {
+        Value::Names(names) => cell(&Value::Text(&names.join("+"))),
+        scalar => cell(scalar),
     }
 }

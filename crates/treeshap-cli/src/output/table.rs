@@ -86,6 +86,10 @@ pub fn heading(legend: &Legend) -> String {
         heading += &format!(" of {}", printable(&legend.outputs.explained(None)));
     }
     heading += &format!(", against {}\n", legend.reference);
+    if legend.outputs.anomalous_side().is_some() {
+        let score = legend.outputs.explained(None);
+        heading += &format!("a shorter path is more anomalous; the response is {score}\n");
+    }
     heading.extend(legend.fingerprint.as_ref().map(|it| format!("pinned as {}\n", printable(it))));
     heading + "\n"
 }

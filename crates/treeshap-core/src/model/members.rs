@@ -62,7 +62,9 @@ impl EnsembleBuilder {
         if !link.suits(n_outputs) {
             return Err(ModelError::Link { link, n_outputs });
         }
-        let Task { link: earlier, unit, .. } = &mut self.task;
+        let Task { link: earlier, unit, cutoffs, .. } = &mut self.task;
+        // They were for the responses as they were.
+        *cutoffs = None;
         if *earlier == Link::Identity && matches!(link, Link::Mean(_)) {
             (self.trees, self.offsets) = pool(&self.trees, &self.offsets, &link.shares(n_outputs));
             return Ok(());

@@ -269,6 +269,12 @@ impl Schema {
         self.feature(input.0).precision.unwrap_or(self.rules.precision)
     }
 
+    /// Whether a value says that an input was not given: NaN, or the model's marker for that.
+    pub fn is_missing(&self, input: Input, value: f64) -> bool {
+        let round = |number: f64| self.precision(input).round(number);
+        value.is_nan() || self.rules.missing_marker.map(round) == Some(round(value))
+    }
+
     /// The feature's name, or `f0`, `f1` and so on if the model has no names.
     pub fn name(&self, feature: usize) -> Cow<'_, str> {
         match self.names.as_deref().and_then(|names| names.get(feature)) {

@@ -244,9 +244,18 @@ impl Cases {
         Ok(model.with_schema(schema)?)
     }
 
+    /// A row's value of an input, as the model reads it.
+    pub(crate) fn value(&self, row: usize, input: Input) -> f64 {
+        self.values.get(row, input)
+    }
+
+    pub(crate) fn is_missing(&self, row: usize, input: Input) -> bool {
+        self.schema().is_missing(input, self.value(row, input))
+    }
+
     /// A row's value of an input, as a person would write it.
     pub fn describe(&self, row: usize, input: Input) -> String {
-        let value = self.values.get(row, input);
+        let value = self.value(row, input);
         let schema = self.model.schema();
         match self.label(input, value) {
             Some(label) => label.into(),

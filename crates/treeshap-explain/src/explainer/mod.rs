@@ -38,6 +38,7 @@ pub struct Explainer {
     pub(crate) never: BTreeSet<Player>,
     notices: Vec<String>,
     dropped_note: Option<String>,
+    spreads: OnceLock<Vec<f64>>,
     kernel: OnceLock<Box<dyn treeshap_core::Explainer>>,
     interactions: OnceLock<ShapInteractions>,
 }
@@ -85,6 +86,12 @@ impl Explainer {
     /// The background as the model reads it.
     pub fn background(&self) -> Option<ArrayView2<'_, f64>> {
         Some(self.peers.as_ref()?.table().table()?.0)
+    }
+
+    /// Each input's standard deviation in the background, if there is one.
+    pub(crate) fn spreads(&self) -> Option<&[f64]> {
+        let peers = self.peers.as_ref()?;
+        Some(self.spreads.get_or_init(|| peers.spreads(self.model.ensemble.schema())))
     }
 
     /// What the user should know of how the model and the background were read.

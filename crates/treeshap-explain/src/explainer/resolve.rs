@@ -1,18 +1,19 @@
 //! Turns choices in names into an [`Explainer`] in positions. Every rule among them is here.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::sync::{Arc, OnceLock};
 
 use treeshap_audit::{Against, Recipe, Rule};
 use treeshap_core::{
-    Background, Ensemble, Groups, Index, Monitor, Name, Player, Scale, Schema, Unit, Width,
+    Background, Ensemble, Groups, Index, Monitor, Name, Scale, Schema, Unit, Width,
 };
 
 use super::Explainer;
 use crate::encode::{Encoder, placement};
 use crate::peers::{Peers, StoredPeers, StoredTable};
 use crate::{
-    Code, Data, Error, Legend, MethodName, Model, Remedy, Result, ScaleName, Snapshot, Spec,
+    Data, Error, Legend, MethodName, Model, Outputs, Remedy, Result, ScaleName, Snapshot, Spec,
+    wording,
 };
 
 impl Explainer {
@@ -54,11 +55,7 @@ impl Explainer {
     pub fn changed(&self, changes: &Spec, background: Option<Data<'_>>) -> Result<Self> {
         let is_path = changes.method == Some(MethodName::Path);
         let replaces_background = background.is_some() || changes.paired;
-        if !replaces_background
-            && (changes.filter.is_some()
-                || changes.weights.is_some()
-                || !changes.match_columns.is_empty())
-        {
+        if !replaces_background && changes.picks_rows() {
             return Err(needs_background(
                 "a filter, weights and matching apply to a background as it is read",
             ));
@@ -156,7 +153,8 @@ impl Explainer {
         ));
         let mut notices = model.ensemble.origin().notices.clone();
         if let Some(data) = data {
-            let read = Peers::read(&encoder, data, &spec)?;
+            let outputs = Outputs::of_model(&model.ensemble, classes.as_deref());
+            let read = Peers::read(&encoder, data, &spec, &outputs)?;
             if read.model.schema() != model.ensemble.schema() {
                 encoder = Arc::new(encoder.settled(&read.model));
                 model = model.taught(read.model);
@@ -196,7 +194,7 @@ impl Explainer {
         };
         Ok(Self {
             never: spec.never.iter().map(find).collect::<Result<_>>()?,
-            codes: Arc::new(codes(&spec, &legend)?),
+            codes: Arc::new(wording::resolve(&spec, &legend, model.ensemble.schema())?),
             legend: Arc::new(legend),
             model,
             spec,
@@ -206,6 +204,7 @@ impl Explainer {
             has_default_names,
             notices,
             dropped_note: None,
+            spreads: OnceLock::new(),
             kernel: OnceLock::new(),
             interactions: OnceLock::new(),
         })
@@ -225,8 +224,6 @@ fn check_usage(spec: &Spec, has_table: bool) -> Result<MethodName> {
     use MethodName::*;
     let has_background = has_table || spec.paired;
     let method = spec.method.unwrap_or(if has_background { Interventional } else { Path });
-    let picks_rows =
-        spec.filter.is_some() || spec.weights.is_some() || !spec.match_columns.is_empty();
     let is_raw = matches!(spec.scale, None | Some(ScaleName::Raw));
     let fault = match method {
         Interventional | Ig if !has_background => {
@@ -243,8 +240,12 @@ fn check_usage(spec: &Spec, has_table: bool) -> Result<MethodName> {
         _ if spec.rescale && (is_raw || !has_background) => {
             "rescaling needs background rows, and a response or a loss as the scale"
         }
-        _ if picks_rows && (spec.paired || !has_table) => {
+        _ if spec.picks_rows() && (spec.paired || !has_table) => {
             "a filter, weights and matching need a background whose rows are not paired"
+        }
+        _ if spec.where_response.is_some() && !spec.columns.offsets.is_empty() => {
+            "a background is read without offsets, so its responses are not known; filter it on a \
+             column that holds them"
         }
         _ if spec.columns.label.is_some() && spec.scale != Some(ScaleName::Loss) => {
             "labels play no part unless a loss is explained"
@@ -318,15 +319,4 @@ fn rule(spec: &Spec, method: MethodName, schema: &Schema, peers: Option<&Peers>)
             }
         }
     })
-}
-
-fn codes(spec: &Spec, legend: &Legend) -> Result<BTreeMap<Player, Code>> {
-    let mut codes = BTreeMap::new();
-    for (name, code) in &spec.codes {
-        let player = legend.find_player(name).map_err(|error| error.within("the reason codes"))?;
-        if codes.insert(player, code.clone()).is_some() {
-            return Err(Error::choice(format!("{:?} has two reason codes", legend.name(player))));
-        }
-    }
-    Ok(codes)
 }

@@ -165,7 +165,9 @@ impl Comparison {
                     titles: [title(0), title(other)],
                     legend: scope.legend.clone(),
                     output,
-                    top: first.ranker(scope, output, self.adverse, self.top)?.count,
+                    top: first
+                        .ranker(scope, output, self.adverse, self.top)?
+                        .most(scope.legend.players.len()),
                     shift: Shift::new(scope.legend.players.len()),
                     examples: Vec::new(),
                     other,

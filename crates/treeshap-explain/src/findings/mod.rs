@@ -1,9 +1,13 @@
 //! What an explainer finds. Each file adds one finding, and the [`Explainer`](crate::Explainer)
 //! methods that give it.
 
+mod actions;
 mod coalitions;
 mod comparison;
+mod counterfactual;
+mod decision;
 mod explanation;
+mod input_value;
 mod interactions;
 mod json;
 mod predictions;
@@ -16,15 +20,19 @@ mod traces;
 mod verification;
 mod written;
 
+pub use self::actions::Action;
 pub use self::coalitions::{Coalitions, LeafShare, LeafShares};
 pub use self::comparison::{Comparison, Example, ShiftLine, Shifts, Summary};
+pub use self::counterfactual::{Counterfactual, CounterfactualOptions, Counterfactuals};
+pub use self::decision::{Adverse, Decided, Decision};
 pub use self::explanation::{ExplainOptions, Explanation};
+pub use self::input_value::InputValue;
 pub use self::interactions::{InteractionMeans, Pair, strongest_pairs};
 pub use self::json::write_json;
 pub use self::predictions::Predictions;
-pub use self::reasons::{Adverse, Reason, ReasonOptions, Reasons};
+pub use self::reasons::{Reason, ReasonOptions, Reasons};
 pub use self::record::{Field, Kind, Records, Value};
-pub use self::recourse::{Action, Flip, InputValue, Recourse};
+pub use self::recourse::{Flip, Recourse};
 pub use self::scope::Scope;
 pub use self::totals::{End, Totals};
 pub use self::traces::Traces;

@@ -1,51 +1,49 @@
 //! The few features that count most against each row.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-use treeshap_audit::{Bootstrap, Decision, Ranked, Ranker, Ranking, Stability};
-use treeshap_core::Player;
+use serde::Deserialize;
+use treeshap_audit::{Bootstrap, Ranked, Ranker, Ranking, Stability};
 use treeshap_core::ndarray::Array2;
+use treeshap_core::{Input, Player, Scale};
 
 use super::explanation::gather_rows;
 use super::record::serialize_as_records;
-use super::{Field, Kind, Records, Scope, Totals, Value};
+use super::{Adverse, Decision, Field, InputValue, Kind, Records, Scope, Totals, Value};
 use crate::explainer::Chunking;
-use crate::{Cases, Code, Data, Error, Explainer, Result};
+use crate::{Code, Data, Error, Explainer, Remedy, Result};
 
-/// Which way a prediction is bad for a row.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Adverse {
-    /// A high one is, as a risk of default is.
-    High,
-    /// A low one is, as a chance of approval is.
-    Low,
-}
+/// A group with more inputs than this is given as a reason without their values.
+const MOST_INPUTS_SPELT: usize = 10;
 
 /// Which reasons to give.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default, deny_unknown_fields)]
 pub struct ReasonOptions {
-    /// Which way a prediction is bad.
-    pub adverse: Adverse,
+    /// Which way a response is bad. Only an isolation forest has a default: the anomalous way.
+    pub adverse: Option<Adverse>,
     /// The most reasons for a row.
-    #[serde(default = "usual_top")]
     pub top: usize,
-    /// Keeps only the rows on the adverse side of the decision `response >= cutoff`.
+    /// Keeps only the rows on the adverse side of the decision `response >= cutoff`. By default it
+    /// is the model's own, if it has one and no loss is explained.
     pub cutoff: Option<f64>,
+    /// Keeps every row, although the model has a cutoff of its own.
+    pub all_rows: bool,
     /// Resamples the background, to see how often the reasons stay.
-    #[serde(default, deserialize_with = "super::written::bootstrap")]
+    #[serde(deserialize_with = "super::written::bootstrap")]
     pub bootstrap: Option<Bootstrap>,
 }
 
-fn usual_top() -> usize {
-    4
+impl Default for ReasonOptions {
+    fn default() -> Self {
+        Self { adverse: None, top: 4, cutoff: None, all_rows: false, bootstrap: None }
+    }
 }
 
 /// A feature or a group that counts against a row.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct Reason<'a> {
     /// Its position among the players.
     pub player: Player,
@@ -53,10 +51,12 @@ pub struct Reason<'a> {
     pub name: &'a str,
     /// Its value.
     pub value: f64,
+    /// What the row has for it. For a group that is text, such as `salary = 100, bonus = missing`.
+    pub input: InputValue,
     /// Its reason code.
     pub code: Option<&'a str>,
-    /// Its wording.
-    pub text: Option<&'a str>,
+    /// Its wording, for that input.
+    pub text: Option<Cow<'a, str>>,
     /// After a bootstrap, the share of resamples that cite it.
     pub cited: Option<f64>,
 }
@@ -70,11 +70,33 @@ pub struct Reasons {
     pub totals: Totals,
     /// The most reasons that a row can have.
     pub most: usize,
-    ranked: Vec<Ranked>,
-    /// Where each row's part of `ranked` starts, and where the last ends.
-    starts: Vec<usize>,
+    ranked: Lists<Ranked>,
+    withheld: Lists<Player>,
     stability: Option<Vec<Stability>>,
     codes: Arc<BTreeMap<Player, Code>>,
+}
+
+/// A short list for each row.
+#[derive(Debug, Clone)]
+struct Lists<T> {
+    items: Vec<T>,
+    ends: Vec<usize>,
+}
+
+impl<T> Lists<T> {
+    fn new() -> Self {
+        Self { items: Vec::new(), ends: Vec::new() }
+    }
+
+    fn push(&mut self, list: impl IntoIterator<Item = T>) {
+        self.items.extend(list);
+        self.ends.push(self.items.len());
+    }
+
+    fn of(&self, row: usize) -> &[T] {
+        let start = row.checked_sub(1).map_or(0, |before| self.ends[before]);
+        &self.items[start..self.ends[row]]
+    }
 }
 
 impl Explainer {
@@ -85,7 +107,10 @@ impl Explainer {
         adverse: Adverse,
         top: usize,
     ) -> Result<Reasons> {
-        self.reasons_with(data, &ReasonOptions { adverse, top, cutoff: None, bootstrap: None })
+        self.reasons_with(
+            data,
+            &ReasonOptions { adverse: Some(adverse), top, ..Default::default() },
+        )
     }
 
     /// The same with a cutoff or a bootstrap.
@@ -95,14 +120,22 @@ impl Explainer {
         options: &ReasonOptions,
     ) -> Result<Reasons> {
         let mut scope = self.scope(self.read(data)?)?;
-        let ranker = self.ranker(&scope, scope.output()?, Some(options.adverse), options.top)?;
-        if let Some(cutoff) = options.cutoff {
-            scope.cases = self.adverse_rows(&scope.cases, cutoff, options.adverse)?;
+        let adverse = options.adverse.or(scope.outputs.anomalous_side()).ok_or_else(|| {
+            Error::usage("reasons depend on which way a prediction is bad")
+                .with_remedy(Remedy::Adverse)
+        })?;
+        let ranker = self.ranker(&scope, scope.output()?, Some(adverse), options.top)?;
+        if options.all_rows && options.cutoff.is_some() {
+            return Err(Error::usage("a cutoff keeps only some rows, so all cannot be kept too"));
+        }
+        if !options.all_rows && self.has_cutoff_for_reasons(options.cutoff) {
+            let decision = Decision { cutoff: options.cutoff, adverse: Some(adverse) };
+            scope.cases = self.decide(&scope.cases, decision)?.scope.cases;
         }
         let n_rows = scope.cases.n_rows();
         let kernel = self.kernel(scope.cases.monitor.as_deref())?;
-        let mut ranked = Vec::new();
-        let mut starts = vec![0];
+        let mut ranked = Lists::new();
+        let mut withheld = Lists::new();
         let mut ends = [Array2::default((0, 0)), Array2::default((0, 0))];
         let mut found = treeshap_core::Explanation::default();
         let mut top = Vec::new();
@@ -110,8 +143,8 @@ impl Explainer {
             kernel.explain_into(batch, &mut found)?;
             for row in 0..batch.n_rows() {
                 ranker.rank(&found, row, &mut top);
-                ranked.extend_from_slice(&top);
-                starts.push(ranked.len());
+                ranked.push(top.iter().copied());
+                withheld.push(ranker.withheld(&found, row));
             }
             gather_rows(&mut ends[0], std::mem::take(&mut found.base_values), first, n_rows)?;
             Ok(gather_rows(&mut ends[1], std::mem::take(&mut found.predictions), first, n_rows)?)
@@ -120,10 +153,10 @@ impl Explainer {
         let offsets = scope.cases.offsets().map(|offsets| offsets.to_owned());
         let mut reasons = Reasons {
             totals: Totals::new(&scope.legend, ends, responses, offsets),
-            most: ranker.count,
+            most: ranker.most(scope.legend.players.len()),
             scope,
             ranked,
-            starts,
+            withheld,
             stability: None,
             codes: self.codes.clone(),
         };
@@ -144,23 +177,20 @@ impl Explainer {
         if top == 0 {
             return Err(Error::usage("top must be at least 1"));
         }
-        let ranking = match adverse {
+        // The side is that of the response, and the values may be those of the raw output.
+        let is_reversed = scope.legend.scale == Scale::Raw
+            && scope.legend.link.falls(scope.outputs.count, output);
+        let ranking = match adverse.map(|side| if is_reversed { side.opposite() } else { side }) {
             Some(Adverse::High) => Ranking::High,
             Some(Adverse::Low) => Ranking::Low,
             None => Ranking::Magnitude,
         };
-        let count = top.min(scope.legend.players.len().saturating_sub(self.never.len()));
-        Ok(Ranker { recipe: &self.recipe, ranking, count, output, never: &self.never })
+        Ok(Ranker { recipe: &self.recipe, ranking, count: top, output, never: &self.never })
     }
 
-    fn adverse_rows(&self, cases: &Cases, cutoff: f64, adverse: Adverse) -> Result<Cases> {
-        let predictions = self.predict(cases)?;
-        let output = predictions.scope.output()?;
-        let decision = Decision::new(self.model().ensemble(), output, cutoff)?;
-        let is_adverse = |&row: &usize| {
-            decision.is_high(predictions.responses[[row, output]]) == (adverse == Adverse::High)
-        };
-        cases.select(&(0..cases.n_rows()).filter(is_adverse).collect::<Vec<_>>())
+    /// Whether reasons are only for one side of a cutoff: the one given, or else the model's own.
+    pub(crate) fn has_cutoff_for_reasons(&self, given: Option<f64>) -> bool {
+        given.is_some() || (self.has_own_cutoff() && self.legend().scale != Scale::Loss)
     }
 
     fn stability(
@@ -180,33 +210,59 @@ impl Explainer {
     }
 }
 
+impl<'a> Reason<'a> {
+    pub(crate) fn new(
+        scope: &'a Scope,
+        codes: &'a BTreeMap<Player, Code>,
+        row: usize,
+        Ranked { player, value }: Ranked,
+    ) -> Self {
+        let Scope { legend, cases, .. } = scope;
+        let input_value = |input| InputValue::of(cases, input, cases.value(row, input));
+        let input = match &legend.inputs_of(player)[..] {
+            &[input] => input_value(input),
+            inputs if inputs.len() > MOST_INPUTS_SPELT => InputValue::Number(f64::NAN),
+            inputs => {
+                let spell = |&input: &Input| {
+                    format!(
+                        "{} = {}",
+                        legend.inputs[input.0],
+                        input_value(input).spell(cases, input)
+                    )
+                };
+                InputValue::Label(inputs.iter().map(spell).collect::<Vec<_>>().join(", "))
+            }
+        };
+        let words =
+            codes.get(&player).map(|code| code.words(scope, row, player)).unwrap_or_default();
+        let name = legend.name(player);
+        Self { player, name, value, input, code: words.code, text: words.text, cited: None }
+    }
+}
+
 impl Reasons {
     /// The number of rows.
     pub fn n_rows(&self) -> usize {
-        self.starts.len() - 1
+        self.scope.cases.n_rows()
     }
 
     /// One row's players and their values.
     pub fn ranked(&self, row: usize) -> &[Ranked] {
-        &self.ranked[self.starts[row]..self.starts[row + 1]]
+        self.ranked.of(row)
     }
 
     /// One row's reasons, with their names and wording.
     pub fn of(&self, row: usize) -> Vec<Reason<'_>> {
-        let reason = |(nth, &Ranked { player, value }): (usize, &Ranked)| Reason {
-            player,
-            name: self.scope.legend.name(player),
-            value,
-            code: self.code(player).and_then(|code| code.code.as_deref()),
-            text: self.code(player).and_then(|code| code.text.as_deref()),
+        let reason = |(nth, &ranked): (usize, &Ranked)| Reason {
             cited: self.stability.as_ref().map(|rows| rows[row].cited[nth]),
+            ..Reason::new(&self.scope, &self.codes, row, ranked)
         };
         self.ranked(row).iter().enumerate().map(reason).collect()
     }
 
-    /// A player's code and wording, if it has any.
-    pub fn code(&self, player: Player) -> Option<&Code> {
-        self.codes.get(&player)
+    /// The names that would be among one row's reasons if they were not [never](crate::Spec::never) cited.
+    pub fn withheld(&self, row: usize) -> Vec<&str> {
+        self.withheld.of(row).iter().map(|&player| self.scope.legend.name(player)).collect()
     }
 
     /// After a bootstrap, how often each row's reasons came back.
@@ -226,24 +282,31 @@ impl Records for Reasons {
             entry.push(Kind::Number.named("cited"));
             own.push(Kind::Number.named("same_order"));
         }
+        let Scope { legend, cases, .. } = &self.scope;
+        let input = if legend.has_groups() { Kind::Text } else { InputValue::kind(cases) };
+        entry.push(input.named("input"));
         own.insert(0, Kind::List(self.most, entry).named("reasons"));
+        own.push(Kind::Names.named("withheld"));
         Totals::fields(&self.scope, own)
     }
 
     fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {
         for (row, output) in self.scope.places() {
+            let reasons = self.of(row);
             let mut entries = Vec::new();
-            for reason in self.of(row) {
+            for reason in &reasons {
                 let mut entry = vec![reason.name.into(), reason.value.into()];
                 if !self.codes.is_empty() {
-                    entry.extend([reason.code, reason.text].map(Value::from));
+                    entry.extend([reason.code, reason.text.as_deref()].map(Value::from));
                 }
                 entry.extend(reason.cited.map(Value::Number));
+                entry.push((&reason.input).into());
                 entries.push(entry);
             }
             let mut record = self.totals.record(&self.scope, row, output);
             record.push(Value::List(entries));
             record.extend(self.stability().map(|rows| Value::Number(rows[row].same_order)));
+            record.push(Value::Names(self.withheld(row)));
             visit(&record);
         }
     }

@@ -1,6 +1,7 @@
 //! The background, as it was read: the rows that others are compared with.
 
 mod keys;
+mod responses;
 mod snapshot;
 
 use std::path::PathBuf;
@@ -8,15 +9,17 @@ use std::sync::Arc;
 
 use treeshap_audit::{Against, Matching};
 use treeshap_core::ndarray::Array2;
-use treeshap_core::{Background, Ensemble};
+use treeshap_core::{Background, Ensemble, Input, Schema};
 
 pub(crate) use self::keys::Keys;
+pub use self::responses::ResponseRange;
 pub use self::snapshot::Snapshot;
 pub(crate) use self::snapshot::{StoredPeers, StoredTable};
 use crate::encode::{Encoder, FeatureTitles, FileReader, Side};
 use crate::words::file_name;
 use crate::{
-    Cases, Data, DataFile, Error, ErrorKind, Filter, Result, RowPlace, Spec, Weights, counted,
+    Cases, Data, DataFile, Error, ErrorKind, Filter, Outputs, Result, RowPlace, Spec, Weights,
+    counted,
 };
 
 /// A file is filtered this many cells at a time.
@@ -54,26 +57,39 @@ struct Kept {
 }
 
 impl Peers {
-    pub fn read(encoder: &Arc<Encoder>, data: Data<'_>, spec: &Spec) -> Result<Read> {
+    /// `outputs` are the model's own.
+    pub fn read(
+        encoder: &Arc<Encoder>,
+        data: Data<'_>,
+        spec: &Spec,
+        outputs: &Outputs,
+    ) -> Result<Read> {
         let side = if spec.paired { Side::References } else { Side::Background };
         if let Data::File(file) = data {
             let name = file.name();
-            return Self::read_file(encoder, file, spec, side).map_err(|error| error.within(name));
+            return Self::read_file(encoder, file, spec, outputs, side)
+                .map_err(|error| error.within(name));
         }
         let cases = encoder.read(data, side)?;
         let mut kept = Kept::default();
-        kept.add(&cases, spec)?;
+        kept.add(&cases, spec, outputs)?;
         kept.finish(&cases, spec, cases.notices().to_vec())
     }
 
-    fn read_file(encoder: &Arc<Encoder>, file: DataFile, spec: &Spec, side: Side) -> Result<Read> {
+    fn read_file(
+        encoder: &Arc<Encoder>,
+        file: DataFile,
+        spec: &Spec,
+        outputs: &Outputs,
+        side: Side,
+    ) -> Result<Read> {
         let path = file.path().to_owned();
         let chunk_rows = (CHUNK_CELLS / file.header().names.len().max(1)).max(1);
         let mut reader = FileReader::new(file, encoder.clone(), side)?;
         let mut kept = Kept::default();
         loop {
             let chunk = reader.read(chunk_rows)?;
-            kept.add(&chunk, spec)?;
+            kept.add(&chunk, spec, outputs)?;
             if chunk.n_rows() < chunk_rows {
                 let mut read = kept.finish(&chunk, spec, reader.notices())?;
                 read.peers.path = Some(path);
@@ -86,10 +102,32 @@ impl Peers {
         self.against.background()
     }
 
+    /// Each input's weighted standard deviation, over the finite values that are not missing.
+    pub fn spreads(&self, schema: &Schema) -> Vec<f64> {
+        let (rows, weights) = self.table().table().expect("peers are a table");
+        let spread = |input: usize| {
+            let is_number =
+                |value: f64| value.is_finite() && !schema.is_missing(Input(input), value);
+            let numbers = rows.column(input).into_iter().copied().zip(weights.iter().copied());
+            let mut numbers: Vec<_> = numbers.filter(|it| is_number(it.0) && it.1 > 0.0).collect();
+            // Measured from one of them, equal numbers have no spread whatever the rounding.
+            let origin = numbers.first().map_or(0.0, |&(value, _)| value);
+            numbers.iter_mut().for_each(|(value, _)| *value -= origin);
+            let total: f64 = numbers.iter().map(|(_, weight)| weight).sum();
+            let mean_of = |term: &dyn Fn(f64) -> f64| {
+                numbers.iter().map(|&(value, weight)| weight * term(value)).sum::<f64>() / total
+            };
+            let mean = mean_of(&|value| value);
+            mean_of(&|value| (value - mean).powi(2)).sqrt()
+        };
+        (0..rows.ncols()).map(spread).collect()
+    }
+
     /// Such as `approved.csv, where age > 30`, if it came from a file.
     pub fn describe(&self, spec: &Spec) -> Option<String> {
         let mut parts = vec![file_name(self.path.as_ref()?)];
         parts.extend(spec.filter.as_ref().map(|filter| format!("where {filter}")));
+        parts.extend(spec.where_response.as_ref().map(|range| format!("with {range}")));
         if !spec.match_columns.is_empty() {
             parts.push(format!("matched on {}", spec.match_columns.join(" and ")));
         }
@@ -98,16 +136,11 @@ impl Peers {
 }
 
 impl Kept {
-    fn add(&mut self, cases: &Cases, spec: &Spec) -> Result<()> {
+    fn add(&mut self, cases: &Cases, spec: &Spec, outputs: &Outputs) -> Result<()> {
         let values = cases.values()?;
         let first_cell = self.cells.len();
         let key_columns = keys::columns_of(cases, &spec.match_columns)?;
-        for (row, values) in values.outer_iter().enumerate() {
-            if let Some(filter) = &spec.filter
-                && !passes(filter, cases, row)?
-            {
-                continue;
-            }
+        for row in passing_rows(cases, spec, outputs)? {
             self.n_passed += 1;
             if !key_columns.is_empty() {
                 // A row whose key is missing matches nothing.
@@ -115,7 +148,7 @@ impl Kept {
                 self.keys.push(key);
             }
             self.n_rows += 1;
-            self.cells.extend(values);
+            self.cells.extend(values.row(row));
             match &spec.weights {
                 Some(Weights::Values(weights)) => {
                     self.weights.extend(weights.get(self.n_read + row))
@@ -142,7 +175,9 @@ impl Kept {
             let (rows, found) = (self.n_read, weights.len());
             return Err(treeshap_core::Error::Count { what: "weights", rows, found }.into());
         }
-        match &spec.filter {
+        let filter = spec.filter.iter().map(Filter::to_string);
+        let conditions = filter.chain(spec.where_response.iter().map(ResponseRange::to_string));
+        match conditions.reduce(|first, second| format!("{first} and {second}")) {
             Some(filter) if self.n_passed == 0 && self.n_read > 0 => {
                 return Err(Error::rows(format!(
                     "none of the {} has {filter}",
@@ -184,6 +219,19 @@ impl Kept {
             peers.against = Against::Matched(matching);
         }
         Ok(Read { peers, model: self.model.unwrap_or_else(|| last.model.clone()), notices })
+    }
+}
+
+fn passing_rows(cases: &Cases, spec: &Spec, outputs: &Outputs) -> Result<Vec<usize>> {
+    let mut rows = Vec::new();
+    for row in 0..cases.n_rows() {
+        if spec.filter.as_ref().map_or(Ok(true), |filter| passes(filter, cases, row))? {
+            rows.push(row);
+        }
+    }
+    match &spec.where_response {
+        Some(range) => range.keep(cases, &rows, outputs),
+        None => Ok(rows),
     }
 }
 

@@ -27,9 +27,10 @@ pub struct ReportOptions {
     pub adverse: Option<Adverse>,
     /// The most reasons for a row.
     pub top: usize,
-    /// With `actions`, adds the rows' recourse.
+    /// The decision is `response >= cutoff`; by default the model's own. With `adverse`, only the rows
+    /// on that side of it get reasons and recourse.
     pub cutoff: Option<f64>,
-    /// The features that can be changed.
+    /// The features that can be changed, for the rows' recourse.
     pub actions: Vec<Action>,
 }
 
@@ -99,9 +100,9 @@ impl<'a> Report<'a> {
                 "a report shows at most {MOST_ROWS} rows one by one"
             )));
         }
-        if options.cutoff.is_some() && options.actions.is_empty() {
+        if options.cutoff.is_some() && options.actions.is_empty() && options.adverse.is_none() {
             return Err(Error::usage(
-                "recourse needs both a cutoff and the features that can be changed",
+                "a cutoff needs the adverse side, or the features that can be changed",
             ));
         }
         let n_chosen = if options.rows.is_empty() { ROWS_BY_DEFAULT } else { options.rows.len() };
@@ -144,6 +145,12 @@ impl<'a> Report<'a> {
         self.comparison.add(self.explainer, explanations).map(drop)
     }
 
+    /// Whether rows are shown with their side of a cutoff.
+    fn has_decision(&self) -> bool {
+        let ReportOptions { adverse, cutoff, actions, .. } = self.options;
+        !actions.is_empty() || (adverse.is_some() && self.explainer.has_cutoff_for_reasons(*cutoff))
+    }
+
     /// Refuses what would otherwise fail only after all the rows.
     fn start(&mut self, none: &Cases) -> Result<()> {
         let scope = self.explainer.scope(none.clone())?;
@@ -152,6 +159,9 @@ impl<'a> Report<'a> {
         }
         if !self.options.actions.is_empty() {
             self.explainer.recourse(none, self.options.cutoff, &self.options.actions)?;
+        }
+        if self.has_decision() {
+            self.explainer.decide(none, self.options.cutoff.into())?;
         }
         if scope.shown.len() > MOST_OUTPUTS {
             let cause = format!(

@@ -1,13 +1,14 @@
 //! The report's content. The template escapes all of it but the plots, which escape their own text.
 
 use askama::Template;
+use treeshap_audit::Ranker;
 use treeshap_core::{Method, Unit};
 use treeshap_plot::{Digits, Overview, Plot, in_unit};
 
 use super::Report;
 use super::checks::Checks;
 use crate::words::file_name;
-use crate::{Error, Explanation, Legend, Result, Scope, Summary, counted};
+use crate::{Error, Explanation, Flip, Legend, Reason, Recourse, Result, Scope, Summary, counted};
 
 const PLAYERS_IN_A_ROW: usize = 10;
 
@@ -34,9 +35,13 @@ struct Output<'a> {
 struct Row {
     title: String,
     waterfall: Option<Plot>,
-    reasons: Vec<ReasonLine>,
     decision: Option<String>,
-    flips: Vec<FlipLine>,
+    /// None for a row on the favourable side of the cutoff.
+    reasons: Option<Vec<ReasonLine>>,
+    /// The names that were kept out of the reasons.
+    withheld: Vec<String>,
+    /// None unless recourse is asked for, and applies to the row.
+    flips: Option<Vec<FlipLine>>,
     comparisons: Vec<Plot>,
 }
 
@@ -186,51 +191,67 @@ fn row(report: &Report<'_>, explanations: &[Explanation], output: usize) -> Resu
     let mut row = Row {
         title: ours.scope.describe(0, output),
         waterfall: None,
-        reasons: reasons(report, ours, output)?,
         decision: None,
-        flips: Vec::new(),
+        reasons: None,
+        withheld: Vec::new(),
+        flips: None,
         comparisons: titles.iter().zip(explanations).skip(1).map(compare).collect::<Result<_>>()?,
     };
     if ours.scope.legend.method.is_additive() {
         row.waterfall =
             Some(ours.with_subject(output, |subject| subject.waterfall(0, PLAYERS_IN_A_ROW))?);
     }
-    let options = report.options;
-    if !options.actions.is_empty() {
-        let recourse = report.explainer.recourse(ours.cases(), options.cutoff, &options.actions)?;
-        row.decision = Some(format!("The response is {}.", recourse.describe_decision(0)));
-        for flip in &recourse.flips[0] {
-            row.flips.push(FlipLine {
-                feature: flip.feature.clone(),
-                from: ours.cases().describe(0, flip.input),
-                to: recourse.spell(flip, &flip.to),
-                response: in_unit(ours.scope.legend.response_unit, flip.response),
-                range: recourse.describe_range(flip),
-            });
+    let Report { explainer, options, .. } = report;
+    if report.has_decision() {
+        let decided = explainer.decide(ours.cases(), options.cutoff.into())?;
+        row.decision = Some(format!("The response is {}.", decided.describe(0)));
+        if options.adverse.is_some_and(|adverse| decided.side(0) != adverse) {
+            return Ok(row);
         }
+    }
+    let ranker = explainer.ranker(&ours.scope, output, options.adverse, options.top)?;
+    row.reasons = Some(reasons(report, ours, &ranker));
+    for player in ranker.withheld(&ours.numbers, 0) {
+        row.withheld.push(ours.scope.legend.name(player).into());
+    }
+    if !options.actions.is_empty() {
+        row.flips =
+            Some(flips(&explainer.recourse(ours.cases(), options.cutoff, &options.actions)?));
     }
     Ok(row)
 }
 
-fn reasons(report: &Report<'_>, row: &Explanation, output: usize) -> Result<Vec<ReasonLine>> {
-    let explainer = report.explainer;
+fn reasons(report: &Report<'_>, row: &Explanation, ranker: &Ranker<'_>) -> Vec<ReasonLine> {
     let mut top = Vec::new();
-    explainer.ranker(&row.scope, output, report.options.adverse, report.options.top)?.rank(
-        &row.numbers,
-        0,
-        &mut top,
-    );
-    let digits = Digits::suiting(row.values(0, output).map(|(_, value)| value));
-    let line = |treeshap_audit::Ranked { player, value }| {
-        let code = explainer.codes.get(&player).cloned().unwrap_or_default();
+    ranker.rank(&row.numbers, 0, &mut top);
+    let digits = Digits::suiting(row.values(0, ranker.output).map(|(_, value)| value));
+    let line = |ranked| {
+        let reason = Reason::new(&row.scope, &report.explainer.codes, 0, ranked);
+        // The wording says what is wrong, which is not true of every large value.
+        let wording = match report.options.adverse {
+            Some(_) => [reason.code, reason.text.as_deref()].into_iter().flatten().collect(),
+            None => Vec::new(),
+        };
         ReasonLine {
-            name: row.scope.legend.name(player).into(),
-            input: row.scope.describe_input(0, player),
-            value: digits.signed(value),
-            wording: [code.code, code.text].into_iter().flatten().collect::<Vec<_>>().join(": "),
+            name: reason.name.into(),
+            input: row.scope.describe_input(0, reason.player),
+            value: digits.signed(reason.value),
+            wording: wording.join(": "),
         }
     };
-    Ok(top.into_iter().map(line).collect())
+    top.into_iter().map(line).collect()
+}
+
+fn flips(recourse: &Recourse) -> Vec<FlipLine> {
+    let Scope { legend, cases, .. } = &recourse.rows.scope;
+    let line = |flip: &Flip| FlipLine {
+        feature: flip.feature.clone(),
+        from: cases.describe(0, flip.input),
+        to: flip.to.spell(cases, flip.input),
+        response: in_unit(legend.response_unit, flip.response),
+        range: flip.describe_range(cases),
+    };
+    recourse.flips[0].iter().map(line).collect()
 }
 
 /// What the numbers do and do not mean.

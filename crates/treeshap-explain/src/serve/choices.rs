@@ -63,6 +63,13 @@ impl Choices {
     }
 }
 
+impl Spec {
+    /// Reads it from a JSON object. A key that is unknown or repeated is an error.
+    pub fn from_json(json: &[u8]) -> Result<Self> {
+        strict::convert(&strict::parse(json)?)
+    }
+}
+
 impl WrittenModel {
     fn into_options(self) -> Result<LoadOptions> {
         let rounds = match &self.rounds {

@@ -5,7 +5,8 @@ use serde_json::{Map, Value};
 
 use super::strict;
 use crate::{
-    Action, Cases, Error, ExplainOptions, Explainer, Name, ReasonOptions, Records, Result,
+    Action, Adverse, Cases, CounterfactualOptions, Decision, Error, ExplainOptions, Explainer,
+    Name, ReasonOptions, Records, Result,
 };
 
 /// A finding, with its options.
@@ -23,9 +24,13 @@ pub enum Question {
     Recourse {
         /// By default the model's own.
         cutoff: Option<f64>,
+        /// Keeps only a row on this side of it.
+        adverse: Option<Adverse>,
         /// What may change.
         actions: Vec<Action>,
     },
+    /// [`Explainer::counterfactual`]
+    Counterfactual(CounterfactualOptions),
 }
 
 impl Question {
@@ -37,9 +42,10 @@ impl Question {
             Self::Recourse { actions, .. } if actions.is_empty() => {
                 return Err(Error::usage("recourse needs at least one action"));
             }
-            Self::Recourse { cutoff, actions } => {
-                Box::new(explainer.recourse(cases, *cutoff, actions)?)
+            &Self::Recourse { cutoff, adverse, ref actions } => {
+                Box::new(explainer.recourse(cases, Decision { cutoff, adverse }, actions)?)
             }
+            Self::Counterfactual(options) => Box::new(explainer.counterfactual(cases, options)?),
         })
     }
 }

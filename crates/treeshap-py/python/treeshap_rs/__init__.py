@@ -5,7 +5,18 @@ values = explainer.shap_values(X)
 """
 
 from ._explanation import Event, Explanation, Plot
-from ._findings import Action, Comparison, Flip, LeafShare, Reason, Reasons, Recourse, Verification
+from ._findings import (
+    Action,
+    Comparison,
+    Counterfactual,
+    Counterfactuals,
+    Flip,
+    LeafShare,
+    Reason,
+    Reasons,
+    Recourse,
+    Verification,
+)
 from ._native import __version__
 from ._tree_explainer import TreeExplainer
 from ._tree_ig import TreeIG
@@ -13,6 +24,8 @@ from ._tree_ig import TreeIG
 __all__ = [
     "Action",
     "Comparison",
+    "Counterfactual",
+    "Counterfactuals",
     "Event",
     "Explanation",
     "Flip",

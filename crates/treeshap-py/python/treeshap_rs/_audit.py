@@ -9,10 +9,20 @@ from typing import Any, Literal
 import numpy as np
 
 from . import _choices
-from ._base import Explainer, Request
+from ._base import Explainer, Progress, Request
 from ._choices import Features
 from ._explanation import Output
-from ._findings import Action, Comparison, Flip, LeafShare, Reasons, Recourse, Verification
+from ._findings import (
+    Action,
+    Comparison,
+    Counterfactual,
+    Counterfactuals,
+    Flip,
+    LeafShare,
+    Reasons,
+    Recourse,
+    Verification,
+)
 from ._notices import warn
 from ._tables import check_order, index_of
 
@@ -28,8 +38,10 @@ class Auditable(Explainer):
         X: Any,
         y: Any = None,
         *,
-        adverse: Adverse,
+        adverse: Adverse | None = None,
         top: int = 4,
+        cutoff: float | None = None,
+        all_rows: bool = False,
         output: Output = None,
         references: Any = None,
         offset: Any = None,
@@ -39,15 +51,28 @@ class Auditable(Explainer):
         """Each row's `top` adverse features or groups. Ties go in the model's feature order.
 
         Args:
-            adverse: Whether a "high" or a "low" prediction is bad for the row.
+            adverse: Whether a "high" or a "low" prediction is bad for the row. Only an isolation
+                forest has a default, which is the anomalous way.
+            cutoff: Only the rows on the adverse side of `response >= cutoff` get reasons. By
+                default it is the model's own threshold, if it has one.
+            all_rows: Give every row reasons, although the model has a threshold of its own.
             bootstrap: Resample the background this many times, to see how often the reasons stay.
             seed: The seed of those resamples.
         """
         if bootstrap < 0 or seed < 0:
             raise ValueError("bootstrap and seed cannot be negative")
-        question = self._read(X, y, references, offset).ask(output)
-        found = question.reasons(str(adverse), _top(top), bootstrap, seed)
-        return Reasons(unit=self.unit, fingerprint=self.fingerprint, **found)
+        wanted = {
+            "adverse": adverse,
+            "top": _top(top),
+            "cutoff": cutoff,
+            "all_rows": bool(all_rows),
+            "resamples": bootstrap,
+            "seed": seed,
+        }
+        request = self._read(X, y, references, offset)
+        found = request.ask(output).reasons(wanted)
+        index = None if request.is_row else index_of(X)
+        return Reasons(unit=self.unit, fingerprint=self.fingerprint, _index=index, **found)
 
     def verify(
         self,
@@ -131,18 +156,63 @@ class Auditable(Explainer):
         cutoff: float | None = None,
         features: Actions | None = None,
         *,
+        adverse: Adverse | None = None,
         output: Output = None,
         offset: Any = None,
     ) -> Recourse:
         """The nearest change in each of `features` that flips the decision `response >= cutoff`.
 
-        The cutoff is by default the model's own tuned or fixed threshold. These are facts about the
-        model, not causes or promises.
+        The cutoff is by default the model's own threshold. With `adverse`, only the rows on that
+        side of it get any flips. These are facts about the model, not causes or promises.
         """
         if features is None:
             raise TypeError("recourse needs the features that can be changed")
-        found = self._read(X, offset=offset).ask(output).recourse(cutoff, _actions(features))
-        return Recourse([Flip(*fields) for fields in flips] for flips in found)
+        request = self._read(X, offset=offset)
+        found = request.ask(output).recourse(cutoff, adverse, _actions(features))
+        rows = range(request.cases.n_rows)
+        return Recourse([Flip(**fields) for fields in found.get(row, ())] for row in rows)
+
+    def counterfactual(
+        self,
+        X: Any,
+        cutoff: float | None = None,
+        actions: Actions = (),
+        *,
+        adverse: Adverse | None = None,
+        most_changes: int | None = None,
+        plans: int = 1,
+        seconds: float = 10.0,
+        output: Output = None,
+        offset: Any = None,
+        progress: Progress = False,
+    ) -> Counterfactuals:
+        """The cheapest change of several features that flips the decision `response >= cutoff`.
+
+        Args:
+            cutoff: By default the model's own threshold.
+            actions: The features that can be changed, each as a name or an `Action`.
+            adverse: The side of the cutoff that is bad. A row on the other side needs no change,
+                so its plan is empty and costs nothing. Without it, every row is flipped.
+            most_changes: The most features that a plan may change.
+            plans: The most plans for a row. Those after the first are its `alternatives`.
+            seconds: The time for each row, after which its best plan so far is "unproved".
+        """
+        wanted = {
+            "cutoff": cutoff,
+            "adverse": adverse,
+            "actions": _actions(actions),
+            "most_changes": None if most_changes is None else max(most_changes, 0),
+            "plans": max(plans, 0),
+            "seconds": seconds,
+        }
+        question = self._read(X, offset=offset).ask(output, progress)
+        responses, answers = question.counterfactual(wanted)
+        return Counterfactuals(
+            Counterfactual._of(answers[row])
+            if row in answers
+            else Counterfactual("optimal", {}, cost=0.0, response=response, lower_bound=0.0)
+            for row, response in enumerate(responses)
+        )
 
     def report(
         self,
@@ -166,7 +236,8 @@ class Auditable(Explainer):
         Args:
             rows: The positions of the rows to show and verify one by one; by default the first three.
             against: Other explainers of this model, for a section on what shifts with them.
-            cutoff, features: As for `recourse`, which they add.
+            cutoff: With `adverse`, only the rows on that side of it get reasons and recourse.
+            features: As for `recourse`, which they add.
         """
         contents = {
             "title": title,

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _choices, _native
-from ._choices import Codes, Features
+from ._choices import Codes, Features, Responses
 from ._explanation import Explanation, Output
 from ._notices import warn
 from ._sources import Source, source_of
@@ -107,6 +107,7 @@ class Explainer:
         weights: Any,
         paired: bool,
         match: Features,
+        where_response: Responses | None,
         scale: str,
         groups: Mapping[str, Features] | None,
         codes: Codes | None,
@@ -134,6 +135,7 @@ class Explainer:
             "scale": None if scale == "raw" else scale,
             "paired": bool(paired),
             "match": _choices.columns(match),
+            "where_response": _choices.response_range(where_response),
             "weights": weights if isinstance(weights, str) else None,
             "groups": {str(it): _choices.listed(members) for it, members in (groups or {}).items()},
             "codes": _choices.wording(codes or {}),

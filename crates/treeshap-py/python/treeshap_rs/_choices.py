@@ -12,8 +12,12 @@ from ._sources import packages
 
 #: One name or position, or several.
 Features = str | int | Iterable[str | int]
-#: For each feature or group, its code or a mapping with "code" and "text".
-Codes = Mapping[str, str | Mapping[str, str]]
+#: For each feature or group, its code or a mapping with "code", "text" and any cases.
+Codes = Mapping[str, str | Mapping[str, Any]]
+#: The least response and the least that is too high, either of which may be None.
+Ends = tuple[float | None, float | None]
+#: The same or, for a model with several outputs, a mapping from one of them to that.
+Responses = Ends | Mapping[str | int, Ends]
 
 
 def name(given: Any) -> str | int:
@@ -33,12 +37,27 @@ def columns(features: Features) -> list[str]:
 
 
 def wording(codes: Codes) -> dict[str, Any]:
-    entries = {}
-    for feature, entry in codes.items():
-        entries[str(feature)] = {"code": entry} if isinstance(entry, str) else dict(entry)
-        if set(entries[str(feature)]) - {"code", "text"}:
-            raise ValueError(f'the reason code of {feature!r} may have only "code" and "text"')
-    return entries
+    return {
+        str(feature): {"code": entry} if isinstance(entry, str) else _as_json(entry)
+        for feature, entry in codes.items()
+    }
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {str(key): _as_json(inner) for key, inner in value.items()}
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def response_range(responses: Responses | None) -> dict[str, Any] | None:
+    if responses is None:
+        return None
+    ranges = list(responses.items()) if isinstance(responses, Mapping) else [(None, responses)]
+    if len(ranges) != 1 or np.shape(ranges[0][1]) != (2,):
+        raise ValueError("where_response must be (low, high), or {output: (low, high)}")
+    output, (low, high) = ranges[0]
+    ends = {"from": None if low == -np.inf else low, "below": None if high == np.inf else high}
+    return _as_json(ends) | {"output": None if output is None else name(output)}
 
 
 def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:

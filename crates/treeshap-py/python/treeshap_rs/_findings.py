@@ -5,7 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +23,8 @@ class Reason(NamedTuple):
     text: str | None
     #: After a bootstrap, the share of resamples that cite it.
     cited: float | None
+    #: The row's own number or label; NaN if it is missing. For a group, its members' as text.
+    input: float | str
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,34 +38,69 @@ class Reasons:
     names: list[str]
     #: Words for the output or class that they are reasons for.
     explained: str
+    #: The positions of the rows that get reasons. Under a cutoff, the others have none.
+    rows: list[int]
     unit: str
     fingerprint: str | None
     #: After a bootstrap, each row's share of resamples with the same reasons in the same order.
     same_order: list[float] | None
-    _cited: list[list[float]] | None = field(repr=False)
-    _codes: list[tuple[str | None, str | None]] = field(repr=False)
+    _withheld: dict[int, list[str]] = field(repr=False)
+    _cited: NDArray[np.float64] | None = field(repr=False)
+    _numbers: NDArray[np.float64] = field(repr=False)
+    #: Rows by ranks: positions in `_words`, whose entries are a code, a text and an input's label.
+    _worded: NDArray[np.uintp] = field(repr=False)
+    _words: list[tuple[str | None, str | None, str | None]] = field(repr=False)
+    _index: Any = field(repr=False)
+
+    @cached_property
+    def withheld(self) -> list[list[str]]:
+        """For each row, the names that would be among its reasons if `never` did not bar them."""
+        return [self._withheld.get(row, []) for row in range(len(self))]
 
     def __len__(self) -> int:
         return len(self.players)
 
     def __getitem__(self, row: int) -> list[Reason]:
         row = operator.index(row)
-        found = zip(self.players[row].tolist(), self.values[row].tolist(), strict=True)
-        cited = iter(self._cited[row] if self._cited else ())
-        return [
-            Reason(
-                self.names[player],
-                value,
-                self._codes[player][0],
-                self._codes[player][1],
-                next(cited, None),
-            )
-            for player, value in found
-            if player >= 0
-        ]
+        n_reasons = np.count_nonzero(self.players[row] >= 0)
+        return [self._reason(row, rank) for rank in range(n_reasons)]
+
+    def _reason(self, row: int, rank: int) -> Reason:
+        code, text, label = self._words[self._worded.item(row, rank)]
+        return Reason(
+            name=self.names[self.players.item(row, rank)],
+            value=self.values.item(row, rank),
+            code=code,
+            text=text,
+            cited=None if self._cited is None else self._cited.item(row, rank),
+            input=self._numbers.item(row, rank) if label is None else label,
+        )
 
     def __iter__(self) -> Iterator[list[Reason]]:
         return (self[row] for row in range(len(self)))
+
+    def to_pandas(self) -> Any:
+        """A line for each reason, under its row's index. `row` is a position, and `rank` is from 1."""
+        import pandas as pd
+
+        rows, ranks = np.nonzero(self.players >= 0)
+        words = np.array(self._words, object).reshape(-1, 3)[self._worded[rows, ranks]]
+        labels = words[:, 2]
+        has_label = pd.notna(labels)
+        numbers = self._numbers[rows, ranks]
+        columns = {
+            "row": rows,
+            "rank": ranks + 1,
+            "name": np.array(self.names, object)[self.players[rows, ranks]],
+            "value": self.values[rows, ranks],
+            "input": np.where(has_label, labels, numbers) if has_label.any() else numbers,
+            "code": words[:, 0],
+            "text": words[:, 1],
+            "withheld": [self.withheld[row] for row in rows.tolist()],
+        }
+        if self._cited is not None:
+            columns["cited"] = self._cited[rows, ranks]
+        return pd.DataFrame(columns, index=rows if self._index is None else self._index[rows])
 
 
 @dataclass(frozen=True)
@@ -113,15 +151,18 @@ class Action(NamedTuple):
     #: Only multiples of this are allowed; 1 gives whole numbers.
     step: float | None = None
     direction: Literal["either", "up", "down"] = "either"
+    #: For `counterfactual`: the cost of each unit of change, of a change of category, or of filling in
+    #: a missing value. By default the last two cost 1, as does a standard deviation of the background.
+    cost: float | None = None
 
 
 class Flip(NamedTuple):
-    """A change in one feature that flips the decision."""
+    """A change in one feature that flips the decision, alone or as part of a plan."""
 
     feature: str
     #: The row's own value; NaN if it is missing.
     current: float | str
-    #: The nearest value that flips it. For a category or a missing value, the mildest that does.
+    #: In recourse the nearest value that flips it; for a category or a missing value, the mildest.
     to: float | str
     #: The model's response with exactly that value.
     response: float
@@ -131,11 +172,46 @@ class Flip(NamedTuple):
     categories: list[float | str]
 
 
-class Recourse(list[list[Flip]]):
-    """For each row, a `Flip` for each feature that has one."""
+@dataclass(frozen=True)
+class Counterfactual:
+    """The cheapest change of several features that flips one row's decision."""
 
+    status: Literal["optimal", "infeasible", "unproved"]
+    #: The new value of each feature that changes. It is empty if no plan was found.
+    changes: dict[str, float | str]
+    #: Infinite without a plan.
+    cost: float
+    #: The model's response with exactly those values; NaN without a plan.
+    response: float
+    #: No plan costs less than this.
+    lower_bound: float
+    #: The changes again, each with how far it can go while the others are as given.
+    flips: list[Flip] = field(default_factory=list, repr=False)
+    #: Further plans, if they were asked for. None changes all the features of an earlier one.
+    alternatives: list[Counterfactual] = field(default_factory=list)
+
+    @classmethod
+    def _of(cls, answers: list[dict[str, Any]]) -> Counterfactual:
+        first, *others = answers
+        flips = [Flip(**fields) for fields in first["flips"]]
+        return cls(
+            **first | {"flips": flips},
+            changes={flip.feature: flip.to for flip in flips},
+            alternatives=[cls._of([other]) for other in others],
+        )
+
+
+class _AboutTheModel:
     #: What to say wherever these are shown.
     caveat = _native.RECOURSE_CAVEAT
 
     def __repr__(self) -> str:
         return f"{super().__repr__()}\n{self.caveat}"
+
+
+class Recourse(_AboutTheModel, list[list[Flip]]):
+    """For each row, a `Flip` for each feature that has one."""
+
+
+class Counterfactuals(_AboutTheModel, list[Counterfactual]):
+    """A `Counterfactual` for each row."""

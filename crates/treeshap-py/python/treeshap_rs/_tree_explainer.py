@@ -16,7 +16,7 @@ import numpy as np
 from . import _choices, _native
 from ._audit import Auditable
 from ._base import Array, Progress
-from ._choices import Codes, Features
+from ._choices import Codes, Features, Responses
 from ._explained_model import ExplainedModel
 from ._explanation import Explanation
 from ._other_libraries import Parameter
@@ -47,11 +47,14 @@ class TreeExplainer(Auditable):
         weights: A weight for each background row.
         paired: Compare each row with the same row of `data`, or of each call's `references`.
         match: Columns in which a background row must agree with the row that it is compared with.
+        where_response: `(low, high)` keeps only the background rows whose own response is at least
+            `low` and below `high`. With several outputs, give `{output: (low, high)}`.
         scale: What to give exact values of: the "raw" output, the "response" after the model's
             link, or the "loss" given `y`. The last two take `data` and at most 24 features.
         groups: Features that act as one, by the name of their group.
-        codes: For `reasons`, each feature's code, or a mapping with its "code" and "text".
-        never: Features or groups that `reasons` never cites.
+        codes: For `reasons`, each feature's code, or a mapping with its "code", its "text" and
+            other wording for the cases "missing", "low", "high" and "categories".
+        never: Features or groups that `reasons` never cites, and names as `withheld` instead.
         index: "banzhaf" gives Banzhaf values, which need not add up to the prediction.
         ignore: Columns that are not features, for a model that takes its columns by position.
         label_columns: The features that were category columns, if a LightGBM model does not say.
@@ -73,6 +76,7 @@ class TreeExplainer(Auditable):
         weights: Any = None,
         paired: bool = False,
         match: Features = (),
+        where_response: Responses | None = None,
         scale: Literal["raw", "response", "probability", "loss"] = "raw",
         groups: Mapping[str, Features] | None = None,
         codes: Codes | None = None,
@@ -102,6 +106,7 @@ class TreeExplainer(Auditable):
             weights=weights,
             paired=paired,
             match=match,
+            where_response=where_response,
             scale=MODEL_OUTPUTS.get(model_output, scale),
             groups=groups,
             codes=codes,

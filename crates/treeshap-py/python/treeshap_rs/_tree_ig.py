@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from ._audit import Auditable
 from ._base import Array, Progress
-from ._choices import Codes, Features, listed
+from ._choices import Codes, Features, Responses, listed
 from ._explanation import Event, Explanation
 
 
@@ -24,7 +24,8 @@ class TreeIG(Auditable):
             a probability), or the "loss" given labels `y`.
         switching: Names or positions of features that switch instead of moving, such as flags.
         groups: Features whose values are reported as one sum, by the name of their group.
-        match, codes, never, feature_names, ignore, label_columns, n_jobs: As for `TreeExplainer`.
+        match, where_response, codes, never, feature_names, ignore, label_columns, n_jobs: As for
+            `TreeExplainer`.
     """
 
     def __init__(
@@ -35,6 +36,7 @@ class TreeIG(Auditable):
         weights: Any = None,
         paired: bool = False,
         match: Features = (),
+        where_response: Responses | None = None,
         scale: Literal["raw", "response", "probability", "loss"] = "raw",
         switching: Features = (),
         groups: Mapping[str, Features] | None = None,
@@ -53,6 +55,7 @@ class TreeIG(Auditable):
             weights=weights,
             paired=paired,
             match=match,
+            where_response=where_response,
             scale=scale,
             groups=groups,
             codes=codes,

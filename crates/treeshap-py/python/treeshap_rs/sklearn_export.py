@@ -129,7 +129,7 @@ def _tree_model(estimator: Any) -> Json:
     if classes := _binary_classes(estimator, len(model["offsets"])):
         model["classes"] = classes
     if classes or any(map(_has_typed_labels, model["features"].values())):
-        model["version"] = 2
+        model["version"] = max(model["version"], 2)
     return model
 
 
@@ -390,7 +390,9 @@ def _isolation_forest(model: Any) -> Json:
         columns = columns if len(columns) < model.n_features_in_ else None
         trees.append(_tree(model, member, lengths[:, None] / len(members), columns))
     link = {"isolation_score": float(expected_path(np.float64(model.max_samples_)))}
-    return {"trees": trees, "offsets": [0.0], "link": link, "unit": "path_length"}
+    # `predict` calls a row an outlier if its score is below this.
+    decision = {"cutoffs": [float(model.offset_)], "version": 3}
+    return {"trees": trees, "offsets": [0.0], "link": link, "unit": "path_length"} | decision
 
 
 def _adaboost(model: Any) -> Json:

@@ -78,6 +78,14 @@ impl<'a> Walk<'a> {
         Self { problem, target, point, n_moves: 0, best: None }
     }
 
+    /// From there, further moves take back whatever the flip does not need.
+    pub fn return_to_best(&mut self) {
+        if let Some((point, _)) = &self.best {
+            self.point.clone_from(point);
+            self.n_moves = 0;
+        }
+    }
+
     /// Makes one move, or says that there is none to make.
     pub fn advance(&mut self, rules: &Rules) -> bool {
         let Problem { space, scores } = self.problem;

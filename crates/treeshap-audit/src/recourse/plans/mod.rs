@@ -15,15 +15,16 @@ mod score;
 mod search;
 mod target;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use treeshap_core::Batch;
+use treeshap_core::{Batch, Ensemble};
 
 use self::search::Search;
 use super::action::refusal;
 use super::axis::{Axis, Subject};
 use super::line::Line;
-use super::{Flip, Recourse, Trial, numbers};
+use super::{Action, Decision, Flip, Recourse, Trial};
 use crate::Result;
 
 /// What changing one feature costs.
@@ -117,27 +118,26 @@ pub struct Planner {
 }
 
 impl Planner {
-    /// `cost` is asked about each of the actions of `recourse`, by its position. Fails unless the
-    /// costs are positive and each feature has one action.
+    /// Fails unless each action's limits make sense, its cost is positive, and its feature has no other.
     pub fn new(
-        recourse: Recourse,
-        cost: impl Fn(usize) -> Cost,
+        model: &Ensemble,
+        decision: Decision,
+        actions: &[(Action, Cost)],
         limits: PlanLimits,
     ) -> Result<Self> {
-        let costs: Vec<Cost> = (0..recourse.levers.len()).map(cost).collect();
-        let mut seen = std::collections::BTreeSet::new();
-        for (lever, cost) in recourse.levers.iter().zip(&costs) {
-            let input = lever.action.input;
+        let mut seen = BTreeSet::new();
+        for (action, cost) in actions {
             let is_sound = |cost: f64| (1e-100..=1e100).contains(&cost);
             if !is_sound(cost.per_unit) || !is_sound(cost.per_switch) {
                 let fault = "its cost must be a positive number, from 1e-100 to 1e100";
-                return Err(refusal(&recourse.model, input, fault));
+                return Err(refusal(model, action.input, fault));
             }
-            if !seen.insert(input) {
-                return Err(refusal(&recourse.model, input, "it has two actions"));
+            if !seen.insert(action.input) {
+                return Err(refusal(model, action.input, "it has two actions"));
             }
         }
-        Ok(Self { recourse, costs, limits })
+        let (actions, costs): (Vec<Action>, Vec<Cost>) = actions.iter().copied().unzip();
+        Ok(Self { recourse: Recourse::new(model, decision, &actions)?, costs, limits })
     }
 
     /// For each row, the outcome of the search for its first plan, and of those for further plans.
@@ -185,7 +185,7 @@ impl Planner {
         for &at in &changed {
             let axis = &axes[at];
             let value = axis.cells[cells[at]].value;
-            values[axis.input().0] = numbers::shown(&trial.model, axis.lever, value);
+            values[axis.input().0] = axis.shown(&trial.model, value);
         }
         let mut changes = Vec::new();
         let mut cost = 0.0;

@@ -106,12 +106,11 @@ impl<'a> Search<'a> {
     /// A small budget puts most leaves out of reach, so its problem fits and is soon settled. Unless
     /// this finds the cheapest plan, it gives the greatest budget that was shown to hold none.
     fn search_in_growing_budgets(&mut self) -> Result<Option<f64>> {
-        let costs = || self.space.cells.iter().map(|cell| cell.cost).filter(|&cost| cost > 0.0);
-        let dearest = costs().fold(0.0, f64::max);
-        let mut proved = costs().fold(dearest, f64::min);
+        let dearest = self.space.cells.iter().map(|cell| cell.cost).fold(0.0, f64::max);
+        let mut proved = 0.0;
         let mut budget = self.best.as_ref().map_or(dearest / 64.0, |(_, enough)| enough / 3.0);
         while !self.is_out_of_time()? {
-            budget = budget.max(proved) * BUDGET_GROWTH;
+            budget *= BUDGET_GROWTH;
             if let Some((_, enough)) = self.best {
                 budget = budget.min(enough);
             }
@@ -282,20 +281,27 @@ impl<'a> Search<'a> {
         let mut walk = Walk::new(problem, &self.target, point);
         let has_plan = |walk: &Walk<'_>| walk.best.is_some() || self.best.is_some();
         while walk.advance(&self.rules) && !(self.is_out_of_time()? && has_plan(&walk)) {}
+        walk.return_to_best();
+        while walk.best.is_some() && walk.advance(&self.rules) {
+            self.trial.monitor.check()?;
+        }
         match walk.best {
             Some((point, _)) => self.try_plan(&problem.space, &point),
             None => Ok(()),
         }
     }
 
-    /// Keeps a point if it is within the rules, and the model itself says that it flips.
+    /// Keeps a point if it is within the rules, and the model itself says that it flips with the very
+    /// numbers that users will get.
     fn try_plan(&mut self, space: &Space, point: &[usize]) -> Result<()> {
         let cost: f64 = point.iter().map(|&cell| space.cells[cell].cost).sum();
         let numbers: Vec<usize> = point.iter().map(|&cell| space.cells[cell].number).collect();
         let mut values = self.row.values.to_vec();
         let mut is_changed = Vec::new();
         for (axis, &number) in self.axes.iter().zip(&numbers) {
-            values[axis.input().0] = axis.cells[number].value;
+            if number != axis.own {
+                values[axis.input().0] = axis.shown(&self.trial.model, axis.cells[number].value);
+            }
             is_changed.push(number != axis.own);
         }
         if cost > self.rules.budget || !self.rules.admit_changes(&is_changed) {

@@ -45,6 +45,12 @@ impl Link {
         self.trends_before(n_raw, &onward)
     }
 
+    /// Whether a response only ever falls as its own raw output rises, unlike nearly all.
+    pub fn falls(&self, n_raw: usize, output: usize) -> bool {
+        let may_fall = self.has(&|link| link.own_trend().falls);
+        may_fall && self.trends(n_raw, output)[output] == Trend::FALLS
+    }
+
     /// `onward` says how the response in question follows each of this link's own responses.
     fn trends_before(&self, n_raw: usize, onward: &[Trend]) -> Vec<Trend> {
         let through = |step: &dyn Fn(usize, usize) -> Trend| {

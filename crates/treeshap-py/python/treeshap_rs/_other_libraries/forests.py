@@ -121,7 +121,9 @@ class PyODForest(Adapter):
         width = detector.n_features_in_
         forest = _tree_model(detector)
         link = {"chain": [forest["link"], {"affine": [-1.0, float(detector.offset_)]}]}
-        changes = {"version": 3, "link": link, "features": without_missing(width)}
+        # Its outliers are the rows above its threshold, and not those at it.
+        cutoff = float(np.nextafter(self.fitted_part("threshold_"), np.inf))
+        changes = {"link": link, "cutoffs": [cutoff], "features": without_missing(width)}
         return self.model_file(width, forest | changes)
 
 

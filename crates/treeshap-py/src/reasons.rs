@@ -1,0 +1,91 @@
+//! Reasons as arrays, with a place for every row that was given.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use numpy::ndarray::Array2;
+use numpy::{IntoPyArray, PyArray2};
+use pyo3::prelude::*;
+use treeshap_explain::InputValue;
+
+use crate::changes::kept_rows;
+use crate::engine::Matrix;
+
+/// A reason's code, its text, and its input if that is a label.
+type Words<'a> = (Option<Cow<'a, str>>, Option<Cow<'a, str>>, Option<String>);
+
+/// Fields of Python's `Reasons`.
+#[derive(IntoPyObject)]
+pub struct Reasons<'py> {
+    players: Bound<'py, PyArray2<isize>>,
+    values: Matrix<'py>,
+    names: Vec<String>,
+    explained: String,
+    rows: Vec<usize>,
+    same_order: Option<Vec<f64>>,
+    _withheld: HashMap<usize, Vec<String>>,
+    _cited: Option<Matrix<'py>>,
+    _numbers: Matrix<'py>,
+    /// Positions in `_words`.
+    _worded: Bound<'py, PyArray2<usize>>,
+    _words: Vec<Bound<'py, PyAny>>,
+}
+
+impl<'py> Reasons<'py> {
+    pub fn new(
+        py: Python<'py>,
+        found: &treeshap_explain::Reasons,
+        n_rows: usize,
+    ) -> PyResult<Self> {
+        let shape = (n_rows, found.most);
+        let mut players = Array2::from_elem(shape, -1);
+        let mut values = Array2::from_elem(shape, f64::NAN);
+        let mut numbers = values.clone();
+        let mut cited = values.clone();
+        let mut worded = Array2::zeros(shape);
+        let mut words = Vec::new();
+        let mut places: HashMap<Words<'_>, usize> = HashMap::new();
+        let mut same_order = vec![f64::NAN; n_rows];
+        let mut withheld = HashMap::new();
+        let rows = kept_rows(&found.scope);
+        for (kept, &row) in rows.iter().enumerate() {
+            for (rank, reason) in found.of(kept).into_iter().enumerate() {
+                let at = [row, rank];
+                players[at] = reason.player.0 as isize;
+                values[at] = reason.value;
+                cited[at] = reason.cited.unwrap_or(f64::NAN);
+                let mut label = None;
+                match reason.input {
+                    InputValue::Number(number) => numbers[at] = number,
+                    InputValue::Label(text) => label = Some(text),
+                }
+                let own = (reason.code.map(Cow::from), reason.text, label);
+                if !places.contains_key(&own) {
+                    places.insert(own.clone(), words.len());
+                    words.push(own.clone().into_pyobject(py)?.into_any());
+                }
+                worded[at] = places[&own];
+            }
+            if let names @ [_, ..] = &found.withheld(kept)[..] {
+                withheld.insert(row, names.iter().map(|&name| name.into()).collect());
+            }
+            if let Some(stability) = found.stability() {
+                same_order[row] = stability[kept].same_order;
+            }
+        }
+        let was_resampled = found.stability().is_some();
+        Ok(Self {
+            players: players.into_pyarray(py),
+            values: values.into_pyarray(py),
+            names: found.scope.legend.players.to_vec(),
+            explained: found.scope.explained(),
+            rows,
+            same_order: was_resampled.then_some(same_order),
+            _withheld: withheld,
+            _cited: was_resampled.then(|| cited.into_pyarray(py)),
+            _numbers: numbers.into_pyarray(py),
+            _worded: worded.into_pyarray(py),
+            _words: words,
+        })
+    }
+}
