@@ -166,12 +166,16 @@ fn main() {
     let folder = Path::new(folder);
     let model = folder.join("model.json");
     let names = Explainer::open(&model).unwrap().legend().inputs.clone();
-    let request = |row: &[f64]| {
+    let request = |(nth, row): (usize, &[f64])| {
         let object = Value::from_iter(names.iter().cloned().zip(row.iter().copied()));
-        Request { line: format!("{object}\n"), object }
+        let mut entries = Vec::from_iter(names.iter().map(|it| format!("{it:?}:{}", object[it])));
+        // A language's maps may give their keys in another order each time.
+        entries.rotate_left(nth % names.len());
+        Request { line: format!("{{{}}}\n", entries.join(",")), object }
     };
     let rows = read_numbers(&folder.join("rows.f64"));
-    let requests: Vec<_> = rows.chunks(names.len()).take(1 + REQUESTS).map(request).collect();
+    let requests: Vec<_> =
+        rows.chunks(names.len()).take(1 + REQUESTS).enumerate().map(request).collect();
     let background = read_numbers(&folder.join("background.f64"));
     let scratch = tempfile::tempdir().unwrap();
 

@@ -18,6 +18,7 @@ pub(super) struct RequestReader {
     has_names: bool,
     /// The features' keys, and then those of the ids, offsets, label and matching.
     keys: Vec<String>,
+    sorted_keys: Vec<String>,
     /// Whether a key that is left out is null.
     sparse: bool,
 }
@@ -49,7 +50,9 @@ impl RequestReader {
         for key in others.chain(&roles.label).chain(spec.key_columns()) {
             keys.extend(lacking(std::slice::from_ref(key), &keys));
         }
-        Ok(Self { features, has_names: names.is_some(), keys, sparse })
+        let mut sorted_keys = keys.clone();
+        sorted_keys.sort_unstable();
+        Ok(Self { features, has_names: names.is_some(), keys, sorted_keys, sparse })
     }
 
     /// A table with every key that a request needs, on which a question can be tried.
@@ -76,15 +79,18 @@ impl RequestReader {
             return Err(Error::file(format!("the key {} appears twice", excerpt(key))));
         }
         let is_numbered = !self.has_names && self.features.iter().all(|key| seen.contains(key));
+        if self.sparse {
+            let left_out = self.left_out(&seen);
+            entries.extend(left_out.into_iter().map(|key| (key, "null".into())));
+        }
         if is_numbered {
-            entries.sort_by_key(|(key, _)| number_in(key).unwrap_or(usize::MAX));
+            entries.sort_by_cached_key(|(key, _)| number_in(key).unwrap_or(usize::MAX));
+        } else if self.has_names {
+            // The encoder remembers one header, which now serves keys in any order.
+            entries.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         }
 
-        let (mut names, mut values): (Vec<_>, Vec<_>) = entries.into_iter().unzip();
-        if self.sparse {
-            names.extend(lacking(&self.keys, &names));
-            values.resize(names.len(), "null".into());
-        }
+        let (names, values) = entries.into_iter().unzip();
         Ok(Request {
             header: Header { names, naming: self.naming(), ..Header::default() },
             values,
@@ -92,6 +98,14 @@ impl RequestReader {
             goes_by_order: !self.has_names && !is_numbered,
             line,
         })
+    }
+
+    /// The keys that a request lacks in any spelling.
+    fn left_out(&self, given: &HashSet<&String>) -> Vec<String> {
+        // Trying other spellings is slow, so it is spared the keys that match exactly.
+        let absent = self.keys.iter().filter(|key| !given.contains(key)).cloned();
+        let spare = given.iter().filter(|&&key| self.sorted_keys.binary_search(key).is_err());
+        lacking(&Vec::from_iter(absent), &Vec::from_iter(spare))
     }
 }
 
