@@ -181,8 +181,9 @@ pub unsafe extern "C" fn treeshap_shape(explainer: *const TreeshapExplainer) -> 
     unsafe { explainer.as_ref() }.map(TreeshapExplainer::shape).unwrap_or_default()
 }
 
-/// Explains `rows[n_rows][n_features]`, in the model's feature order. NaN is missing, and a
-/// category is its code. The first call compiles the model, unless a question has.
+/// Explains `rows[n_rows][n_features]`, in the model's feature order. NaN is missing. A label is its
+/// position in the `categories` of `treeshap_describe`; CatBoost's text labels have none, and need
+/// `treeshap_ask`. The first call compiles the model, unless a question has.
 ///
 /// It fills `values[n_rows][n_players][n_outputs]` and `base_values[n_rows][n_outputs]`. `n_values`
 /// and `n_base_values` are the lengths of those arrays, and must be exactly right. After a failure

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use serde_json::Value;
+use treeshap_explain::{Explainer, Model, Spec};
 
 use crate::{applicant, assert_near, fixture, xgboosts_contributions};
 
@@ -34,14 +35,15 @@ fn the_example_compiles_without_warnings_and_prints_xgboosts_own_values() {
         let row = folder.path().join("row.json");
         std::fs::write(&row, request).unwrap();
         let mut shell = Command::new("sh");
-        shell.args(["-c", r#"exec $C_RUNNER "$0" "$1""#]).arg(&program).arg(fixture(model));
+        shell.args(["-c", r#"exec $C_RUNNER "$0" "$1""#]).arg(&program).arg(model);
         let Output { status, stdout, stderr } =
             shell.stdin(std::fs::File::open(row).unwrap()).output().unwrap();
         (status.code(), String::from_utf8([stdout, stderr].concat()).unwrap())
     };
 
+    let model = fixture("credit/model.json");
     // The spaces make it grow its buffer.
-    let (status, printed) = run("credit/model.json", &format!("{:9000}{:#}\n", "", applicant()));
+    let (status, printed) = run(&model, &format!("{:9000}{:#}\n", "", applicant()));
     assert_eq!((status, printed.lines().count()), (Some(0), 1), "{printed}");
     let record = &printed.parse::<Value>().unwrap()["records"][0];
     let names =
@@ -50,8 +52,15 @@ fn the_example_compiles_without_warnings_and_prints_xgboosts_own_values() {
     let values: Vec<f64> = values.map(|value| value.as_f64().unwrap()).collect();
     assert_near(&values, &xgboosts_contributions());
 
-    let refusal = "{\"error\":\"line 1: no column is named \\\"income\\\"\"}\n";
-    assert_eq!(run("credit/model.json", "{}"), (Some(0), refusal.into()));
-    let (status, printed) = run("credit/customers.csv", "{}");
+    // Unlike a bare model, a pin with a background starts the thread pool.
+    let pin = folder.path().join("credit.pin");
+    let model = Model::open(model).unwrap();
+    let background = model.open_data(fixture("credit/customers.csv")).unwrap();
+    let explainer = Explainer::uncompiled(&model, &Spec::default(), Some(background.into()));
+    explainer.unwrap().save_pin(&pin, None).unwrap();
+    let refusal = r#"{"error":"line 1: no column is named \"income\""}"#;
+    assert_eq!(run(pin.to_str().unwrap(), "{}"), (Some(0), format!("{refusal}\n")));
+
+    let (status, printed) = run(&fixture("credit/customers.csv"), "{}");
     assert!(status == Some(1) && printed.starts_with("error: "), "{printed}");
 }
