@@ -1,5 +1,5 @@
 //! The methods that make an explanation defensible: ranking reasons, checking every value against
-//! brute force, matched backgrounds, comparisons and recourse.
+//! brute force, matched backgrounds, comparisons, recourse and counterfactuals.
 //!
 //! They work on numbers and positions, from a [`Recipe`]. For names, labels, files and pins, use
 //! `treeshap-explain`, which is built on this crate.

@@ -137,10 +137,12 @@ def test_models_with_their_columns_in_another_order_are_not_compared():
 def test_the_pinned_credit_explainer_gives_every_front_ends_reasons_and_fingerprint(tmp_path):
     folder = ROOT / "fixtures/credit"
     wanted = json.loads((folder / "pinned-reasons.json").read_text())
-    repaid = pd.read_csv(folder / "customers.csv").query("defaulted == 0")
+    customers = pd.read_csv(folder / "customers.csv")
     codes = json.loads((folder / "reason-codes.json").read_text())
-    explainer = TreeExplainer(folder / "model.json", repaid, codes=codes, never="housing")
-    explainer.pin(tmp_path / "credit.pin", note="Customers who repaid")
+    explainer = TreeExplainer(
+        folder / "model.json", customers, codes=codes, where_response=(0.2, 0.3)
+    )
+    explainer.pin(tmp_path / "credit.pin", note="Approved near the cutoff")
     pinned = TreeExplainer(tmp_path / "credit.pin")
     for applicant in wanted["applicants"]:
         found = pinned.reasons(applicant["row"], adverse="high")

@@ -10,9 +10,10 @@
 
 use std::ops::Range;
 
-use treeshap_core::{Ensemble, Input, PreparedRow, Split};
+use treeshap_core::{Ensemble, Input, Split};
 
 use super::action::Lever;
+use super::subject::{Remainder, Subject};
 use super::{fold, numbers};
 
 /// Consecutive cells.
@@ -45,14 +46,18 @@ pub(super) struct Axis<'a> {
 }
 
 impl<'a> Axis<'a> {
-    /// An axis for each lever, for when all of them may move at once.
-    pub fn for_each(model: &Ensemble, row: &Subject<'_>, levers: &'a [Lever]) -> Vec<Self> {
-        let inputs: Vec<Input> = levers.iter().map(|lever| lever.action.input).collect();
-        let thresholds = fold::thresholds(model, &row.prepared, &inputs);
+    /// An axis for each lever, for when all of them may move at once, and the trees that they reach.
+    pub fn for_each<'m>(
+        model: &Ensemble,
+        row: &Subject<'m>,
+        levers: &'a [Lever],
+    ) -> (Vec<Self>, Remainder<'m>) {
+        let remainder = row.remainder(levers.iter().map(|lever| lever.action.input));
+        let thresholds = fold::thresholds(model, &row.prepared, &remainder, levers.len());
         let axis = |(lever, thresholds): (&'a Lever, _)| {
             Self::new(model, lever, row.values[lever.action.input.0], thresholds)
         };
-        levers.iter().zip(thresholds).map(axis).collect()
+        (levers.iter().zip(thresholds).map(axis).collect(), remainder)
     }
 
     fn new(model: &Ensemble, lever: &'a Lever, from: f64, thresholds: Vec<f64>) -> Self {
@@ -114,17 +119,5 @@ impl<'a> Axis<'a> {
         for cell in start as u32..run.end {
             visit(cell..cell + 1, split.child(self.prepared[cell as usize]));
         }
-    }
-}
-
-/// A row whose values may be changed.
-pub(super) struct Subject<'a> {
-    pub values: &'a [f64],
-    pub prepared: PreparedRow,
-}
-
-impl<'a> Subject<'a> {
-    pub fn new(model: &Ensemble, values: &'a [f64]) -> Self {
-        Self { values, prepared: model.prepare_row(values) }
     }
 }

@@ -5,44 +5,31 @@
 
 use std::ops::{ControlFlow, Range};
 
-use treeshap_core::{ColumnPart, Combiner, Ensemble, Input, Node, PreparedRow, Split, Takes, Tree};
+use treeshap_core::{ColumnPart, Combiner, Ensemble, Node, PreparedRow, Split, Takes, Tree};
 
 use super::axis::{Axis, Run};
+use super::subject::Remainder;
 
-/// Finds a split's feature among the free inputs.
-struct Places(Vec<Option<usize>>);
-
-impl Places {
-    fn new(inputs: impl Iterator<Item = Input>) -> Self {
-        let mut places = Vec::new();
-        for (place, Input(input)) in inputs.enumerate() {
-            places.resize(places.len().max(input + 1), None);
-            places[input] = Some(place);
-        }
-        Self(places)
-    }
-
-    fn of(&self, feature: usize) -> Option<usize> {
-        *self.0.get(feature)?
-    }
-}
-
-/// For each of `inputs`, the thresholds that the row can meet while only those inputs change.
-pub(super) fn thresholds(model: &Ensemble, row: &PreparedRow, inputs: &[Input]) -> Vec<Vec<f64>> {
-    let places = Places::new(inputs.iter().copied());
-    let mut thresholds = vec![Vec::new(); inputs.len()];
+/// For each of the free inputs, the thresholds that the row can meet while only those change.
+pub(super) fn thresholds(
+    model: &Ensemble,
+    row: &PreparedRow,
+    remainder: &Remainder<'_>,
+    n_free: usize,
+) -> Vec<Vec<f64>> {
+    let mut thresholds = vec![Vec::new(); n_free];
     let mut pending = Vec::new();
-    for tree in model.trees() {
-        pending.push(0);
+    for &(tree, first) in &remainder.forks {
+        pending.push(first);
         while let Some(node) = pending.pop() {
             let Node::Split(split) = &tree.nodes()[node] else { continue };
             let mut is_free = false;
-            if let Some(place) = places.of(split.feature) {
+            if let Some(place) = remainder.place(split.feature) {
                 is_free = true;
                 thresholds[place].extend(split.test.cuts());
             }
             for part in model.combiner_of(split).into_iter().flat_map(Combiner::parts) {
-                let Some(place) = places.of(part.part.input.0) else { continue };
+                let Some(place) = remainder.place(part.part.input.0) else { continue };
                 is_free = true;
                 if let Takes::Above(border) = part.part.takes {
                     thresholds[place].push(border);
@@ -90,7 +77,7 @@ pub(super) struct Folder<'a> {
     model: &'a Ensemble,
     row: &'a PreparedRow,
     axes: &'a [Axis<'a>],
-    places: Places,
+    pub remainder: &'a Remainder<'a>,
     pending: Vec<Pending>,
     entries: Vec<Entry>,
     runs: Vec<Run>,
@@ -106,12 +93,17 @@ struct Way {
 }
 
 impl<'a> Folder<'a> {
-    pub fn new(model: &'a Ensemble, row: &'a PreparedRow, axes: &'a [Axis<'a>]) -> Self {
+    pub fn new(
+        model: &'a Ensemble,
+        row: &'a PreparedRow,
+        axes: &'a [Axis<'a>],
+        remainder: &'a Remainder<'a>,
+    ) -> Self {
         Self {
             model,
             row,
             axes,
-            places: Places::new(axes.iter().map(Axis::input)),
+            remainder,
             pending: Vec::new(),
             entries: Vec::new(),
             runs: Vec::new(),
@@ -119,15 +111,15 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// Visits the leaves of one tree, passing over the branches that are not `wanted`.
+    /// Visits the leaves of one of the remainder's forks, passing over the branches that are not `wanted`.
     pub fn for_each_leaf(
         &mut self,
-        tree: &Tree,
+        (tree, first): (&Tree, usize),
         wanted: impl Fn(Conditions<'_>) -> bool,
         mut visit: impl FnMut(usize, Conditions<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         self.pending.clear();
-        self.pending.push(Pending { node: 0, entries: 0..0, n_runs: 0 });
+        self.pending.push(Pending { node: first, entries: 0..0, n_runs: 0 });
         while let Some(Pending { mut node, entries, n_runs }) = self.pending.pop() {
             self.entries.truncate(entries.end);
             self.runs.truncate(n_runs);
@@ -169,7 +161,7 @@ impl<'a> Folder<'a> {
         if let Some(combiner) = self.model.combiner_of(split) {
             return self.find_ways_of_combination(node, split, combiner, entries);
         }
-        let axis = self.places.of(split.feature)?;
+        let axis = self.remainder.place(split.feature)?;
         let mut ways = std::mem::take(&mut self.ways);
         ways.clear();
         for run in self.open_runs(axis, entries) {
@@ -187,7 +179,7 @@ impl<'a> Folder<'a> {
         combiner: &Combiner,
         entries: Range<usize>,
     ) -> Option<usize> {
-        let place = |part: &ColumnPart| self.places.of(part.part.input.0);
+        let place = |part: &ColumnPart| self.remainder.place(part.part.input.0);
         let cells = |axis: usize| self.open_runs(axis, entries.clone()).flatten();
         let value = |axis: usize, cell: u32| self.axes[axis].prepared[cell as usize];
         let any_value = |axis: usize| value(axis, cells(axis).next().expect("a way has cells"));
@@ -196,9 +188,8 @@ impl<'a> Folder<'a> {
             cells(axis).any(|cell| part.tells_apart(first, value(axis, cell)))
         };
         let free = || combiner.parts().iter().filter_map(|part| Some((part, place(part)?)));
-        let mut unsettled = free().filter(varies);
-        let (part, axis) = unsettled.next().or_else(|| free().next())?;
-        let is_last = unsettled.all(|(_, other)| other == axis);
+        let (part, axis) = free().find(varies).or_else(|| free().next())?;
+        let is_last = !free().any(|other| other.1 != axis && varies(&other));
 
         let way = |cell: u32| {
             if !is_last {
@@ -212,7 +203,6 @@ impl<'a> Folder<'a> {
             Way { node: split.child(code), term: 0 }
         };
         let ways = cells(axis).map(|cell| (way(cell), cell..cell + 1)).collect();
-        drop(unsettled);
         self.ways = ways;
         Some(axis)
     }

@@ -8,8 +8,9 @@ use std::ops::ControlFlow;
 use treeshap_core::ndarray::{self, Array2, aview1};
 
 use super::action::Lever;
-use super::axis::{Axis, Subject};
+use super::axis::Axis;
 use super::fold::Folder;
+use super::subject::{Remainder, Subject};
 use super::{Flip, Trial, numbers};
 use crate::Result;
 
@@ -31,9 +32,9 @@ struct Stop {
 impl<'a> Line<'a> {
     pub fn new(trial: &'a Trial<'a>, row: &'a Subject<'a>, lever: &'a Lever) -> Result<Self> {
         trial.monitor.check()?;
-        let axis = Axis::for_each(&trial.model, row, std::slice::from_ref(lever)).remove(0);
-        let mut line = Self { trial, row, axis, stops: Vec::new() };
-        let responses = line.responses()?;
+        let (mut axes, remainder) = Axis::for_each(&trial.model, row, std::slice::from_ref(lever));
+        let mut line = Self { trial, row, axis: axes.remove(0), stops: Vec::new() };
+        let responses = line.responses(&line.raw_outputs(&remainder))?;
         for (number, (cell, response)) in line.axis.cells.iter().zip(responses).enumerate() {
             if number != line.axis.own {
                 line.stops.push(Stop { value: cell.value, range: cell.range, response });
@@ -89,16 +90,17 @@ impl<'a> Line<'a> {
     }
 
     /// Cells by raw outputs, to within rounding.
-    fn raw_outputs(&self) -> Array2<f64> {
+    fn raw_outputs(&self, remainder: &Remainder<'_>) -> Array2<f64> {
         let model = &self.trial.model;
         let n_cells = self.axis.cells.len();
         let whole = 0..n_cells as u32;
         let mut steps = Array2::zeros((n_cells + 1, model.n_outputs()));
-        steps.row_mut(0).assign(&aview1(model.offsets()));
-        let mut folder = Folder::new(model, &self.row.prepared, std::slice::from_ref(&self.axis));
-        for tree in model.trees() {
+        steps.row_mut(0).assign(&aview1(&remainder.fixed));
+        let mut folder =
+            Folder::new(model, &self.row.prepared, std::slice::from_ref(&self.axis), remainder);
+        for &(tree, first) in &remainder.forks {
             let _ = folder.for_each_leaf(
-                tree,
+                (tree, first),
                 |_| true,
                 |leaf, conditions| {
                     let runs = conditions.iter().next().map(|(_, runs)| runs);
@@ -118,13 +120,13 @@ impl<'a> Line<'a> {
     }
 
     /// Each cell's response. The model itself is asked where rounding could cross the cutoff.
-    fn responses(&self) -> Result<Vec<f64>> {
+    fn responses(&self, raw_outputs: &Array2<f64>) -> Result<Vec<f64>> {
         let Trial { model, decision, sum_error, .. } = self.trial;
         let link = &model.task().link;
         let mut responses = Vec::new();
         let mut doubtful = Vec::new();
         let mut ranges = Vec::new();
-        for (cell, raw) in self.raw_outputs().outer_iter().enumerate() {
+        for (cell, raw) in raw_outputs.outer_iter().enumerate() {
             ranges.clear();
             ranges.extend(raw.iter().map(|raw| [raw - sum_error, raw + sum_error]));
             link.apply_to_ranges(&mut ranges);

@@ -12,6 +12,7 @@ mod fold;
 mod line;
 mod numbers;
 mod plans;
+mod subject;
 
 use rayon::prelude::*;
 use treeshap_core::ndarray::ArrayView2;
@@ -19,10 +20,10 @@ use treeshap_core::{Batch, Ensemble, Input, Monitor};
 
 use self::action::Lever;
 pub use self::action::{Action, Direction};
-use self::axis::Subject;
 pub use self::decision::Decision;
 use self::line::Line;
 pub use self::plans::{Cost, Outcome, Plan, PlanLimits, Planner, Status};
+use self::subject::Subject;
 use crate::Result;
 
 /// What must be said wherever recourse is shown.

@@ -16,7 +16,7 @@ fn credit(choices: impl ToString) -> Result<Handle, String> {
 #[test]
 fn the_pinned_credit_explainer_gives_every_front_ends_reasons_and_fingerprint() {
     let choices = json!({"background": fixture("credit/customers.csv"), "spec": {
-        "where": "defaulted = 0", "never": ["housing"], "note": "Customers who repaid",
+        "where_response": {"from": 0.2, "below": 0.3}, "note": "Approved near the cutoff",
         "codes": read_json("credit/reason-codes.json")}});
     let choices = Choices::from_json(choices.to_string().as_bytes()).unwrap();
     let model = Model::open(fixture("credit/model.json")).unwrap();

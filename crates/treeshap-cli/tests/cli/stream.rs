@@ -95,8 +95,8 @@ fn an_answer_holds_the_very_text_that_a_file_of_that_row_gives() {
 fn the_pinned_credit_explainer_gives_every_front_ends_reasons_and_fingerprint() {
     let sandbox = Sandbox::new();
     sandbox.ok(&format!(
-        "treeshap pin $credit {CUSTOMERS} --where 'defaulted = 0' --never housing -o credit.pin \
-         --reason-codes fixtures/credit/reason-codes.json --note 'Customers who repaid'"
+        "treeshap pin $credit {CUSTOMERS} --where-response 0.2..0.3 -o credit.pin \
+         --reason-codes fixtures/credit/reason-codes.json --note 'Approved near the cutoff'"
     ));
     let wanted: Value = sandbox.read("fixtures/credit/pinned-reasons.json").parse().unwrap();
     let in_rust = Explainer::open(sandbox.path("credit.pin")).unwrap();

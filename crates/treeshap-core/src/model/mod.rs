@@ -129,6 +129,7 @@ impl Ensemble {
     }
 
     /// Whether any split tests a [`Combination`](crate::Combination).
+    #[inline]
     pub fn has_combinations(&self) -> bool {
         self.columns().last().is_some_and(|column| column.combiner().is_some())
     }
@@ -139,6 +140,7 @@ impl Ensemble {
     }
 
     /// How the column of one of the model's own splits is made, if it is a combination.
+    #[inline]
     pub fn combiner_of(&self, split: &Split) -> Option<&Combiner> {
         self.has_combinations().then(|| self.column_of(split).combiner()).flatten()
     }

@@ -74,6 +74,7 @@ impl Split {
     }
 
     /// The node that a prepared value goes to.
+    #[inline]
     pub fn child(&self, value: f64) -> usize {
         let left =
             if value.is_nan() { self.missing == Side::Left } else { self.test.passes(value) };

@@ -2,6 +2,7 @@
 
 mod cells;
 mod choices;
+mod decisions;
 mod findings;
 mod pins;
 

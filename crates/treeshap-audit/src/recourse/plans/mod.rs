@@ -22,8 +22,9 @@ use treeshap_core::{Batch, Ensemble};
 
 use self::search::Search;
 use super::action::refusal;
-use super::axis::{Axis, Subject};
+use super::axis::Axis;
 use super::line::Line;
+use super::subject::Subject;
 use super::{Action, Decision, Flip, Recourse, Trial};
 use crate::Result;
 
@@ -148,8 +149,9 @@ impl Planner {
 
     fn find_for_row(&self, trial: &Trial<'_>, row: &Subject<'_>) -> Result<Vec<Outcome>> {
         let start = Instant::now();
-        let axes = Axis::for_each(&trial.model, row, &self.recourse.levers);
-        let mut search = Search::new(trial, row, &axes, &self.costs, self.limits.changes);
+        let (axes, remainder) = Axis::for_each(&trial.model, row, &self.recourse.levers);
+        let mut search =
+            Search::new(trial, row, &axes, &remainder, &self.costs, self.limits.changes);
         let mut outcomes = Vec::new();
         while outcomes.len() < self.limits.plans {
             let found = search.next_plan(self.limits.time.saturating_sub(start.elapsed()))?;

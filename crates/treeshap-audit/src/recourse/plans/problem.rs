@@ -5,8 +5,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use super::super::Trial;
-use super::super::axis::{Axis, Run, Subject};
+use treeshap_core::Monitor;
+
+use super::super::axis::{Axis, Run};
 use super::super::fold::{Conditions, Folder};
 use super::Cost;
 use super::range_min::RangeMin;
@@ -137,20 +138,19 @@ pub(super) struct Part {
 impl Problem {
     /// The whole problem for one row, unless it is too large.
     pub fn fold(
-        trial: &Trial<'_>,
-        row: &Subject<'_>,
-        axes: &[Axis<'_>],
+        mut folder: Folder<'_>,
         space: &Space,
         target: &Target<'_>,
         rules: &Rules,
+        monitor: &Monitor,
     ) -> Result<Option<Self>> {
-        let model = &trial.model;
+        let remainder = folder.remainder;
         let purse = Purse::new(space, rules);
         let numbered = |axis: usize, run: &Run| {
             let first = space.of(axis).start as u32;
             first + run.start..first + run.end
         };
-        let is_unlimited = rules.budget == f64::INFINITY && rules.most_changes >= axes.len();
+        let is_unlimited = rules.budget == f64::INFINITY && rules.most_changes >= space.n_axes();
         let is_in_reach = |conditions: Conditions<'_>| {
             let mut outlay = Outlay::default();
             let mut pay = |(axis, runs): (usize, &[Run])| {
@@ -158,20 +158,22 @@ impl Problem {
             };
             is_unlimited || conditions.iter().all(&mut pay)
         };
-        let mut folder = Folder::new(model, &row.prepared, axes);
         let mut scores: Vec<Score> = Vec::new();
         let mut room = MOST_RUNS;
         for goal in &target.goals {
             let start = Score {
-                constant: goal.sign * model.offsets()[goal.output],
+                constant: goal.sign * remainder.fixed[goal.output],
                 table: vec![0.0; space.cells.len()],
                 ..Score::default()
             };
             let mut builder = ScoreBuilder::new(space, start, target.floor);
-            for tree in model.trees().iter().filter(|tree| tree.outputs().contains(&goal.output)) {
-                trial.monitor.check()?;
+            for &(tree, first) in &remainder.forks {
+                if !tree.outputs().contains(&goal.output) {
+                    continue;
+                }
+                monitor.check()?;
                 let place = goal.output - tree.outputs().start;
-                let flow = folder.for_each_leaf(tree, is_in_reach, |leaf, conditions| {
+                let flow = folder.for_each_leaf((tree, first), is_in_reach, |leaf, conditions| {
                     for (axis, runs) in conditions.iter() {
                         builder.add_condition(axis, runs.iter().map(|it| numbered(axis, it)), 0.0);
                     }

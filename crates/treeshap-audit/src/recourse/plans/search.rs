@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use treeshap_core::ndarray::{self, aview1};
 
 use super::super::Trial;
-use super::super::axis::{Axis, Subject};
+use super::super::axis::Axis;
+use super::super::fold::Folder;
+use super::super::subject::{Remainder, Subject};
 use super::Cost;
 use super::bound::Bound;
 use super::branch::Prospects;
@@ -48,6 +50,7 @@ pub(super) struct Search<'a> {
     trial: &'a Trial<'a>,
     row: &'a Subject<'a>,
     axes: &'a [Axis<'a>],
+    remainder: &'a Remainder<'a>,
     space: Space,
     target: Target<'a>,
     rules: Rules,
@@ -66,6 +69,7 @@ impl<'a> Search<'a> {
         trial: &'a Trial<'a>,
         row: &'a Subject<'a>,
         axes: &'a [Axis<'a>],
+        remainder: &'a Remainder<'a>,
         costs: &[Cost],
         most_changes: Option<usize>,
     ) -> Self {
@@ -75,6 +79,7 @@ impl<'a> Search<'a> {
             trial,
             row,
             axes,
+            remainder,
             space: Space::new(axes, costs),
             bounds: target.goals.iter().map(|_| Bound::default()).collect(),
             target,
@@ -128,11 +133,12 @@ impl<'a> Search<'a> {
     /// Looks for the cheapest plan within a budget. It is false if that took too much time or room.
     fn search_within(&mut self, budget: f64) -> Result<bool> {
         self.rules.budget = budget;
-        let Self { trial, row, axes, space, target, rules, .. } = self;
+        let Self { trial, row, axes, remainder, space, target, rules, .. } = self;
         if axes.is_empty() || target.goals.is_empty() {
             return Ok(true);
         }
-        let Some(folded) = Problem::fold(trial, row, axes, space, target, rules)? else {
+        let folder = Folder::new(&trial.model, &row.prepared, axes, remainder);
+        let Some(folded) = Problem::fold(folder, space, target, rules, trial.monitor)? else {
             return Ok(false);
         };
         let raw = trial.model.predict_raw(aview1(row.values).insert_axis(ndarray::Axis(0)))?;

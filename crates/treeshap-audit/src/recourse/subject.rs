@@ -1,0 +1,97 @@
+//! A row whose values may be changed, with its way through every tree.
+//!
+//! A tree can change only if the row's own path tests a changed input, and only from that split on.
+//! Most trees pass any one input by, so each search starts from the few that do not.
+
+use treeshap_core::{Combiner, Ensemble, Input, Node, PreparedRow, Tree};
+
+pub(super) struct Subject<'a> {
+    pub values: &'a [f64],
+    pub prepared: PreparedRow,
+    model: &'a Ensemble,
+    /// The leaf that it reaches in each tree.
+    leaves: Vec<usize>,
+    /// Tree by tree, and from the root down.
+    readings: Vec<Reading>,
+}
+
+/// A split on the row's path that reads an input.
+struct Reading {
+    input: u32,
+    tree: u32,
+    node: u32,
+}
+
+/// The trees as they stand while only some inputs change.
+pub(super) struct Remainder<'a> {
+    /// The offsets and the trees that cannot change, for each output.
+    pub fixed: Vec<f64>,
+    /// The other trees, each with the first node on the row's path that reads such an input.
+    pub forks: Vec<(&'a Tree, usize)>,
+    /// For each input up to the last that may change, its place among those.
+    places: Vec<Option<usize>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn new(model: &'a Ensemble, values: &'a [f64]) -> Self {
+        let prepared = model.prepare_row(values);
+        let has_combinations = model.has_combinations();
+        let mut leaves = Vec::with_capacity(model.trees().len());
+        let mut readings = Vec::with_capacity(4 * model.trees().len());
+        for (number, tree) in (0..).zip(model.trees()) {
+            let mut node = 0;
+            let leaf = loop {
+                let split = match &tree.nodes()[node] {
+                    Node::Split(split) => split,
+                    &Node::Leaf(leaf) => break leaf,
+                };
+                let reading =
+                    |input| Reading { input: input as u32, tree: number, node: node as u32 };
+                readings.push(reading(split.feature));
+                if has_combinations {
+                    let parts = model.combiner_of(split).into_iter().flat_map(Combiner::parts);
+                    readings.extend(parts.map(|part| reading(part.part.input.0)));
+                }
+                node = prepared.child(split);
+            };
+            leaves.push(leaf);
+        }
+        Self { values, prepared, model, leaves, readings }
+    }
+
+    pub fn remainder(&self, free: impl Iterator<Item = Input>) -> Remainder<'a> {
+        let mut places = Vec::new();
+        for (place, Input(input)) in free.enumerate() {
+            places.resize(places.len().max(input + 1), None);
+            places[input] = Some(place);
+        }
+        let mut remainder =
+            Remainder { fixed: self.model.offsets().to_vec(), forks: Vec::new(), places };
+        let mut first_free = vec![None; self.leaves.len()];
+        for reading in &self.readings {
+            if remainder.place(reading.input as usize).is_some() {
+                first_free[reading.tree as usize].get_or_insert(reading.node as usize);
+            }
+        }
+        for ((tree, &leaf), first_free) in
+            self.model.trees().iter().zip(&self.leaves).zip(first_free)
+        {
+            if let Some(node) = first_free {
+                remainder.forks.push((tree, node));
+                continue;
+            }
+            for (sum, value) in remainder.fixed[tree.outputs()].iter_mut().zip(tree.leaf(leaf)) {
+                *sum += value;
+            }
+        }
+        remainder
+    }
+}
+
+impl Remainder<'_> {
+    /// A feature's place among the inputs that may change, if it is one of them.
+    #[inline]
+    pub fn place(&self, feature: usize) -> Option<usize> {
+        *self.places.get(feature)?
+    }
+}
