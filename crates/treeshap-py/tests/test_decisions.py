@@ -87,6 +87,21 @@ def test_plans_are_the_cheapest_that_the_object_itself_calls_flipped(name):
     assert max(sizes) >= 2
 
 
+@pytest.mark.parametrize(("n_trees", "cutoff"), [(10, 0.8), (100, 0.1), (100, 0.5)])
+def test_a_forests_vote_that_is_exactly_the_cutoff_is_on_the_high_side(n_trees, cutoff):
+    x, y = table()
+    model = RandomForestClassifier(n_trees, random_state=0).fit(x, classes(y, 2))
+    rows, _ = table(2000, seed=1)
+    shares = model.predict_proba(rows)[:, 1]
+    assert cutoff in shares
+    explainer = TreeExplainer(model, x[:20])
+    found = explainer.reasons(rows, adverse="high", cutoff=cutoff, output=1)
+    assert found.rows == list(np.flatnonzero(shares >= cutoff))
+    for at, answer in enumerate(explainer.counterfactual(rows[:12], cutoff, list(x), output=1)):
+        share = model.predict_proba(rows[at : at + 1].assign(**answer.changes))[0, 1]
+        assert (share >= cutoff) != (shares[at] >= cutoff)
+
+
 def test_further_plans_and_rows_on_the_favourable_side():
     customers = pd.read_csv(CREDIT / "customers.csv").drop(columns="defaulted")
     explainer = TreeExplainer(CREDIT / "model.json", customers)
@@ -113,7 +128,8 @@ def test_reasons_as_a_frame_are_worded_by_case():
     }
     explainer = TreeExplainer(CREDIT / "model.json", codes=codes, never="late_payments")
     rows = pd.read_csv(CREDIT / "applicants.csv").set_index("applicant")[::-1]
-    found = explainer.reasons(rows.assign(income=np.nan), adverse="high", cutoff=0.45, top=3)
+    blank = rows.assign(income=rows.income.drop("A-1001"))
+    found = explainer.reasons(blank, adverse="high", cutoff=0.3, top=3)
     assert found.rows == [2] and found[0] == found[1] == []
     assert found.withheld == [[], [], ["late_payments"]]
     frame = pickle.loads(pickle.dumps(found)).to_pandas()

@@ -1,6 +1,6 @@
 //! A cutoff on a response.
 
-use treeshap_core::Ensemble;
+use treeshap_core::{Ensemble, Task};
 
 use crate::{Error, Result};
 
@@ -34,8 +34,13 @@ impl Decision {
         self.cutoff
     }
 
-    /// Whether a response is at or above the cutoff.
+    /// The least response that counts as at the cutoff.
+    pub(super) fn boundary(self) -> f64 {
+        self.cutoff - Task::CUTOFF_TOLERANCE * self.cutoff.abs()
+    }
+
+    /// Whether a response is at or above the cutoff, to within [`Task::CUTOFF_TOLERANCE`].
     pub fn is_high(self, response: f64) -> bool {
-        response >= self.cutoff
+        response >= self.boundary()
     }
 }

@@ -132,7 +132,7 @@ impl<'a> Line<'a> {
             link.apply_to_ranges(&mut ranges);
             let [low, high] = ranges[decision.output()];
             responses.push(f64::midpoint(low, high));
-            if (low.next_down()..=high.next_up()).contains(&decision.cutoff()) {
+            if (low.next_down()..=high.next_up()).contains(&decision.boundary()) {
                 doubtful.push(cell);
             }
         }

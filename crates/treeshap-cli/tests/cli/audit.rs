@@ -192,6 +192,37 @@ fn recourse_prints_numbers_that_flip_the_decision() {
 }
 
 #[test]
+fn a_plan_is_the_same_in_every_format_and_on_the_stream() {
+    let sandbox = Sandbox::new();
+    sandbox.write("zeros.jsonl", r#"{"group": 0, "plan": 0, "usage": 0}"#);
+    let options = "--cutoff 90 --features group,plan,usage --step group=1,usage=1 --cost group=2,plan=1,usage=3";
+    let command = format!("treeshap counterfactual $example zeros.jsonl {options}");
+    let records = sandbox.records(&command);
+    assert_eq!([&records[0]["status"], &records[0]["cost"]], [&json!("optimal"), &json!(5.0)]);
+    assert_eq!(
+        records[0]["changes"][1],
+        json!({"feature": "usage", "from": 0.0, "to": 1.0, "least": 1.0, "greatest": null, "categories": []})
+    );
+    let csv = sandbox.ok(&format!("{command} --format csv"));
+    assert!(
+        csv.ends_with(
+            "optimal,5.0,5.0,90.0,10.0,group,0.0,1.0,1.0,inf,,usage,0.0,1.0,1.0,inf,,,,,,,\n"
+        ),
+        "{csv}"
+    );
+    sandbox.ok(&format!("{command} -o plans.parquet"));
+    let streamed = sandbox.ok(&format!(
+        "treeshap counterfactual $example - --stream --feature-names group,plan,usage {options} < zeros.jsonl"
+    ));
+    assert_eq!(streamed.parse::<serde_json::Value>().unwrap(), json!({"records": records}));
+    sandbox.says(
+        2,
+        "treeshap counterfactual $example zeros.jsonl --cutoff 90 --features plan",
+        &["--cost"],
+    );
+}
+
+#[test]
 fn compare_gives_each_rows_shift() {
     let sandbox = Sandbox::new();
     let records = sandbox.records(&format!(

@@ -3,7 +3,8 @@
 use crate::Sandbox;
 
 /// These print a table on a terminal, which is what the manual shows.
-const TABLES: [&str; 6] = ["predict", "explain", "trace", "coalitions", "reasons", "recourse"];
+const TABLES: [&str; 7] =
+    ["predict", "explain", "trace", "coalitions", "reasons", "recourse", "counterfactual"];
 
 fn run(sandbox: &Sandbox, command: &str) -> String {
     let script = command.replace("cargo run --release --", "treeshap");

@@ -35,6 +35,10 @@ impl From<Link> for Task {
 }
 
 impl Task {
+    /// A response within this share of a cutoff is at it. A forest's ten votes in a hundred are 0.1 to
+    /// its library, which divides last, and a little less as a sum of leaves.
+    pub const CUTOFF_TOLERANCE: f64 = 1e-13;
+
     /// The unit of the responses.
     pub fn response_unit(&self) -> Unit {
         self.link.response_unit(self.unit)

@@ -81,6 +81,19 @@ fn a_stored_pin_of_version_2_opens_whole() {
 }
 
 #[test]
+fn a_stored_pin_of_version_4_opens_whole() {
+    let stored = std::fs::read(fixtures().join("formats/pin-v4.json")).unwrap();
+    let explainer = open(&stored).unwrap();
+    // The worked example, against the three customers who get 10.
+    let rows = json!([{"group": 1, "plan": null, "usage": 9}, {"group": 2, "plan": 1, "usage": 1}]);
+    assert_values(&explainer.explain(&rows).unwrap(), &[60.0, 0.0, 20.0, 50.0, 10.0, 20.0]);
+    let reasons = explainer.reasons(&rows, Adverse::High, 2).unwrap();
+    let texts = |row| reasons.of(row).into_iter().filter_map(|it| it.text).collect::<Vec<_>>();
+    assert_eq!([texts(0), texts(1)], [["In group 1", "Heavy use"], ["Group", "Use"]]);
+    assert_eq!(explainer.pin(None).unwrap().bytes(), stored);
+}
+
+#[test]
 fn a_stored_pin_of_version_3_opens_whole() {
     let stored = std::fs::read(fixtures().join("formats/pin-v3.json")).unwrap();
     let explainer = open(&stored).unwrap();

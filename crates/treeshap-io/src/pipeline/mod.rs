@@ -150,7 +150,7 @@ pub(crate) fn cutoffs(builder: &EnsembleBuilder, threshold: Threshold) -> Result
         builder.task.link.apply(std::slice::from_mut(&mut value));
     }
     // The other class wins only above the complement, not at it.
-    let other = (1.0 - value).next_up();
+    let other = ((1.0 - value) * (1.0 + 2.0 * Task::CUTOFF_TOLERANCE)).next_up();
     let both = if first_class { [value, other] } else { [other, value] };
     Ok(both[2_usize.saturating_sub(builder.n_responses())..].to_vec())
 }

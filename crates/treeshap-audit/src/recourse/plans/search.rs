@@ -23,7 +23,7 @@ const LEAST_SAVING: f64 = 1e-12;
 
 /// One part in so many of the time is kept for a lower bound, in case the search does not finish.
 const SHARE_FOR_LOWER_BOUND: u32 = 5;
-const BUDGET_GROWTH: f64 = 1.2;
+const BUDGET_GROWTH: f64 = 1.25;
 
 /// Sweeps end once one closes less than this share of the gap between the bound and what is needed.
 const LEAST_PROGRESS: f64 = 0.05;
@@ -113,7 +113,7 @@ impl<'a> Search<'a> {
     fn search_in_growing_budgets(&mut self) -> Result<Option<f64>> {
         let dearest = self.space.cells.iter().map(|cell| cell.cost).fold(0.0, f64::max);
         let mut proved = 0.0;
-        let mut budget = self.best.as_ref().map_or(dearest / 64.0, |(_, enough)| enough / 3.0);
+        let mut budget = self.best.as_ref().map_or(dearest / 64.0, |(_, enough)| enough / 10.0);
         while !self.is_out_of_time()? {
             budget *= BUDGET_GROWTH;
             if let Some((_, enough)) = self.best {

@@ -121,8 +121,8 @@ class PyODForest(Adapter):
         width = detector.n_features_in_
         forest = _tree_model(detector)
         link = {"chain": [forest["link"], {"affine": [-1.0, float(detector.offset_)]}]}
-        # Its outliers are the rows above its threshold, and not those at it.
-        cutoff = float(np.nextafter(self.fitted_part("threshold_"), np.inf))
+        # Its outliers are the rows above its threshold, and not those that are at it but for rounding.
+        cutoff = float(self.fitted_part("threshold_")) + 1e-13
         changes = {"link": link, "cutoffs": [cutoff], "features": without_missing(width)}
         return self.model_file(width, forest | changes)
 
