@@ -111,6 +111,10 @@ pub enum ModelError {
     Node { tree: usize, node: usize, fault: NodeFault },
     #[error("tree {tree} has no nodes")]
     EmptyTree { tree: usize },
+    #[error(
+        "tree {tree}: it has {depth} splits on every path, but {n_values} leaf values and {n_covers} covers"
+    )]
+    SymmetricLeaves { tree: usize, depth: usize, n_values: usize, n_covers: usize },
     #[error("tree {tree} adds to output {output}, but the model has only {n_outputs}")]
     OutputOutOfRange { tree: usize, output: usize, n_outputs: usize },
     #[error("the model has {0} outputs; it must have 1 to {MAX_OUTPUTS}")]

@@ -53,7 +53,8 @@ pub use groups::{Groups, Player};
 pub use memory::try_zeros;
 pub use model::{
     CategorySet, Ensemble, EnsembleBuilder, Intervals, Link, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS,
-    Node, Origin, Outputs, PreparedRow, Side, Split, Task, Test, Tree, TreeBuilder, Trend, Unit,
+    Node, Origin, Outputs, PreparedRow, Side, Split, SymmetricLevel, SymmetricTree, Task, Test,
+    Tree, TreeBuilder, Trend, Unit,
 };
 pub use monitor::Monitor;
 pub use ndarray;

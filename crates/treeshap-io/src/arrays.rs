@@ -19,6 +19,7 @@ pub(crate) fn check_lengths(
 }
 
 /// The feature and children of an inner node, none of which may be negative.
+#[inline]
 pub(crate) fn split_indices(
     tree: usize,
     node: usize,

@@ -108,8 +108,14 @@ impl LoadOptions {
 
     fn build(&self, format: Format, bytes: &[u8]) -> Result<Ensemble> {
         let mut builder = match format {
-            Format::XgboostJson => xgboost::build(json::parse("XGBoost JSON", bytes)?, self)?,
-            Format::XgboostUbjson => xgboost::build(ubjson::parse("XGBoost UBJSON", bytes)?, self)?,
+            Format::XgboostJson => {
+                let document: xgboost::Document = json::parse("XGBoost JSON", bytes)?;
+                xgboost::build(document, self)?
+            }
+            Format::XgboostUbjson => {
+                let document: xgboost::Document = ubjson::parse("XGBoost UBJSON", bytes)?;
+                xgboost::build(document, self)?
+            }
             Format::XgboostLegacy => xgboost::legacy::build(bytes, self)?,
             Format::Lightgbm => lightgbm::build(bytes, self)?,
             Format::Catboost => catboost::build(bytes, self)?,

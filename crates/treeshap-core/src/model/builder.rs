@@ -7,6 +7,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
+
 use super::forest::Forest;
 use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
 use crate::{
@@ -23,6 +25,9 @@ pub const MAX_OUTPUTS: usize = 1 << 16;
 
 /// Leaves room for the differences and sums that explainers form from predictions.
 const LARGEST_PREDICTION: f64 = 1e300;
+
+/// A node's number, and what is wrong with it.
+pub(super) type FaultAt = (usize, NodeFault);
 
 /// The nodes of one tree, not yet checked. They are numbered in the order added; 0 is the root.
 #[derive(Debug, Clone)]
@@ -51,15 +56,17 @@ impl TreeBuilder {
     }
 
     /// Adds an inner node. Without a cover it gets the sum of its children's.
+    #[inline]
     pub fn split(&mut self, split: Split, cover: Option<f64>) {
-        self.nodes.push((Draft::Split(split), cover));
+        push_in_place(&mut self.nodes, || (Draft::Split(split), cover));
     }
 
     /// Adds a leaf. If any leaf lacks a cover, the tree has none.
+    #[inline]
     pub fn leaf(&mut self, values: impl IntoIterator<Item = f64>, cover: Option<f64>) {
         let start = self.values.len();
         self.values.extend(values);
-        self.nodes.push((Draft::Leaf(start..self.values.len()), cover));
+        push_in_place(&mut self.nodes, || (Draft::Leaf(start..self.values.len()), cover));
     }
 }
 
@@ -75,7 +82,7 @@ pub struct EnsembleBuilder {
     pub(super) offsets: Vec<f64>,
     pub(super) trees: Vec<Tree>,
     /// For each feature that is split on, whether it is categorical.
-    pub(super) used: BTreeMap<usize, bool>,
+    pub(super) used: FxHashMap<usize, bool>,
 }
 
 impl EnsembleBuilder {
@@ -88,26 +95,38 @@ impl EnsembleBuilder {
             origin: Origin::default(),
             offsets,
             trees: Vec::new(),
-            used: BTreeMap::new(),
+            used: FxHashMap::default(),
         }
     }
 
     /// Checks a tree and adds it. Errors name nodes by their number in `draft`.
     pub fn add_tree(&mut self, draft: &TreeBuilder) -> Result<&Tree, ModelError> {
-        let (index, n_outputs) = (self.trees.len(), self.offsets.len());
-        let outputs = match draft.outputs {
+        let outputs = self.output_range(draft.outputs)?;
+        if draft.nodes.is_empty() {
+            return Err(ModelError::EmptyTree { tree: self.trees.len() });
+        }
+        let tree = self.order_nodes(draft, outputs);
+        self.keep(tree)
+    }
+
+    /// The outputs that the next tree adds to, if the model has them.
+    pub(super) fn output_range(&self, outputs: Outputs) -> Result<Range<usize>, ModelError> {
+        let n_outputs = self.offsets.len();
+        let outputs = match outputs {
             Outputs::All => 0..n_outputs,
             Outputs::One(output) => output..output.saturating_add(1),
             Outputs::Run { first, count } => first..first.saturating_add(count),
         };
         if outputs.end > n_outputs || (outputs.is_empty() && n_outputs > 0) {
             let output = outputs.start.max(n_outputs);
-            return Err(ModelError::OutputOutOfRange { tree: index, output, n_outputs });
+            return Err(ModelError::OutputOutOfRange { tree: self.trees.len(), output, n_outputs });
         }
-        if draft.nodes.is_empty() {
-            return Err(ModelError::EmptyTree { tree: index });
-        }
-        let tree = self.order_nodes(draft, outputs);
+        Ok(outputs)
+    }
+
+    /// Adds a checked tree, or says which tree a node's fault is in.
+    pub(super) fn keep(&mut self, tree: Result<Tree, FaultAt>) -> Result<&Tree, ModelError> {
+        let index = self.trees.len();
         self.trees.push(tree.map_err(|(node, fault)| ModelError::Node {
             tree: index,
             node,
@@ -117,11 +136,7 @@ impl EnsembleBuilder {
     }
 
     /// Copies the nodes that the root reaches, in depth-first order, checking each.
-    fn order_nodes(
-        &mut self,
-        draft: &TreeBuilder,
-        outputs: Range<usize>,
-    ) -> Result<Tree, (usize, NodeFault)> {
+    fn order_nodes(&mut self, draft: &TreeBuilder, outputs: Range<usize>) -> Result<Tree, FaultAt> {
         let n_nodes = draft.nodes.len();
         let mut nodes = Vec::with_capacity(n_nodes);
         let mut covers = Vec::with_capacity(n_nodes);
@@ -144,7 +159,7 @@ impl EnsembleBuilder {
             match node {
                 Draft::Leaf(values) => {
                     leaf_values.extend_from_slice(&draft.values[values.clone()]);
-                    nodes.push(Node::Leaf(n_leaves));
+                    push_in_place(&mut nodes, || Node::Leaf(n_leaves));
                     n_leaves += 1;
                 }
                 Draft::Split(split) => {
@@ -159,7 +174,7 @@ impl EnsembleBuilder {
                     }
                     pending.push((split.children[1], depth + 1, Some(number)));
                     pending.push((split.children[0], depth + 1, None));
-                    nodes.push(Node::Split(Split { children: [number + 1, 0], ..split.clone() }));
+                    push_split(&mut nodes, split, [number + 1, 0]);
                 }
             }
         }
@@ -178,22 +193,16 @@ impl EnsembleBuilder {
         if depth > MAX_DEPTH {
             return Err(NodeFault::TooDeep);
         }
-        if let Some(cover) = cover.filter(|cover| !(0.0..=f64::MAX).contains(cover)) {
-            return Err(NodeFault::Cover(cover));
-        }
+        check_cover(*cover)?;
         match node {
             Draft::Split(split) => self.check_split(split),
-            Draft::Leaf(values) if values.len() != leaf_width => {
-                Err(NodeFault::LeafWidth { expected: leaf_width, found: values.len() })
-            }
-            Draft::Leaf(values) => {
-                let bad = draft.values[values.clone()].iter().find(|value| !value.is_finite());
-                bad.map_or(Ok(()), |&value| Err(NodeFault::LeafValue(value)))
-            }
+            Draft::Leaf(values) => check_leaf(&draft.values[values.clone()], leaf_width),
         }
     }
 
-    fn check_split(&mut self, &Split { feature, ref test, .. }: &Split) -> Result<(), NodeFault> {
+    #[inline]
+    pub(super) fn check_split(&mut self, split: &Split) -> Result<(), NodeFault> {
+        let &Split { feature, ref test, .. } = split;
         let n_features = match self.schema.width {
             Width::Exactly(n_features) => n_features,
             Width::AtLeast(_) => MAX_FEATURES,
@@ -232,7 +241,7 @@ impl EnsembleBuilder {
         mut rewrite: impl FnMut(&Split) -> Result<Split, E>,
     ) -> Result<Self, E> {
         let model = model.members();
-        let mut builder = Self { schema, used: BTreeMap::new(), ..Self::without_trees(model) };
+        let mut builder = Self { schema, used: FxHashMap::default(), ..Self::without_trees(model) };
         for tree in model.trees() {
             let outputs = Outputs::Run { first: tree.outputs.start, count: tree.outputs.len() };
             let mut draft = TreeBuilder::new(outputs);
@@ -274,8 +283,8 @@ impl EnsembleBuilder {
         trees: Arc<Vec<Tree>>,
         forest: Arc<OnceLock<Forest>>,
     ) -> Result<Ensemble, ModelError> {
-        if let (Width::AtLeast(least), Some((&last, _))) =
-            (&mut self.schema.width, self.used.last_key_value())
+        if let (Width::AtLeast(least), Some(&last)) =
+            (&mut self.schema.width, self.used.keys().max())
         {
             *least = (*least).max(last + 1);
         }
@@ -283,7 +292,7 @@ impl EnsembleBuilder {
         self.use_parts()?;
         self.check_outputs()?;
         let Self { schema, task, origin, offsets, used, .. } = self;
-        let columns = columns(&schema, &used);
+        let columns = columns(&schema, &used.into_iter().collect());
         Ok(Ensemble(Arc::new(Parts {
             columns,
             schema: Arc::new(schema),
@@ -329,8 +338,9 @@ impl EnsembleBuilder {
             }
         }
         let described = self.schema.features.range(n_features..).map(|(feature, _)| feature);
-        let tested = self.used.range(n_features + self.schema.combinations.len()..);
-        if let Some(&feature) = described.chain(tested.map(|(feature, _)| feature)).next() {
+        let n_testable = n_features + self.schema.combinations.len();
+        let tested = self.used.keys().filter(|&&feature| feature >= n_testable).min();
+        if let Some(&feature) = described.chain(tested).next() {
             return Err(ModelError::FeatureOutOfRange { feature, n_features });
         }
         for (&feature, description) in &self.schema.features {
@@ -446,8 +456,40 @@ fn check_name_count(
     }
 }
 
+#[inline]
+pub(super) fn check_cover(cover: Option<f64>) -> Result<(), NodeFault> {
+    match cover {
+        Some(cover) if !(0.0..=f64::MAX).contains(&cover) => Err(NodeFault::Cover(cover)),
+        _ => Ok(()),
+    }
+}
+
+#[inline]
+pub(super) fn check_leaf(values: &[f64], width: usize) -> Result<(), NodeFault> {
+    if values.len() != width {
+        return Err(NodeFault::LeafWidth { expected: width, found: values.len() });
+    }
+    match values.iter().find(|value| !value.is_finite()) {
+        Some(&value) => Err(NodeFault::LeafValue(value)),
+        None => Ok(()),
+    }
+}
+
+/// Makes room first, so that the item is written where it stays. `Vec::push` assembles a node on the
+/// stack and reads it back in wider pieces, a stall that costs more than all the checks.
+#[inline(always)]
+pub(super) fn push_in_place<T>(list: &mut Vec<T>, make: impl FnOnce() -> T) {
+    list.extend(std::iter::once_with(make));
+}
+
+/// Adds a copy of `split` with other children.
+#[inline(always)]
+pub(super) fn push_split(nodes: &mut Vec<Node>, split: &Split, children: [usize; 2]) {
+    push_in_place(nodes, || Node::Split(Split { children, ..split.clone() }));
+}
+
 /// Fills in the covers (NaN where absent) of inner nodes, or gives none if a leaf lacks one.
-fn complete_covers(nodes: &[Node], mut covers: Vec<f64>) -> Option<Vec<f64>> {
+pub(super) fn complete_covers(nodes: &[Node], mut covers: Vec<f64>) -> Option<Vec<f64>> {
     for (id, node) in nodes.iter().enumerate().rev() {
         if covers[id].is_nan() {
             covers[id] = match node {

@@ -9,6 +9,7 @@ pub(crate) mod link;
 mod members;
 pub(crate) mod ranking;
 mod row_offsets;
+mod symmetric;
 mod task;
 mod tree;
 pub(crate) mod unfold;
@@ -22,6 +23,7 @@ pub use category_set::CategorySet;
 pub use intervals::Intervals;
 pub use link::{Link, Trend};
 pub(crate) use link::{log_sum_exp, softplus};
+pub use symmetric::{SymmetricLevel, SymmetricTree};
 pub use task::{Task, Unit};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 

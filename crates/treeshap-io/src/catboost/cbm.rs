@@ -30,7 +30,7 @@ struct Reader {
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document> {
-    let mut reader = Reader { room: 4 * bytes.len() };
+    let mut reader = Reader { room: bytes.len().saturating_mul(4) };
     let mut rest = &bytes[MAGIC.len()..];
     let core = next_buffer(&mut rest).ok_or_else(|| damaged("core"))?;
     let trees = core.table(1).ok_or_else(|| damaged("trees"))?;
@@ -251,7 +251,7 @@ struct Forest {
 impl Forest {
     fn new(trees: Table<'_>, features: &FeaturesInfo) -> Option<Self> {
         let mut plain_splits = Vec::new();
-        let of_type = |name: &str| Split { split_type: name.into(), ..Split::default() };
+        let of_type = |name: &'static str| Split { split_type: name.into(), ..Split::default() };
         for feature in &features.float_features {
             let float_feature_index = Some(feature.feature_index);
             let split =

@@ -1,5 +1,6 @@
 //! The parts of CatBoost's JSON that decide its predictions. A `.cbm` file fills in the same.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::Deserialize;
@@ -185,7 +186,7 @@ pub(super) struct Node {
 
 #[derive(Debug, Clone, Default, Deserialize)]
 pub(super) struct Split {
-    pub split_type: String,
+    pub split_type: Cow<'static, str>,
     pub float_feature_index: Option<usize>,
     pub border: Option<Single>,
     pub cat_feature_index: Option<usize>,

@@ -29,7 +29,8 @@ impl<A: Number, B: Number> Number for (A, B) {
 
 /// All the whole numbers of one type in some bytes.
 pub(super) fn packed<T: Number>(bytes: &[u8]) -> impl Iterator<Item = T> {
-    bytes.chunks_exact(T::SIZE).filter_map(|bytes| T::read(bytes, 0))
+    // Unlike a filter, a map keeps the length known, so a list is filled without growing.
+    bytes.chunks_exact(T::SIZE).map(|bytes| T::read(bytes, 0).expect("a chunk holds one number"))
 }
 
 #[derive(Clone, Copy)]

@@ -55,12 +55,12 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
     let mut schema = schema(features, &columns)?;
     let (statistics, combinations) = Statistics::new(&document, &columns, schema.width.least())?;
     schema.combinations = combinations.into();
-    let mut converter = Converter::new(&columns, statistics, scale, n_outputs);
+    let mut converter = Converter::new(&columns, statistics, scale);
     let mut builder = EnsembleBuilder::new(schema, offsets);
     match (&document.oblivious_trees, &document.trees) {
         (Some(trees), None) => {
             for (index, tree) in trees.iter().enumerate().take(options.rounds.of(trees.len())?) {
-                builder.add_tree(&converter.oblivious(index, tree)?)?;
+                builder.add_symmetric_tree(&converter.oblivious(index, tree)?)?;
             }
         }
         (None, Some(trees)) => {
@@ -90,7 +90,11 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
 fn leaf_width(document: &Document) -> Option<usize> {
     if let Some(tree) = document.oblivious_trees.as_ref().and_then(|trees| trees.first()) {
         let depth = tree.splits.as_ref().map_or(0, Vec::len);
-        return Some(tree.leaf_values.len() >> depth.min(40)).filter(|&width| width > 0);
+        return tree
+            .leaf_values
+            .len()
+            .checked_shr(depth.try_into().ok()?)
+            .filter(|&width| width > 0);
     }
     let leftmost =
         std::iter::successors(document.trees.as_ref()?.first(), |node| node.left.as_deref())
@@ -123,7 +127,7 @@ fn schema(features: &FeaturesInfo, known: &Columns<'_>) -> Result<Schema> {
     }
     // One list holds the labels of all features, and each feature keeps a copy.
     let stored = features.cat_features_hash.as_deref().unwrap_or_default();
-    let affordable = stored.len() * known.categoricals.len() <= 1 << 22;
+    let affordable = stored.len().saturating_mul(known.categoricals.len()) <= 1 << 22;
     let labels: Vec<String> =
         stored.iter().filter(|_| affordable).map(|label| label.value.clone()).collect();
     for Categorical { column, hashes, has_statistics } in known.categoricals.values() {

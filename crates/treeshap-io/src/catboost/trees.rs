@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use treeshap_core::{Outputs, Side, Split, Test, TreeBuilder};
+use treeshap_core::{Outputs, Side, Split, SymmetricLevel, SymmetricTree, Test, TreeBuilder};
 
 use super::columns::{Categorical, Columns};
 use super::document::{self, NanTreatment, Node, ObliviousTree};
@@ -14,22 +14,16 @@ pub(super) struct Converter<'a> {
     columns: &'a Columns<'a>,
     statistics: Statistics<'a>,
     scale: f64,
-    n_outputs: usize,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(
-        columns: &'a Columns<'a>,
-        statistics: Statistics<'a>,
-        scale: f64,
-        n_outputs: usize,
-    ) -> Self {
-        Self { columns, statistics, scale, n_outputs }
+    pub fn new(columns: &'a Columns<'a>, statistics: Statistics<'a>, scale: f64) -> Self {
+        Self { columns, statistics, scale }
     }
 
     /// `children` are where the test fails and where it holds.
     fn split(&mut self, split: &document::Split, children: [usize; 2]) -> Result<Split, String> {
-        let converted = match split.split_type.as_str() {
+        let converted = match &*split.split_type {
             "FloatFeature" => self.float_split(split, children),
             "OneHotFeature" => self.one_hot_split(split, children),
             "OnlineCtr" => self.statistics.split(split.split_index, children)?,
@@ -61,34 +55,22 @@ impl<'a> Converter<'a> {
 
     /// The last split goes at the root. The other order predicts the same, but gives other
     /// path-dependent values than CatBoost's.
-    pub fn oblivious(&mut self, index: usize, tree: &ObliviousTree) -> Result<TreeBuilder> {
+    pub fn oblivious(&mut self, index: usize, tree: &ObliviousTree) -> Result<SymmetricTree> {
         let splits = tree.splits.as_deref().unwrap_or_default();
-        let n_leaves = 1_usize << splits.len().min(40);
-        let (n_values, n_weights) =
-            (tree.leaf_values.len(), tree.leaf_weights.as_ref().map_or(n_leaves, Vec::len));
-        if n_values != n_leaves * self.n_outputs || n_weights != n_leaves {
-            let cause = format!(
-                "it has {} splits, but {n_values} leaf values and {n_weights} weights",
-                splits.len()
-            );
-            return Err(Error::in_tree(index, cause));
+        let mut levels = Vec::with_capacity(splits.len());
+        for (depth, split) in splits.iter().rev().enumerate() {
+            let first_node = 2_usize.saturating_pow(depth as u32) - 1;
+            let split = self.split(split, [0, 1]);
+            let split = split.map_err(|cause| Error::in_node(index, first_node, cause))?;
+            levels.push(SymmetricLevel { right_first: split.children == [1, 0], split });
         }
-        let mut draft = TreeBuilder::new(Outputs::All);
-        draft.reserve(n_leaves);
-        for (level, split) in splits.iter().rev().enumerate() {
-            let nodes = (1 << level) - 1..(2 << level) - 1;
-            let sides = self.split(split, [0, 1]);
-            let sides = sides.map_err(|cause| Error::in_node(index, nodes.start, cause))?;
-            for node in nodes {
-                let children = sides.children.map(|side| 2 * node + 1 + side);
-                draft.split(Split { children, ..sides.clone() }, None);
-            }
-        }
-        for (leaf, values) in tree.leaf_values.chunks(self.n_outputs).enumerate() {
-            let cover = tree.leaf_weights.as_ref().map(|weights| weights[leaf].0);
-            draft.leaf(values.iter().map(|value| self.scale * value.0), cover);
-        }
-        Ok(draft)
+        let weights = tree.leaf_weights.as_ref();
+        Ok(SymmetricTree {
+            outputs: Outputs::All,
+            levels,
+            values: tree.leaf_values.iter().map(|value| self.scale * value.0).collect(),
+            covers: weights.map(|weights| weights.iter().map(|weight| weight.0).collect()),
+        })
     }
 
     pub fn non_symmetric(&mut self, index: usize, root: &Node) -> Result<TreeBuilder> {

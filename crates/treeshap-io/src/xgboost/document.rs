@@ -1,28 +1,31 @@
 //! The parts of an XGBoost 1.0 to 3.4 model that decide its predictions, in JSON or UBJSON.
 
+use std::borrow::Borrow;
+
 use serde::{Deserialize, Deserializer};
 
 use crate::encoding::{Flag, Single};
 
+/// `T` is the form in which it holds a tree.
 #[derive(Debug, Deserialize)]
-pub(crate) struct Document {
-    pub(super) learner: Option<Learner>,
+pub(crate) struct Document<T = Tree> {
+    pub(super) learner: Option<Learner<T>>,
     #[serde(default)]
     pub(super) version: Vec<u32>,
     /// In a memory snapshot the model sits beside its configuration.
     #[serde(rename = "Model")]
-    pub(super) snapshot: Option<Box<Document>>,
+    pub(super) snapshot: Option<Box<Self>>,
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Learner {
+pub(super) struct Learner<T> {
     #[serde(default)]
     pub attributes: Attributes,
     #[serde(default)]
     pub feature_names: Vec<String>,
     #[serde(default)]
     pub feature_types: Vec<String>,
-    pub gradient_booster: Booster,
+    pub gradient_booster: Booster<T>,
     pub learner_model_param: LearnerParam,
     pub objective: Objective,
 }
@@ -50,18 +53,18 @@ pub(super) struct Objective {
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Booster {
+pub(super) struct Booster<T> {
     pub name: String,
-    pub model: Option<Model>,
+    pub model: Option<Model<T>>,
     /// Up to 3.2, DART wraps an ordinary booster.
-    pub gbtree: Option<Box<Booster>>,
+    pub gbtree: Option<Box<Self>>,
     pub weight_drop: Option<Vec<Single>>,
 }
 
 #[derive(Debug, Deserialize)]
-pub(super) struct Model {
+pub(super) struct Model<T> {
     pub gbtree_model_param: Option<ModelParam>,
-    pub trees: Option<Vec<Tree>>,
+    pub trees: Option<Vec<T>>,
     #[serde(default)]
     pub tree_info: Vec<usize>,
     pub iteration_indptr: Option<Vec<usize>>,
@@ -90,9 +93,26 @@ pub(super) struct StoredLabels {
     pub values: Vec<i128>,
 }
 
+/// A tree as some encoding holds it.
+pub(crate) trait StoredTree {
+    fn has_vector_leaves(&self) -> bool;
+
+    fn arrays(&self) -> impl Borrow<Tree>;
+}
+
+impl StoredTree for Tree {
+    fn has_vector_leaves(&self) -> bool {
+        self.tree_param.size_leaf_vector.0 > 1
+    }
+
+    fn arrays(&self) -> impl Borrow<Tree> {
+        self
+    }
+}
+
 #[derive(Debug, Default, Deserialize)]
-pub(super) struct Tree {
-    pub tree_param: TreeParam,
+pub(crate) struct Tree {
+    pub(super) tree_param: TreeParam,
     pub left_children: Vec<i32>,
     pub right_children: Vec<i32>,
     pub split_indices: Vec<i64>,

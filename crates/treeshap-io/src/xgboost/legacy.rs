@@ -3,11 +3,13 @@
 //! It is the library's structs as they lie in memory, little-endian. The unused parts of each fixed
 //! block are not always zero, and before 1.1 there is no magic number.
 
+use std::borrow::Borrow;
+
 use treeshap_core::EnsembleBuilder;
 
 use super::document::{
     Attributes, Booster, Count, Document, Learner, LearnerParam, Model, ModelParam, Objective,
-    Tree, TreeParam,
+    StoredTree, Tree, TreeParam,
 };
 use super::objective::Version;
 use crate::encoding::{Flag, Single};
@@ -82,6 +84,59 @@ struct Header {
     version: Version,
 }
 
+/// A tree's part of the file. Unpacking one at a time keeps the arrays in the cache.
+struct PackedTree<'a> {
+    nodes: &'a [[Word; NODE_WORDS]],
+    statistics: &'a [[Word; STATISTICS_WORDS]],
+}
+
+impl StoredTree for PackedTree<'_> {
+    fn has_vector_leaves(&self) -> bool {
+        false
+    }
+
+    fn arrays(&self) -> impl Borrow<Tree> {
+        let nodes = || self.nodes.iter().map(Node::new);
+        let covers = self.statistics.iter().map(|&[_gain, cover, ..]| single(cover));
+        Tree {
+            tree_param: TreeParam {
+                num_nodes: Count(self.nodes.len()),
+                size_leaf_vector: Count(1),
+            },
+            left_children: nodes().map(|node| node.left).collect(),
+            right_children: nodes().map(|node| node.right).collect(),
+            split_indices: nodes().map(|node| node.feature.into()).collect(),
+            split_conditions: nodes().map(|node| node.condition).collect(),
+            default_left: nodes().map(|node| node.default_left).collect(),
+            sum_hessian: Some(covers.collect()),
+            ..Tree::default()
+        }
+    }
+}
+
+struct Node {
+    left: i32,
+    right: i32,
+    feature: u32,
+    default_left: Flag,
+    condition: Single,
+}
+
+impl Node {
+    fn new(&[_parent, left, right, feature, condition]: &[Word; NODE_WORDS]) -> Self {
+        let left = i32::from_le_bytes(left);
+        let feature = u32::from_le_bytes(feature);
+        Self {
+            left,
+            // In a leaf, training may leave a mark of its own where the right child would be.
+            right: if left == -1 { -1 } else { i32::from_le_bytes(right) },
+            feature: feature & !DEFAULT_LEFT,
+            default_left: Flag(feature & DEFAULT_LEFT != 0),
+            condition: single(condition),
+        }
+    }
+}
+
 /// What is wrong, for [`at`] to say where.
 type Cause = String;
 
@@ -152,7 +207,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A booster that has no trees is left unread, for the conversion to refuse by its name.
-    fn booster(&mut self, version: Version) -> Result<Booster> {
+    fn booster(&mut self, version: Version) -> Result<Booster<PackedTree<'a>>> {
         let name = self.text().map_err(at("the booster's name"))?;
         let mut booster = Booster { name, model: None, gbtree: None, weight_drop: None };
         if matches!(booster.name.as_str(), "gbtree" | "dart") {
@@ -165,7 +220,7 @@ impl<'a> Reader<'a> {
         Ok(booster)
     }
 
-    fn model(&mut self, version: Version) -> Result<Model> {
+    fn model(&mut self, version: Version) -> Result<Model<PackedTree<'a>>> {
         let [trees, parallel, ..] = self.block::<BOOSTER_WORDS>().map_err(at("the booster"))?;
         let params = ModelParam {
             num_trees: count(trees),
@@ -189,7 +244,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    fn tree(&mut self) -> Result<Tree, Cause> {
+    fn tree(&mut self) -> Result<PackedTree<'a>, Cause> {
         let [roots, nodes, _deleted, _depth, _features, leaf_width, ..] =
             self.block::<TREE_WORDS>()?;
         let n_roots = count(roots).0;
@@ -200,27 +255,10 @@ impl<'a> Reader<'a> {
         if leaf_width > 1 {
             return Err(format!("it has {leaf_width} values in a leaf, and should have one"));
         }
-        let num_nodes = count(nodes);
-        let nodes = self.blocks::<NODE_WORDS>(num_nodes.0 as u64)?;
-        let statistics = self.blocks::<STATISTICS_WORDS>(num_nodes.0 as u64)?;
-
-        let mut tree = Tree {
-            tree_param: TreeParam { num_nodes, size_leaf_vector: Count(1) },
-            sum_hessian: Some(statistics.iter().map(|&[_gain, cover, ..]| single(cover)).collect()),
-            ..Tree::default()
-        };
-        for &[_parent, left, right, feature, condition] in nodes {
-            let left = i32::from_le_bytes(left);
-            // In a leaf, training may leave a mark of its own where the right child would be.
-            let right = if left == -1 { -1 } else { i32::from_le_bytes(right) };
-            let feature = u32::from_le_bytes(feature);
-            tree.left_children.push(left);
-            tree.right_children.push(right);
-            tree.split_indices.push((feature & !DEFAULT_LEFT).into());
-            tree.default_left.push(Flag(feature & DEFAULT_LEFT != 0));
-            tree.split_conditions.push(single(condition));
-        }
-        Ok(tree)
+        let n_nodes = count(nodes).0 as u64;
+        let nodes = self.blocks(n_nodes)?;
+        let statistics = self.blocks(n_nodes)?;
+        Ok(PackedTree { nodes, statistics })
     }
 
     fn weights(&mut self) -> Result<Vec<Single>, Cause> {

@@ -6,16 +6,22 @@ pub(crate) mod legacy;
 mod objective;
 mod trees;
 
+use std::borrow::Borrow;
+
 use treeshap_core::{Categories, EnsembleBuilder, Origin, Precision, Schema, Unseen, Width};
 
-use self::document::{Attributes, Booster, Document, Learner, Model, Tree};
+pub(crate) use self::document::Document;
+use self::document::{Attributes, Booster, Learner, Model, StoredTree};
 use self::objective::Version;
 use self::trees::Strays;
 use crate::encoding::{Real, Single, json};
 use crate::error::excerpt;
 use crate::{Error, LoadOptions, Result, Rounds};
 
-pub(crate) fn build(mut document: Document, options: &LoadOptions) -> Result<EnsembleBuilder> {
+pub(crate) fn build(
+    mut document: Document<impl StoredTree>,
+    options: &LoadOptions,
+) -> Result<EnsembleBuilder> {
     if let Some(model) = document.snapshot.take() {
         document = *model;
     }
@@ -44,7 +50,13 @@ pub(crate) fn build(mut document: Document, options: &LoadOptions) -> Result<Ens
         forest.trees.iter().zip(&forest.model.tree_info).enumerate().take(n_trees)
     {
         let weight = forest.weights.get(index).map_or(1.0, |weight| weight.get());
-        builder.add_tree(&trees::convert(index, tree, output, weight, strays)?)?;
+        builder.add_tree(&trees::convert(
+            index,
+            tree.arrays().borrow(),
+            output,
+            weight,
+            strays,
+        )?)?;
     }
     builder.task = task;
     let version = format!("{major}.{minor}.{patch}");
@@ -53,15 +65,15 @@ pub(crate) fn build(mut document: Document, options: &LoadOptions) -> Result<Ens
     Ok(builder)
 }
 
-struct Forest<'a> {
-    model: &'a Model,
-    trees: &'a [Tree],
+struct Forest<'a, T> {
+    model: &'a Model<T>,
+    trees: &'a [T],
     /// DART's factor for each tree.
     weights: &'a [Single],
 }
 
-impl<'a> Forest<'a> {
-    fn new(booster: &'a Booster) -> Result<Self> {
+impl<'a, T: StoredTree> Forest<'a, T> {
+    fn new(booster: &'a Booster<T>) -> Result<Self> {
         if booster.name == "gblinear" {
             let way_out =
                 "a linear model explains itself: each value is weight times (input - mean)";
@@ -107,7 +119,7 @@ impl<'a> Forest<'a> {
     /// The number of trees after each round.
     fn round_ends(&self, n_outputs: usize) -> Result<Vec<usize>> {
         let (classes, n_trees) = (&self.model.tree_info, self.trees.len());
-        let has_vectors = self.trees.iter().any(|tree| tree.tree_param.size_leaf_vector.0 > 1);
+        let has_vectors = self.trees.iter().any(T::has_vector_leaves);
         if !has_vectors && classes.iter().max().is_some_and(|&last| last < n_outputs - 1) {
             return Err(Error::damaged(
                 "tree_info",
@@ -166,9 +178,9 @@ fn choose_rounds(
     Ok(available)
 }
 
-fn schema(
-    learner: &Learner,
-    model: &Model,
+fn schema<T>(
+    learner: &Learner<T>,
+    model: &Model<T>,
     version: Version,
     notices: &mut Vec<String>,
 ) -> Result<Schema> {

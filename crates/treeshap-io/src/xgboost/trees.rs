@@ -76,6 +76,7 @@ pub(super) fn convert(
     let mut vectors_left = vectors.len() / width;
 
     let mut draft = TreeBuilder::new(if width > 1 { Outputs::All } else { Outputs::One(output) });
+    draft.reserve(n_nodes.div_ceil(2));
     for node in 0..n_nodes {
         let cover = tree.sum_hessian.as_ref().map(|covers| covers[node].get());
         let (left, right) = (tree.left_children[node], tree.right_children[node]);
@@ -96,21 +97,23 @@ pub(super) fn convert(
         } else {
             let (feature, [left, right]) =
                 split_indices(index, node, tree.split_indices[node], [left.into(), right.into()])?;
-            let (test, swapped) = if tree.split_type.as_ref().is_some_and(|types| types[node].0) {
+            let mut add_split = |(test, swapped): (Test, bool)| {
+                let missing = Side::left_if(tree.default_left[node].0 != swapped);
+                let children = if swapped { [right, left] } else { [left, right] };
+                draft.split(Split { feature, test, missing, children }, cover);
+            };
+            if tree.split_type.as_ref().is_some_and(|types| types[node].0) {
                 let set = sets
                     .get(&node)
                     .ok_or_else(|| Error::in_node(index, node, "it has no category list"))?;
                 if strays == Strays::GoTheDefaultWay && !tree.default_left[node].0 {
-                    (Test::OneOf(others_within_words(index, set)?), false)
+                    add_split((Test::OneOf(others_within_words(index, set)?), false));
                 } else {
-                    (Test::OneOf(set.clone()), true)
+                    add_split((Test::OneOf(set.clone()), true));
                 }
             } else {
-                below(condition)
-            };
-            let missing = Side::left_if(tree.default_left[node].0 != swapped);
-            let children = if swapped { [right, left] } else { [left, right] };
-            draft.split(Split { feature, test, missing, children }, cover);
+                add_split(below(condition));
+            }
         }
     }
     Ok(draft)
