@@ -9,6 +9,7 @@ pub fn try_zeros<D: ndarray::Dimension>(
     let shape = shape.into_dimension();
     // Reserving touches no page, and the real allocation can then come zeroed from the system.
     if shape.size_checked().is_some_and(|len| Vec::<f64>::new().try_reserve_exact(len).is_ok()) {
+        #[cfg_attr(not(target_os = "linux"), expect(unused_mut))]
         let mut zeros = ndarray::Array::zeros(shape);
         #[cfg(target_os = "linux")]
         ask_for_huge_pages(zeros.as_slice_mut().unwrap_or_default());

@@ -27,9 +27,20 @@ impl SimdLevel {
             ("baseline", Some(Level::baseline())),
         ];
         #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
-        let levels =
-            [(if cfg!(target_arch = "aarch64") { "neon" } else { "baseline" }, Some(best))];
+        let levels = [(Self::name_of_only(best), Some(best))];
         levels.into_iter().filter_map(|(name, level)| Some(Self { name, level: level? })).collect()
+    }
+
+    /// Other processors have one level, which is settled when the program is built.
+    #[cfg(not(any(target_arch = "x86", target_arch = "x86_64")))]
+    fn name_of_only(level: Level) -> &'static str {
+        match level {
+            #[cfg(target_arch = "aarch64")]
+            Level::Neon(_) => "neon",
+            #[cfg(all(target_arch = "wasm32", target_feature = "simd128"))]
+            Level::WasmSimd128(_) => "simd128",
+            _ => "baseline",
+        }
     }
 
     /// How many `f64` one of its vectors holds.
@@ -61,4 +72,10 @@ impl fmt::Display for SimdLevel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name)
     }
+}
+
+#[cfg(all(test, target_arch = "aarch64"))]
+#[test]
+fn aarch64_runs_on_neon() {
+    assert_eq!(SimdLevel::default().to_string(), "neon");
 }

@@ -80,7 +80,8 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
 }
 
 fn schema(document: &Document<'_>, options: &LoadOptions) -> Result<Schema> {
-    let n_features = document.header.require("max_feature_idx")?.one::<u32>()? as usize + 1;
+    let last_feature = document.header.require("max_feature_idx")?.one::<u32>()? as usize;
+    let n_features = last_feature.saturating_add(1);
     let field = document.header.require("feature_names")?;
     let names: Vec<String> =
         field.value.split(' ').filter(|name| !name.is_empty()).map(String::from).collect();
