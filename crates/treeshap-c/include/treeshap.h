@@ -42,8 +42,7 @@ extern "C" {
 // Each pointer is NULL or valid.
 struct TreeshapExplainer *treeshap_open(const char *path, const char *choices, char **error);
 
-// As `treeshap_open`, from the contents of a file. They are not needed after the call. A pin
-// must not be gzipped.
+// As `treeshap_open`, from the contents of a file. They are not needed after the call.
 //
 // # Safety
 //

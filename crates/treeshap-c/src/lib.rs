@@ -57,8 +57,7 @@ pub unsafe extern "C" fn treeshap_open(
     unsafe { reporting(error, open) }
 }
 
-/// As `treeshap_open`, from the contents of a file. They are not needed after the call. A pin
-/// must not be gzipped.
+/// As `treeshap_open`, from the contents of a file. They are not needed after the call.
 ///
 /// # Safety
 ///

@@ -70,6 +70,7 @@ impl Model {
 
     /// The same from the contents of a file.
     pub fn from_bytes(bytes: &[u8], options: &LoadOptions) -> Result<Self> {
+        let bytes = &*treeshap_io::decompress(bytes)?;
         if !pin::is_pin(bytes) {
             let mut model = Self::from(options.from_bytes(bytes)?);
             model.may_place_labels &= options.label_columns.is_none() && options.labels.is_empty();

@@ -76,6 +76,11 @@ pub fn read(path: impl AsRef<Path>) -> Result<Vec<u8>> {
     Ok(encoding::gunzip(bytes.into())?.into_owned())
 }
 
+/// The same for contents that are already in memory.
+pub fn decompress(bytes: &[u8]) -> Result<std::borrow::Cow<'_, [u8]>> {
+    encoding::gunzip(bytes.into())
+}
+
 impl LoadOptions {
     /// Loads a model file.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Ensemble> {
@@ -84,7 +89,7 @@ impl LoadOptions {
 
     /// Loads a model from the contents of a file.
     pub fn from_bytes(&self, bytes: &[u8]) -> Result<Ensemble> {
-        let unpacked = encoding::gunzip(bytes.into())?;
+        let unpacked = decompress(bytes)?;
         let bytes = &*encoding::without_byte_order_mark(&unpacked);
         let format = detect::format(bytes)?;
         if self.base_margin.is_some()

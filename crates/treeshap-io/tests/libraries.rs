@@ -100,7 +100,17 @@ fn lightgbm_models_give_lightgbms_numbers() {
 
 #[test]
 fn catboost_models_give_catboosts_numbers() {
-    check("catboost", 11);
+    check("catboost", 13);
+}
+
+/// This file stands for what users have stored. It is never regenerated.
+#[test]
+fn a_stored_model_with_combinations_still_gives_catboosts_numbers() {
+    let model = treeshap_io::load(fixtures().join("formats/model-v3-combinations.json")).unwrap();
+    assert!(model.has_combinations());
+    let (expected, _) = cases("catboost-combinations.").remove(0);
+    let rows = encode(&model, &expected.rows);
+    expected.compare("raw", &model.predict_raw(rows.view()).unwrap(), &expected.raw);
 }
 
 #[test]

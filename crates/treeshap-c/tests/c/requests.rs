@@ -107,7 +107,7 @@ fn wrong_choices_and_questions_are_refused_by_their_key() {
         (r#"{"ask": "why"}"#, "expected one of `predict`"),
         (r#"{"ask": "predict", "top": 1}"#, "unknown field `top`"),
         (r#"{"ask": "explain", "top": 0}"#, "explain.top"),
-        (r#"{"ask": "reasons"}"#, "missing field `adverse`"),
+        (r#"{"ask": "reasons"}"#, "which way a prediction is bad"),
         (r#"{"ask": "reasons", "adverse": "high", "top": 0}"#, "at least 1"),
         (r#"{"ask": "reasons", "adverse": "high", "adverse": "low"}"#, "twice"),
         (r#"{"ask": "recourse", "cutoff": 0.3, "actions": [{"feature": 0, "mix": 1}]}"#, "[0].mix"),

@@ -81,6 +81,17 @@ fn a_stored_pin_of_version_2_opens_whole() {
 }
 
 #[test]
+fn a_gzipped_pin_opens_from_its_bytes() {
+    let pin = against_customers(json!({})).unwrap().pin(None).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.pin.gz");
+    Destination::new(Some(&path), &[]).unwrap().write_all(pin.bytes()).unwrap();
+    let packed = std::fs::read(path).unwrap();
+    assert!(packed.starts_with(&[0x1f, 0x8b]));
+    assert_eq!(open(&packed).unwrap().model().fingerprint(), Some(pin.fingerprint()));
+}
+
+#[test]
 fn a_stored_pin_of_version_4_opens_whole() {
     let stored = std::fs::read(fixtures().join("formats/pin-v4.json")).unwrap();
     let explainer = open(&stored).unwrap();
