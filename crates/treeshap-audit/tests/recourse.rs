@@ -58,6 +58,29 @@ fn a_model_that_is_not_monotone_gives_the_nearest_flip_and_its_range() {
 }
 
 #[test]
+fn a_bound_that_rounds_onto_a_threshold_is_itself_the_answer() {
+    // As singles, 0.3 is a little more than that, and 0.7 a little less.
+    for (threshold, from, bound) in
+        [(f64::from(0.3_f32).next_down(), 0.0, 0.3), (0.7_f32.into(), 1.0, 0.7)]
+    {
+        let mut tree = TreeBuilder::new(Outputs::One(0));
+        tree.split(Split::at_most(0, threshold, [1, 2]), None);
+        tree.leaf([0.0], None);
+        tree.leaf([1.0], None);
+        let mut single = EnsembleBuilder::from_model(&single_tree(1, &tree));
+        single.schema.rules.precision = Precision::F32;
+        let action = Action {
+            min: Some(f64::min(bound, from)),
+            max: Some(f64::max(bound, from)),
+            ..Action::free(Input(0))
+        };
+        let search = recourse(&single.build().unwrap(), 0.5, &[action]).unwrap();
+        let flip = search.find(array![[from]].view()).unwrap().remove(0).remove(0);
+        assert_eq!((flip.to, flip.range), (bound, Some([bound; 2])));
+    }
+}
+
+#[test]
 fn every_answer_is_the_best_of_all_allowed_values() {
     let allowed: Vec<f64> = (-12..=12).map(|quarters| f64::from(quarters) / 4.0).collect();
     let mut n_flips = 0;

@@ -77,7 +77,7 @@ impl<'a> Line<'a> {
             return Ok(flip);
         }
         let at = self.stops.partition_point(|stop| self.shown(stop.range[1]) < to);
-        let lowest = self.stops[..=at].iter().rev().take_while(flips).last();
+        let lowest = self.stops.iter().take(at + 1).rev().take_while(flips).last();
         let highest = self.stops[at..].iter().take_while(flips).last();
         let low = lowest.map_or(to, |stop| self.shown(stop.range[0]));
         let high = highest.map_or(to, |stop| self.shown(stop.range[1]));

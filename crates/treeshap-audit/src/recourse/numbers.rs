@@ -20,7 +20,9 @@ pub(super) fn shown(model: &Ensemble, lever: &Lever, value: f64) -> f64 {
         return value;
     }
     let short = (value as f32).to_string().parse().ok();
-    short.filter(|&short| Precision::F32.round(short) == value).unwrap_or(value)
+    let allowed = min.unwrap_or(f64::NEG_INFINITY)..=max.unwrap_or(f64::INFINITY);
+    let is_alike = |short: &f64| Precision::F32.round(*short) == value && allowed.contains(short);
+    short.filter(is_alike).unwrap_or(value)
 }
 
 /// Where the prediction may change: the greatest value of each stretch but the last, in order.
@@ -59,7 +61,7 @@ pub(super) fn cells(
         };
         // A bound may be a little outside the stretch, and still round into it.
         let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { edge + 0.0 };
-        let mut range = [end(low, least), end(high, greatest)];
+        let mut range = [end(low, least).min(greatest), end(high, greatest).max(least)];
         if let Some(step) = action.step {
             range = [
                 multiples_near(range[0], step).find(|&x| is_inside(x))?,
