@@ -184,8 +184,10 @@ impl Legend {
     }
 
     /// All of a player's inputs.
-    pub(crate) fn inputs_of(&self, player: Player) -> Vec<Input> {
-        self.members.as_ref().map_or(vec![Input(player.0)], |members| members[player.0].clone())
+    pub(crate) fn inputs_of(&self, player: Player) -> impl Iterator<Item = Input> + Clone {
+        let members = self.members.as_ref().map(|members| &members[player.0][..]);
+        let alone = members.is_none().then_some(Input(player.0));
+        members.unwrap_or_default().iter().copied().chain(alone)
     }
 
     /// The name of each group, with those of its inputs.

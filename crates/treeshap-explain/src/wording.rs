@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use treeshap_core::{Categories, Input, Player, Schema, Unseen, number_label};
+use treeshap_core::{Categories, Input, Player, Schema, Unseen};
 
 use crate::words::some_names;
 use crate::{Error, Legend, Result, Scope, Spec};
@@ -146,13 +146,13 @@ impl Code {
     pub(crate) fn words(&self, scope: &Scope, row: usize, player: Player) -> Words<'_> {
         let Scope { legend, cases, .. } = scope;
         let inputs = legend.inputs_of(player);
-        let missing: Vec<Input> =
-            inputs.iter().copied().filter(|&input| cases.is_missing(row, input)).collect();
-        let case = match (&inputs[..], missing.len()) {
-            (&[input], 0) => self.case_of_value(scope, row, input),
-            (_, 0) => None,
-            (_, n_missing) if n_missing == inputs.len() => self.missing.as_ref(),
-            _ => self.partly_missing.as_ref(),
+        let missing: Vec<Input> = inputs.clone().filter(|&it| cases.is_missing(row, it)).collect();
+        let case = if missing.is_empty() {
+            legend.input_of(player).and_then(|input| self.case_of_value(scope, row, input))
+        } else if missing.len() == inputs.count() {
+            self.missing.as_ref()
+        } else {
+            self.partly_missing.as_ref()
         };
         let text = match (case.and_then(|case| case.text.as_deref()), &self.text) {
             (Some(text), _) => Some(text.into()),
@@ -169,11 +169,10 @@ impl Code {
             return self.categories.get(label);
         }
         // A limit of 0.1 must mean the same for a table of single floats.
-        let round = |number: f64| scope.cases.schema().precision(input).round(number);
-        let is_value = |key: &String| key.parse().is_ok_and(|number| round(number) == round(value));
-        let category = self.categories.get(&number_label(value));
-        let category =
-            category.or_else(|| Some(self.categories.iter().find(|it| is_value(it.0))?.1));
+        let precision = scope.cases.schema().precision(input);
+        let round = |number: f64| precision.round(number);
+        let is_value = |key: &str| key.parse().is_ok_and(|number| round(number) == round(value));
+        let category = self.categories.iter().find(|(key, _)| is_value(key)).map(|(_, case)| case);
         let low = self.low.as_ref().filter(|case| Some(round(value)) < case.below.map(round));
         let high = self.high.as_ref().filter(|case| Some(round(value)) > case.above.map(round));
         category.or(low).or(high)
@@ -190,7 +189,7 @@ fn say_what_is_missing(scope: &Scope, player: Player, missing: &[Input]) -> Stri
     let state = if may_be_unseen { "missing or not recognised" } else { "missing" };
     let name = legend.name(player);
     match missing {
-        _ if missing.len() == legend.inputs_of(player).len() => format!("{name} is {state}"),
+        _ if missing.len() == legend.inputs_of(player).count() => format!("{name} is {state}"),
         [input] => format!("{name}, in which {} is {state}", legend.inputs[input.0]),
         _ => format!("{name}, in which {} values are {state}", missing.len()),
     }

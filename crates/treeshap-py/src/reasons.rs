@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 use numpy::ndarray::Array2;
 use numpy::{IntoPyArray, PyArray2};
@@ -60,11 +61,13 @@ impl<'py> Reasons<'py> {
                     InputValue::Label(text) => label = Some(text),
                 }
                 let own = (reason.code.map(Cow::from), reason.text, label);
-                if !places.contains_key(&own) {
-                    places.insert(own.clone(), words.len());
-                    words.push(own.clone().into_pyobject(py)?.into_any());
-                }
-                worded[at] = places[&own];
+                worded[at] = match places.entry(own) {
+                    Entry::Occupied(known) => *known.get(),
+                    Entry::Vacant(new) => {
+                        words.push(new.key().clone().into_pyobject(py)?.into_any());
+                        *new.insert(words.len() - 1)
+                    }
+                };
             }
             if let names @ [_, ..] = &found.withheld(kept)[..] {
                 withheld.insert(row, names.iter().map(|&name| name.into()).collect());

@@ -88,10 +88,16 @@ fn multiples_near(value: f64, step: f64) -> impl DoubleEndedIterator<Item = f64>
             return value;
         }
         let multiple = ((value / step).round() + offset) * step + 0.0;
-        if multiple.fract() == 0.0 {
-            multiple
-        } else {
-            format!("{multiple:.14e}").parse().unwrap_or(multiple)
-        }
+        if multiple.fract() == 0.0 { multiple } else { to_15_digits(multiple) }
     })
+}
+
+fn to_15_digits(number: f64) -> f64 {
+    let n_decimals = 14_i32.saturating_sub(number.abs().log10().floor() as i32);
+    if !(0..=22).contains(&n_decimals) {
+        return format!("{number:.14e}").parse().unwrap_or(number);
+    }
+    // Both are whole numbers that a double holds, so the division rounds as reading the decimal would.
+    let scale = 10_u128.pow(n_decimals as u32) as f64;
+    (number * scale).round() / scale
 }

@@ -219,19 +219,17 @@ impl<'a> Reason<'a> {
     ) -> Self {
         let Scope { legend, cases, .. } = scope;
         let input_value = |input| InputValue::of(cases, input, cases.value(row, input));
-        let input = match &legend.inputs_of(player)[..] {
-            &[input] => input_value(input),
-            inputs if inputs.len() > MOST_INPUTS_SPELT => InputValue::Number(f64::NAN),
-            inputs => {
-                let spell = |&input: &Input| {
-                    format!(
-                        "{} = {}",
-                        legend.inputs[input.0],
-                        input_value(input).spell(cases, input)
-                    )
-                };
-                InputValue::Label(inputs.iter().map(spell).collect::<Vec<_>>().join(", "))
+        let spell = |input: Input| {
+            format!("{} = {}", legend.inputs[input.0], input_value(input).spell(cases, input))
+        };
+        let input = match legend.input_of(player) {
+            Some(input) => input_value(input),
+            None if legend.inputs_of(player).count() > MOST_INPUTS_SPELT => {
+                InputValue::Number(f64::NAN)
             }
+            None => InputValue::Label(
+                legend.inputs_of(player).map(spell).collect::<Vec<_>>().join(", "),
+            ),
         };
         let words =
             codes.get(&player).map(|code| code.words(scope, row, player)).unwrap_or_default();
