@@ -93,7 +93,9 @@ impl Ranker<'_> {
 
     /// The players that are never cited, and would otherwise be among one row's top.
     pub fn withheld(&self, explanation: &Explanation, row: usize) -> Vec<Player> {
-        if self.never.is_empty() {
+        let force =
+            |player: &Player| self.ranking.force(explanation.values[[row, player.0, self.output]]);
+        if self.never.iter().all(|player| force(player) <= 0.0) {
             return Vec::new();
         }
         let mut players = Ranker { never: &BTreeSet::new(), ..*self }.players(explanation, row);

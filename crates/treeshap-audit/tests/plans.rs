@@ -192,24 +192,24 @@ fn random_case(rng: &mut Rng) -> Case {
             is_category: true,
         });
     }
-    for feature in 1..rng.usize(3..=5) {
+    for (feature, &from) in row[..rng.usize(3..=5)].iter().enumerate().skip(1) {
         let step = [0.5, 0.75, 1.0][rng.usize(..3)];
         let min = -2.6 * rng.f64() - 0.1;
         let max = 2.6 * rng.f64() + 0.1;
         let direction = [Direction::Up, Direction::Down].get(rng.usize(..6)).copied();
         let is_allowed = |value: &f64| match direction {
             _ if !(min..=max).contains(value) => false,
-            Some(Direction::Up) if *value < row[feature] => false,
-            Some(Direction::Down) if *value > row[feature] => false,
+            Some(Direction::Up) if *value < from => false,
+            Some(Direction::Down) if *value > from => false,
             _ => true,
         };
         choices.push(Choice {
             action: Action {
-                input: Input(feature),
                 min: Some(min),
                 max: Some(max),
                 step: Some(step),
                 direction: direction.unwrap_or_default(),
+                ..Action::free(Input(feature))
             },
             cost: random_cost(rng, are_ties_likely),
             allowed: (-6..=6).map(|n| f64::from(n) * step).filter(is_allowed).collect(),

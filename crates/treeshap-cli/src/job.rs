@@ -57,7 +57,15 @@ impl Rows {
             self
         };
         let shows_progress = !sink.is_terminal();
-        rows.run(shows_progress, find, |finding| sink.write(&finding, || text(&finding)))
+        let mut has_given_notices = false;
+        rows.run(shows_progress, find, |finding| {
+            // Those of later chunks would say much the same.
+            if !has_given_notices {
+                notices(finding.notices());
+                has_given_notices = !finding.notices().is_empty();
+            }
+            sink.write(&finding, || text(&finding))
+        })
     }
 
     /// Passes each chunk to `take`.

@@ -1,10 +1,11 @@
 //! What a reason is called. A notice is a statement of fact, so the words depend on the row's value.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use treeshap_core::{Categories, Input, Player, Schema, Unseen};
+use treeshap_core::{Categories, Input, Player, Precision, Schema, Unseen};
 
 use crate::words::some_names;
 use crate::{Error, Legend, Result, Scope, Spec};
@@ -13,7 +14,7 @@ use crate::{Error, Legend, Result, Scope, Spec};
 ///
 /// What a case leaves out comes from `code` and `text`, except that a missing value never gets `text`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"an object such as {"code": "R01", "text": "..."}"#)]
 pub struct Code {
     /// A short identifier.
     pub code: Option<String>,
@@ -38,7 +39,7 @@ pub struct Code {
 
 /// Other wording, for some of a feature's values.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = r#"an object such as {"text": "..."}"#)]
 pub struct Case {
     /// In place of the feature's own code.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,9 +114,7 @@ impl Code {
             // The model does not list these labels, or not yet.
             Some(Categories::Hashes { .. }) => Ok(()),
             _ if !schema.unplaced_labels.is_empty() => Ok(()),
-            _ => keys.find(|key| !key.parse().is_ok_and(f64::is_finite)).map_or(Ok(()), |key| {
-                Err(format!("its values are numbers, so none is the category {key:?}"))
-            }),
+            _ => check_numerals(keys),
         }
     }
 
@@ -146,9 +145,13 @@ impl Code {
     pub(crate) fn words(&self, scope: &Scope, row: usize, player: Player) -> Words<'_> {
         let Scope { legend, cases, .. } = scope;
         let inputs = legend.inputs_of(player);
-        let missing: Vec<Input> = inputs.clone().filter(|&it| cases.is_missing(row, it)).collect();
+        let own_case = legend.input_of(player).and_then(|it| self.category_of(scope, row, it));
+        let mut missing = Vec::new();
+        if own_case.is_none() {
+            missing.extend(inputs.clone().filter(|&input| cases.is_missing(row, input)));
+        }
         let case = if missing.is_empty() {
-            legend.input_of(player).and_then(|input| self.case_of_value(scope, row, input))
+            own_case.or_else(|| self.side_of(scope, row, legend.input_of(player)?))
         } else if missing.len() == inputs.count() {
             self.missing.as_ref()
         } else {
@@ -163,20 +166,48 @@ impl Code {
         Words { code: case.and_then(|case| case.code.as_deref()).or(self.code.as_deref()), text }
     }
 
-    fn case_of_value(&self, scope: &Scope, row: usize, input: Input) -> Option<&Case> {
+    fn category_of(&self, scope: &Scope, row: usize, input: Input) -> Option<&Case> {
+        if self.categories.is_empty() {
+            return None;
+        }
         let value = scope.cases.value(row, input);
         if let Some(label) = scope.cases.label(input, value) {
             return self.categories.get(label);
         }
-        // A limit of 0.1 must mean the same for a table of single floats.
-        let precision = scope.cases.schema().precision(input);
-        let round = |number: f64| precision.round(number);
-        let is_value = |key: &str| key.parse().is_ok_and(|number| round(number) == round(value));
-        let category = self.categories.iter().find(|(key, _)| is_value(key)).map(|(_, case)| case);
-        let low = self.low.as_ref().filter(|case| Some(round(value)) < case.below.map(round));
-        let high = self.high.as_ref().filter(|case| Some(round(value)) > case.above.map(round));
-        category.or(low).or(high)
+        let is_value = |key: &str| {
+            key.parse().is_ok_and(|key| compare(scope, input, value, key) == Some(Ordering::Equal))
+        };
+        self.categories.iter().find(|(key, _)| is_value(key)).map(|(_, case)| case)
     }
+
+    /// `low` or `high`, if the value is either.
+    fn side_of(&self, scope: &Scope, row: usize, input: Input) -> Option<&Case> {
+        let beside = |limit| compare(scope, input, scope.cases.value(row, input), limit);
+        let low = self.low.as_ref().filter(|it| it.below.and_then(beside) == Some(Ordering::Less));
+        let high =
+            self.high.as_ref().filter(|it| it.above.and_then(beside) == Some(Ordering::Greater));
+        low.or(high)
+    }
+}
+
+fn check_numerals<'a>(keys: impl Iterator<Item = &'a String>) -> Result<(), String> {
+    let mut numbers = Vec::new();
+    for key in keys {
+        let Some(number) = key.parse().ok().filter(|number: &f64| number.is_finite()) else {
+            return Err(format!("its values are numbers, so none is the category {key:?}"));
+        };
+        if numbers.contains(&number) {
+            return Err(format!("it has two categories for the number {number}"));
+        }
+        numbers.push(number);
+    }
+    Ok(())
+}
+
+/// A row's value against a written number. In a table of single floats, 0.1 must equal 0.1.
+fn compare(scope: &Scope, input: Input, value: f64, written: f64) -> Option<Ordering> {
+    let is_single = scope.cases.carried.singles.contains(&input);
+    value.partial_cmp(&if is_single { Precision::F32.round(written) } else { written })
 }
 
 /// Such as `income is missing`, or for part of a group `income, in which bonus is missing`.
@@ -186,7 +217,13 @@ fn say_what_is_missing(scope: &Scope, player: Player, missing: &[Input]) -> Stri
         let categories = &cases.schema().feature(input.0).categories;
         matches!(categories, Some(Categories::Labels { unseen: Unseen::Missing, .. }))
     });
-    let state = if may_be_unseen { "missing or not recognised" } else { "missing" };
+    let may_be_zero = cases.carried.lost_zeros
+        || missing.iter().any(|&input| cases.schema().reads_zero_as_missing(input));
+    let state = match (may_be_unseen, may_be_zero) {
+        (true, _) => "missing or not recognised",
+        (_, true) => "zero or missing",
+        _ => "missing",
+    };
     let name = legend.name(player);
     match missing {
         _ if missing.len() == legend.inputs_of(player).count() => format!("{name} is {state}"),

@@ -8,7 +8,7 @@ use numpy::{IntoPyArray, PyArray3, PyArray4, PyReadonlyArray2};
 use pyo3::prelude::*;
 use treeshap_explain::{
     Bootstrap, Comparison, CounterfactualOptions, Decision, Destination, Explainer, Player,
-    ReasonOptions, Report, ReportOptions, Result,
+    ReasonOptions, Records, Report, ReportOptions, Result,
 };
 
 use crate::cases::Cases;
@@ -67,8 +67,8 @@ struct Contents {
 
 /// Interaction values: a matrix for each row and output.
 type Matrices<'py> = Bound<'py, PyArray4<f64>>;
-/// Each row's first answer and further plans, by its position.
-type Answers = HashMap<usize, Vec<Counterfactual>>;
+/// A list for each of some rows, by its position.
+type ByRow<T> = HashMap<usize, Vec<T>>;
 /// The fields of Python's `Event`.
 type Event = (Option<f64>, String, Option<f64>, Vec<f64>);
 /// The mean base values, each player's name, two means and mean distance, and the shares of rows
@@ -226,24 +226,29 @@ impl Question {
         Ok((shift.base_values(), players.collect(), shift.share_changed(), shift.share_replaced()))
     }
 
-    /// The flips of each row that the decision is about, by its position.
+    /// Notices, and the flips of each row that the decision is about, by its position.
     fn recourse(
         &self,
         py: Python<'_>,
         cutoff: Option<f64>,
         side: Option<&str>,
         allowed: Vec<Action>,
-    ) -> PyResult<HashMap<usize, Vec<Flip>>> {
+    ) -> PyResult<(Vec<String>, ByRow<Flip>)> {
         let decision = Decision { cutoff, adverse: adverse(side)? };
         let allowed = actions(allowed)?;
         let found =
             self.ask(py, |explainer, cases| explainer.recourse(cases, decision, &allowed))?;
         let rows = kept_rows(&found.rows.scope).into_iter();
-        Ok(rows.zip(found.flips.into_iter().map(flips)).collect())
+        let notices = found.notices().to_vec();
+        Ok((notices, rows.zip(found.flips.into_iter().map(flips)).collect()))
     }
 
-    /// Every row's response, and the answers of each row that the decision is about, by its position.
-    fn counterfactual(&self, py: Python<'_>, wanted: WantedPlans) -> PyResult<(Vec<f64>, Answers)> {
+    /// Likewise the answers, after every row's response.
+    fn counterfactual(
+        &self,
+        py: Python<'_>,
+        wanted: WantedPlans,
+    ) -> PyResult<(Vec<String>, Vec<f64>, ByRow<Counterfactual>)> {
         let WantedPlans { cutoff, most_changes, plans, seconds, .. } = wanted;
         let options = CounterfactualOptions {
             adverse: adverse(wanted.adverse.as_deref())?,
@@ -256,10 +261,11 @@ impl Question {
         self.ask(py, |explainer, cases| {
             let found = explainer.counterfactual(&cases, &options)?;
             let responses = explainer.predict(cases)?.responses;
+            let notices = found.notices().to_vec();
             let scope = &found.rows.scope;
             let convert = |answers: Vec<_>| answers.into_iter().map(Counterfactual::from).collect();
             let answers = kept_rows(scope).into_iter().zip(found.answers.into_iter().map(convert));
-            Ok((responses.column(scope.output()?).to_vec(), answers.collect()))
+            Ok((notices, responses.column(scope.output()?).to_vec(), answers.collect()))
         })
     }
 

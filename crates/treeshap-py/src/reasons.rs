@@ -1,12 +1,12 @@
 //! Reasons as arrays, with a place for every row that was given.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2};
+use numpy::{IntoPyArray, PyArray1, PyArray2};
 use pyo3::prelude::*;
+use rustc_hash::FxHashMap;
 use treeshap_explain::InputValue;
 
 use crate::changes::kept_rows;
@@ -24,7 +24,8 @@ pub struct Reasons<'py> {
     explained: String,
     rows: Vec<usize>,
     same_order: Option<Vec<f64>>,
-    _withheld: HashMap<usize, Vec<String>>,
+    /// A row and a player in turn.
+    _withheld: Bound<'py, PyArray1<usize>>,
     _cited: Option<Matrix<'py>>,
     _numbers: Matrix<'py>,
     /// Positions in `_words`.
@@ -45,9 +46,9 @@ impl<'py> Reasons<'py> {
         let mut cited = values.clone();
         let mut worded = Array2::zeros(shape);
         let mut words = Vec::new();
-        let mut places: HashMap<Words<'_>, usize> = HashMap::new();
+        let mut places: FxHashMap<Words<'_>, usize> = FxHashMap::default();
         let mut same_order = vec![f64::NAN; n_rows];
-        let mut withheld = HashMap::new();
+        let mut withheld = Vec::new();
         let rows = kept_rows(&found.scope);
         for (kept, &row) in rows.iter().enumerate() {
             for (rank, reason) in found.of(kept).into_iter().enumerate() {
@@ -69,9 +70,7 @@ impl<'py> Reasons<'py> {
                     }
                 };
             }
-            if let names @ [_, ..] = &found.withheld(kept)[..] {
-                withheld.insert(row, names.iter().map(|&name| name.into()).collect());
-            }
+            withheld.extend(found.withheld_players(kept).iter().flat_map(|player| [row, player.0]));
             if let Some(stability) = found.stability() {
                 same_order[row] = stability[kept].same_order;
             }
@@ -84,7 +83,7 @@ impl<'py> Reasons<'py> {
             explained: found.scope.explained(),
             rows,
             same_order: was_resampled.then_some(same_order),
-            _withheld: withheld,
+            _withheld: withheld.into_pyarray(py),
             _cited: was_resampled.then(|| cited.into_pyarray(py)),
             _numbers: numbers.into_pyarray(py),
             _worded: worded.into_pyarray(py),

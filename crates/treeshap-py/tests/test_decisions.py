@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import xgboost as xgb
 from helpers import CREDIT, classes, table
+from scipy.sparse import csr_matrix
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import IsolationForest, RandomForestClassifier
@@ -100,6 +101,68 @@ def test_a_forests_vote_that_is_exactly_the_cutoff_is_on_the_high_side(n_trees, 
     for at, answer in enumerate(explainer.counterfactual(rows[:12], cutoff, list(x), output=1)):
         share = model.predict_proba(rows[at : at + 1].assign(**answer.changes))[0, 1]
         assert (share >= cutoff) != (shares[at] >= cutoff)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_plan_for_single_floats_flips_in_either_type(dtype):
+    x, y = table()
+    x = x.astype("float32")
+    model = lgb.LGBMClassifier(n_estimators=20, verbose=-1).fit(x, classes(y, 2))
+    rows = x[:30].astype(dtype)
+    for at, answer in enumerate(TreeExplainer(model, x).counterfactual(x[:30], 0.4, list(x))):
+        changed = rows[at : at + 1].assign(**answer.changes).astype(dtype)
+        assert model.predict_proba(changed)[0, 1] == pytest.approx(answer.response, abs=1e-12)
+
+
+@pytest.mark.parametrize("is_sparse", [False, True])
+def test_zero_is_an_ordinary_value_where_it_counts_as_missing(is_sparse):
+    late = np.tile(np.arange(5.0), 50)[:, None]
+    rows = csr_matrix(late) if is_sparse else late
+
+    def explainer(is_bad):
+        model = xgb.XGBClassifier(n_estimators=10, missing=np.nan if is_sparse else 0)
+        return TreeExplainer(model.fit(rows, is_bad[:, 0]), codes={"f0": {"text": "Late"}})
+
+    action = Action(0, min=0, step=1, cost=1)
+    assert explainer(late > 0).counterfactual(rows[2:3], 0.5, action)[0].changes == {"f0": 0}
+    good_in_between = explainer(np.isin(late, [0, 3, 4]))
+    assert good_in_between.recourse(rows[3:4], 0.5, action)[0][0].range == (1, 2)
+    assert good_in_between.counterfactual(rows[:1], 0.5, action)[0].changes == {"f0": 1}
+    assert good_in_between.reasons(rows[:1], adverse="high")[0][0].text == "f0 is zero or missing"
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: make_pipeline(SimpleImputer(missing_values=-9, add_indicator=True), booster()),
+        lambda: make_pipeline(
+            make_column_transformer((StandardScaler(), ["b"]), remainder="passthrough"),
+            booster().set_params(missing=-9),
+        ),
+        lambda: booster().set_params(missing=-9),
+    ],
+)
+def test_a_marker_is_worded_as_missing_and_never_offered(make):
+    x, _ = table()
+    is_bad = x.a > 0.5
+    is_blank = np.arange(len(x)) % 4 == 0
+    x = x.assign(a=x.a.mask(is_blank, -9))
+    explainer = TreeExplainer(make().fit(x, is_bad | is_blank), x, codes={"a": {"text": "High"}})
+    assert explainer.reasons(x[:1], adverse="high")[0][0].text == "a is missing"
+    good = x[~is_bad & ~is_blank][:1]
+    assert explainer.recourse(good, 0.5, Action("a", max=-8, step=1)) == [[]]
+    assert explainer.counterfactual(x[:1], 0.5, "a")[0].cost == 1
+
+
+def test_catboosts_one_hot_labels_are_named_by_the_rows_that_show_them():
+    x, _ = table()
+    x["d"] = np.where(x.d > 0, "yes", "no")
+    model = MODELS["catboost"][1]().fit(x, (x.d == "yes").astype(int))
+    rows = x.groupby("d").head(1).sort_values("d")
+    found = TreeExplainer(model, x).counterfactual(rows, 0.5, "d")
+    assert [answer.changes for answer in found] == [{"d": "yes"}, {"d": "no"}]
+    with pytest.warns(UserWarning, match='only among "no"'):
+        TreeExplainer(model).counterfactual(rows[:1], 0.5, "d")
 
 
 def test_further_plans_and_rows_on_the_favourable_side():

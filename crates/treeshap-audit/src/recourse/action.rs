@@ -1,6 +1,6 @@
 //! What may be changed, and how.
 
-use treeshap_core::{Ensemble, Input};
+use treeshap_core::{Ensemble, Input, Precision};
 
 use super::categories;
 use crate::{Error, Result};
@@ -30,12 +30,21 @@ pub struct Action {
     pub step: Option<f64>,
     /// The way that it may move.
     pub direction: Direction,
+    /// The precision of the table that a new number will be put into.
+    pub precision: Precision,
 }
 
 impl Action {
     /// A feature that can take any value.
     pub fn free(input: Input) -> Self {
-        Self { input, min: None, max: None, step: None, direction: Direction::Either }
+        Self {
+            input,
+            min: None,
+            max: None,
+            step: None,
+            direction: Direction::Either,
+            precision: Precision::F64,
+        }
     }
 
     /// Whether its feature's values are categories, between which there is no distance.
@@ -49,7 +58,9 @@ impl Action {
         let mut bounds = [self.min, self.max].into_iter().flatten();
         Some(if self.input.0 >= width.least() && !width.admits(self.input.0.saturating_add(1)) {
             "the model has no such feature"
-        } else if categories.is_some() && *self != Self::free(self.input) {
+        } else if categories.is_some()
+            && *self != (Self { precision: self.precision, ..Self::free(self.input) })
+        {
             "a category takes no bounds, step or direction"
         } else if categories.is_some_and(<[_]>::is_empty) {
             "the model stores only hashes of its labels, so none can be named without rows that show them"

@@ -43,6 +43,7 @@ pub(super) struct Axis<'a> {
     pub prepared: Vec<f64>,
     /// How many cells, from the first, are numbers in increasing order.
     n_ordered: usize,
+    is_measured: bool,
 }
 
 impl<'a> Axis<'a> {
@@ -61,18 +62,21 @@ impl<'a> Axis<'a> {
     }
 
     fn new(model: &Ensemble, lever: &'a Lever, from: f64, thresholds: Vec<f64>) -> Self {
+        let is_number = lever.categories.is_none();
+        let is_marker = model.schema().is_marker(lever.action.input, from);
+        let start = if is_marker { f64::NAN } else { from };
         let mut cells = match &lever.categories {
             Some(categories) => categories.iter().copied().map(Cell::only).collect(),
-            None => numbers::cells(model, thresholds, from, &lever.action),
+            None => numbers::cells(model, thresholds, start, &lever.action),
         };
-        let own = cells.partition_point(|cell| lever.categories.is_none() && cell.value < from);
+        let own = cells.partition_point(|cell| is_number && cell.value < from);
         cells.insert(own, Cell::only(from));
 
         let mut prepared: Vec<f64> = cells.iter().map(|cell| cell.value).collect();
         if let Some(column) = model.columns_of(lever.action.input).first() {
             column.prepare(&mut prepared);
         }
-        let is_ordered = |&cell: &usize| lever.categories.is_none() && !prepared[cell].is_nan();
+        let is_ordered = |&cell: &usize| is_number && !prepared[cell].is_nan();
         let (mut order, others): (Vec<usize>, Vec<usize>) = (0..cells.len()).partition(is_ordered);
         let n_ordered = order.len();
         order.extend(others);
@@ -82,6 +86,7 @@ impl<'a> Axis<'a> {
             own: order.iter().position(|&cell| cell == own).expect("the order has every cell"),
             prepared: order.iter().map(|&cell| prepared[cell]).collect(),
             n_ordered,
+            is_measured: is_number && start.is_finite(),
         }
     }
 
@@ -101,8 +106,7 @@ impl<'a> Axis<'a> {
 
     /// How far a value is from the row's own. Nothing is near to a category or a missing value.
     pub fn distance(&self, value: f64) -> Option<f64> {
-        let is_measured = self.lever.categories.is_none() && self.from().is_finite();
-        is_measured.then(|| (value - self.from()).abs())
+        self.is_measured.then(|| (value - self.from()).abs())
     }
 
     /// Cuts a run of cells where a split on this axis parts them, and gives each piece's child.

@@ -25,9 +25,17 @@ pub(super) fn shown(model: &Ensemble, lever: &Lever, value: f64) -> f64 {
     short.filter(is_alike).unwrap_or(value)
 }
 
+/// New numbers must mean the same to the model and in their table.
+fn grid(model: &Ensemble, action: &Action) -> Precision {
+    match action.precision {
+        Precision::F32 => Precision::F32,
+        Precision::F64 => model.schema().precision(action.input),
+    }
+}
+
 /// Where the prediction may change: the greatest value of each stretch but the last, in order.
 fn cuts(model: &Ensemble, thresholds: Vec<f64>, action: &Action) -> Vec<f64> {
-    let grid = model.schema().precision(action.input);
+    let grid = grid(model, action);
     let mut cuts = thresholds;
     cuts.extend(Column::new(model.schema(), action.input, false).special_cuts());
     cuts.retain(|cut| cut.abs() < LARGEST_THRESHOLD);
@@ -44,8 +52,8 @@ pub(super) fn cells(
     from: f64,
     action: &Action,
 ) -> Vec<Cell> {
-    let grid = model.schema().precision(action.input);
-    let marker = model.schema().rules.missing_marker.map(|marker| grid.round(marker));
+    let grid = grid(model, action);
+    let own_grid = model.schema().precision(action.input);
     let feature = model.schema().feature(action.input.0);
     let cuts = cuts(model, thresholds, action);
 
@@ -57,7 +65,8 @@ pub(super) fn cells(
     let lows = std::iter::once(f64::NEG_INFINITY).chain(cuts.iter().map(|&cut| grid.above(cut)));
     let cell = |(low, &high): (f64, &f64)| {
         let is_inside = |value: f64| {
-            (low..=high).contains(&grid.round(value)) && (least..=greatest).contains(&value)
+            let is_read_here = |grid: Precision| (low..=high).contains(&grid.round(value));
+            is_read_here(grid) && is_read_here(own_grid) && (least..=greatest).contains(&value)
         };
         // A bound may be a little outside the stretch, and still round into it.
         let end = |edge: f64, bound: f64| if is_inside(bound) { bound } else { edge + 0.0 };
@@ -73,7 +82,7 @@ pub(super) fn cells(
             [_, high] if from >= high => high,
             _ => range.into_iter().find(|end| end.is_finite()).unwrap_or(0.0),
         };
-        let is_taken = marker != Some(grid.round(value)) && !feature.refuses(value);
+        let is_taken = !model.schema().is_marker(action.input, value) && !feature.refuses(value);
         (range.into_iter().all(is_inside) && value.is_finite() && is_taken)
             .then_some(Cell { value, range })
     };

@@ -126,11 +126,15 @@ pub struct Feature {
     /// Whether Python's `None` is an unseen label, and not a missing value.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub none_is_unseen: bool,
+    /// The number that a pipeline reads as a missing value of it. The splits have that folded in, so
+    /// this changes no prediction.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
+    pub missing_marker: Option<f64>,
     /// Whether a pipeline drops it, so that it may hold anything.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub dropped: bool,
     /// Whether a label that is not among its [`Categories::Hashes`] still has a value of its own in an
-    /// input array, as a [`Combination`] needs.
+    /// input array, so that it can be named again, and a [`Combination`] can take it.
     #[cfg_attr(feature = "serde", serde(skip_serializing_if = "is_default"))]
     pub keeps_hashes: bool,
     /// For such a feature, labels that some table has shown, by their hashes.
@@ -257,6 +261,7 @@ impl Schema {
             unseen_numbers: Unseen::Missing,
             lists_only_tested: false,
             none_is_unseen: false,
+            missing_marker: None,
             dropped: false,
             keeps_hashes: false,
             seen_labels: BTreeMap::new(),
@@ -269,10 +274,20 @@ impl Schema {
         self.feature(input.0).precision.unwrap_or(self.rules.precision)
     }
 
-    /// Whether a value says that an input was not given: NaN, or the model's marker for that.
-    pub fn is_missing(&self, input: Input, value: f64) -> bool {
+    /// Whether a number stands for a missing value of an input, as -999 may. Zero never does, since it
+    /// is an ordinary number too; see [`Schema::reads_zero_as_missing`].
+    pub fn is_marker(&self, input: Input, value: f64) -> bool {
         let round = |number: f64| self.precision(input).round(number);
-        value.is_nan() || self.rules.missing_marker.map(round) == Some(round(value))
+        value != 0.0 && self.marker(input).is_some_and(|marker| round(marker) == round(value))
+    }
+
+    /// Whether the model cannot tell an input's zero from a missing value.
+    pub fn reads_zero_as_missing(&self, input: Input) -> bool {
+        self.marker(input) == Some(0.0) || self.feature(input.0).missing == Missing::IncludesZero
+    }
+
+    fn marker(&self, input: Input) -> Option<f64> {
+        self.feature(input.0).missing_marker.or(self.rules.missing_marker)
     }
 
     /// The feature's name, or `f0`, `f1` and so on if the model has no names.

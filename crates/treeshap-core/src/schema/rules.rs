@@ -129,7 +129,8 @@ impl Column {
         if zero_band > 0.0 || self.description.missing == Missing::IncludesZero {
             cuts.extend([(-zero_band).next_down(), zero_band]);
         }
-        if let Some(marker) = missing_marker.map(|marker| precision.round(marker)) {
+        for marker in missing_marker.into_iter().chain(self.description.missing_marker) {
+            let marker = precision.round(marker);
             cuts.extend([marker.next_down(), marker]);
         }
         cuts.extend(self.description.refused.iter().flat_map(|refused| refused.cuts.iter()));

@@ -78,6 +78,10 @@ pub(crate) struct Carried {
     /// The text of each value, by its bits, of a label that the model cannot spell.
     pub spellings: BTreeMap<(Input, u64), String>,
     pub notices: Vec<String>,
+    /// The inputs that came in single precision.
+    pub singles: Vec<Input>,
+    /// Whether the rows came as a sparse matrix whose absent zeros the model reads as missing.
+    pub lost_zeros: bool,
 }
 
 /// Tells a schema of those spellings that really give their values.
@@ -244,13 +248,31 @@ impl Cases {
         Ok(model.with_schema(schema)?)
     }
 
+    /// The same rows for a search of new values: the model knows their labels, and that a zero will be
+    /// left out of a sparse matrix, as theirs were.
+    pub(crate) fn for_changes(mut self) -> Result<Self> {
+        self.model = self.model_with_labels(&self.model)?;
+        if self.carried.lost_zeros && self.schema().rules.missing_marker.is_none() {
+            let mut schema = self.schema().clone();
+            schema.rules.missing_marker = Some(0.0);
+            self.model = self.model.with_schema(schema)?;
+            self.values = self.values.with_zero_for_missing();
+        }
+        Ok(self)
+    }
+
     /// A row's value of an input, as the model reads it.
     pub(crate) fn value(&self, row: usize, input: Input) -> f64 {
         self.values.get(row, input)
     }
 
+    /// Whether the model reads a row's value as missing.
     pub(crate) fn is_missing(&self, row: usize, input: Input) -> bool {
-        self.schema().is_missing(input, self.value(row, input))
+        let value = self.value(row, input);
+        let schema = self.schema();
+        let is_zero = value == 0.0 && schema.reads_zero_as_missing(input);
+        let stands_for_it = is_zero || schema.is_marker(input, value);
+        value.is_nan() || (stands_for_it && self.label(input, value).is_none())
     }
 
     /// A row's value of an input, as a person would write it.
@@ -291,6 +313,8 @@ impl Cases {
             consulted: pick(&self.carried.consulted, rows),
             spellings: self.carried.spellings.clone(),
             notices: Vec::new(),
+            singles: self.carried.singles.clone(),
+            lost_zeros: self.carried.lost_zeros,
         };
         Ok(Self {
             values: dense(&self.values)?,

@@ -146,19 +146,25 @@ impl Encoder {
 
     pub fn of_numbers(&self, rows: Rows<'_>) -> Result<Cases> {
         let mut values = try_zeros(rows.dim())?;
+        let mut carried = Carried::default();
         match rows {
-            Rows::F32(rows) => values.zip_mut_with(&rows, |value, &single| *value = single.into()),
+            Rows::F32(rows) => {
+                values.zip_mut_with(&rows, |value, &single| *value = single.into());
+                carried.singles = (0..rows.ncols()).map(Input).collect();
+            }
             Rows::F64(rows) => values.assign(&rows),
         }
-        Ok(self.of_values(Values::Dense(values.into())))
+        Ok(self.of_values(Values::Dense(values.into()), carried))
     }
 
     pub fn of_sparse(&self, matrix: Sparse) -> Cases {
-        self.of_values(Values::of_sparse(matrix, &self.model))
+        let values = Values::of_sparse(matrix, &self.model);
+        let lost_zeros = values.loses_zeros(&self.model) && !values.lists_zeros();
+        self.of_values(values, Carried { lost_zeros, ..Carried::default() })
     }
 
-    fn of_values(&self, values: Values) -> Cases {
-        Cases::new(&self.model, Arc::default(), values)
+    fn of_values(&self, values: Values, carried: Carried) -> Cases {
+        Cases { carried: Arc::new(carried), ..Cases::new(&self.model, Arc::default(), values) }
     }
 
     /// A whole table, with its notices.
@@ -255,6 +261,9 @@ impl Encoder {
                 input: Input(at),
                 reader: readers.of(Input(at)),
             };
+            if matches!(series, Series::Singles(_)) {
+                carried.singles.push(Input(at));
+            }
             if !holds_codes && column.uses_own_codes(series, tally)? {
                 own_codes(series, out);
             } else {

@@ -115,6 +115,20 @@ impl Values {
             && matrix.entries.len() < matrix.n_rows() * matrix.width
     }
 
+    /// Whether it is sparse, and lists a zero all the same.
+    pub fn lists_zeros(&self) -> bool {
+        matches!(self, Self::Sparse(matrix, _) if matrix.entries.contains(&0.0))
+    }
+
+    pub fn with_zero_for_missing(self) -> Self {
+        match self {
+            Self::Sparse(matrix, _) => Self::Sparse(matrix, 0.0),
+            Self::Dense(rows) => {
+                Self::Dense(rows.mapv_into(|it| if it.is_nan() { 0.0 } else { it }))
+            }
+        }
+    }
+
     /// Whether it is dense and has a zero that the model looks at.
     pub fn holds_zeros(&self, model: &Ensemble) -> bool {
         matches!(self, Self::Dense(rows) if holds_zeros(rows.view().into(), model))

@@ -12,8 +12,8 @@ use super::Explainer;
 use crate::encode::{Encoder, placement};
 use crate::peers::{Peers, StoredPeers, StoredTable};
 use crate::{
-    Data, Error, Legend, MethodName, Model, Outputs, Remedy, Result, ScaleName, Snapshot, Spec,
-    wording,
+    Data, Error, Legend, MethodName, Model, Outputs, Remedy, ResponseRange, Result, ScaleName,
+    Snapshot, Spec, wording,
 };
 
 impl Explainer {
@@ -244,8 +244,7 @@ fn check_usage(spec: &Spec, has_table: bool) -> Result<MethodName> {
             "a filter, weights and matching need a background whose rows are not paired"
         }
         _ if spec.where_response.is_some() && !spec.columns.offsets.is_empty() => {
-            "a background is read without offsets, so its responses are not known; filter it on a \
-             column that holds them"
+            ResponseRange::NOT_WITH_OFFSETS
         }
         _ if spec.columns.label.is_some() && spec.scale != Some(ScaleName::Loss) => {
             "labels play no part unless a loss is explained"

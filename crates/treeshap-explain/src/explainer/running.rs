@@ -8,7 +8,7 @@ use treeshap_core::{Batch, Explanation, Monitor, Rows, Scale, ShapInteractions};
 use super::Explainer;
 use crate::encode::{Values, holds_zeros};
 use crate::words::some_names;
-use crate::{Cases, Error, ErrorKind, Remedy, Result};
+use crate::{Cases, Error, ErrorKind, Remedy, ResponseRange, Result};
 
 /// Values and predictions are found separately, and agree to this share of the model's range.
 const ADDITIVITY_TOLERANCE: f64 = 1e-11;
@@ -101,6 +101,9 @@ impl Explainer {
 
     /// An explainer that was told of offsets gives nothing without them.
     pub(crate) fn check_has_offsets(&self, has_offsets: bool) -> Result<()> {
+        if has_offsets && self.spec.where_response.is_some() {
+            return Err(Error::usage(ResponseRange::NOT_WITH_OFFSETS));
+        }
         let columns = &self.spec.columns.offsets;
         if has_offsets || columns.is_empty() {
             return Ok(());

@@ -1,11 +1,12 @@
 //! JSON objects, with the order and the duplicates of their keys.
 
-use std::collections::HashSet;
+use std::io::Read;
 use std::marker::PhantomData;
 use std::path::Path;
 
 use serde::de::{Deserialize, DeserializeOwned, Deserializer, MapAccess, Visitor};
 
+use crate::serve::check_unique_keys;
 use crate::{Error, Result};
 
 pub struct Entries<K, V>(pub Vec<(K, V)>);
@@ -35,16 +36,14 @@ impl<'de, K: Deserialize<'de>, V: Deserialize<'de>> Deserialize<'de> for Entries
 /// Reads a small file that a person may have typed. A repeated key is an error, not a lost entry.
 pub fn read_json_object<V: DeserializeOwned>(path: &Path) -> Result<Vec<(String, V)>> {
     let read = || {
-        let text = encoding_rs_io::DecodeReaderBytesBuilder::new()
+        let mut text = Vec::new();
+        encoding_rs_io::DecodeReaderBytesBuilder::new()
             .strip_bom(true)
-            .build(std::fs::File::open(path)?);
-        let Entries::<String, V>(entries) =
-            serde_json::from_reader(std::io::BufReader::new(text)).map_err(Error::file)?;
-        let mut seen = HashSet::new();
-        if let Some((key, _)) = entries.iter().find(|(key, _)| !seen.insert(key.clone())) {
-            return Err(Error::file(format!("the key {key:?} appears twice")));
-        }
+            .build(std::fs::File::open(path)?)
+            .read_to_end(&mut text)?;
+        let Entries::<String, V>(entries) = serde_json::from_slice(&text).map_err(Error::file)?;
+        check_unique_keys(&text).map_err(Error::file)?;
         Ok(entries)
     };
-    read().map_err(|error| error.within(path.display()))
+    read().map_err(|error: Error| error.within(path.display()))
 }

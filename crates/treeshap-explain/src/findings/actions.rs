@@ -1,9 +1,11 @@
 //! What may be changed in a row, in names.
 
 use treeshap_audit::Direction;
-use treeshap_core::Name;
+use treeshap_core::{Categories, Name, Precision};
 
-use crate::{Error, Legend, Result};
+use super::Scope;
+use crate::words::some_names;
+use crate::{Error, Result};
 
 /// A feature that can be changed, and how. A category takes none of the limits.
 ///
@@ -49,12 +51,17 @@ pub(super) struct Resolved {
 }
 
 /// One for each input, in the order in which they are first named.
-pub(super) fn resolve(actions: &[Action], legend: &Legend) -> Result<Vec<Resolved>> {
+pub(super) fn resolve(actions: &[Action], scope: &Scope) -> Result<Vec<Resolved>> {
+    let Scope { legend, cases, .. } = scope;
     let mut resolved: Vec<Resolved> = Vec::new();
     for action in actions {
         let input = legend.find_input(&action.feature)?;
         let at = resolved.iter().position(|it| it.action.input == input).unwrap_or_else(|| {
-            resolved.push(Resolved { action: treeshap_audit::Action::free(input), cost: None });
+            let mut action = treeshap_audit::Action::free(input);
+            if cases.carried.singles.contains(&input) {
+                action.precision = Precision::F32;
+            }
+            resolved.push(Resolved { action, cost: None });
             resolved.len() - 1
         });
         let Resolved { action: known, cost } = &mut resolved[at];
@@ -80,4 +87,26 @@ pub(super) fn resolve(actions: &[Action], legend: &Legend) -> Result<Vec<Resolve
         }
     }
     Ok(resolved)
+}
+
+/// Says which features may have labels that a search could not try, since the model has only hashes.
+pub(super) fn notices(resolved: &[Resolved], scope: &Scope) -> Vec<String> {
+    let schema = scope.cases.schema();
+    let notice = |resolved: &Resolved| {
+        let input = resolved.action.input;
+        let feature = schema.feature(input.0);
+        let Some(Categories::Hashes { hashes, labels }) = &feature.categories else { return None };
+        let seen: Vec<String> = feature.seen_labels.values().cloned().collect();
+        let knows_all =
+            seen.len() > 1 && hashes.iter().all(|it| feature.seen_labels.contains_key(it));
+        (labels.is_empty() && !knows_all).then(|| {
+            format!(
+                "the model does not list the labels of {:?}, and has more than the rows and the \
+                 background show; the answers hold only among {}",
+                scope.legend.inputs[input.0],
+                some_names(&seen)
+            )
+        })
+    };
+    resolved.iter().filter_map(notice).collect()
 }

@@ -84,6 +84,7 @@ pub struct Counterfactuals {
     /// For each row its first answer, which it always has, and then any further plans.
     pub answers: Vec<Vec<Counterfactual>>,
     most_changes: usize,
+    notices: Vec<String>,
 }
 
 impl Explainer {
@@ -98,8 +99,9 @@ impl Explainer {
         let rows = self.rows_to_change(data.into(), decision)?;
         let Scope { cases, legend, .. } = &rows.scope;
         let mut priced = Vec::new();
-        for resolved in actions::resolve(&options.actions, legend)? {
-            priced.push((resolved.action, self.cost(&resolved, &cases.model, legend)?));
+        let resolved = actions::resolve(&options.actions, &rows.scope)?;
+        for resolved in &resolved {
+            priced.push((resolved.action, self.cost(resolved, &cases.model, legend)?));
         }
         let planner = Planner::new(&cases.model, rows.decision, &priced, limits)?;
         let mut answers = Vec::new();
@@ -111,7 +113,8 @@ impl Explainer {
             Ok(())
         })?;
         let most_changes = priced.len().min(limits.changes.unwrap_or(usize::MAX));
-        Ok(Counterfactuals { rows, answers, most_changes })
+        let notices = actions::notices(&resolved, &rows.scope);
+        Ok(Counterfactuals { notices, rows, answers, most_changes })
     }
 
     fn cost(&self, resolved: &Resolved, model: &Ensemble, legend: &Legend) -> Result<Cost> {
@@ -164,6 +167,10 @@ impl Records for Counterfactuals {
         own.extend(numbers.map(|name| Kind::Number.named(name)));
         own.push(Kind::List(self.most_changes, Flip::fields(&scope.cases, &[])).named("changes"));
         scope.fields(own)
+    }
+
+    fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {

@@ -260,7 +260,12 @@ impl Reasons {
 
     /// The names that would be among one row's reasons if they were not [never](crate::Spec::never) cited.
     pub fn withheld(&self, row: usize) -> Vec<&str> {
-        self.withheld.of(row).iter().map(|&player| self.scope.legend.name(player)).collect()
+        self.withheld_players(row).iter().map(|&player| self.scope.legend.name(player)).collect()
+    }
+
+    /// The same by their positions.
+    pub fn withheld_players(&self, row: usize) -> &[Player] {
+        self.withheld.of(row)
     }
 
     /// After a bootstrap, how often each row's reasons came back.

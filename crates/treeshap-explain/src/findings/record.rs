@@ -12,6 +12,11 @@ pub trait Records {
     /// The fields of each record.
     fn fields(&self) -> Vec<Field>;
 
+    /// What the user should know of it, beside how its rows were read.
+    fn notices(&self) -> &[String] {
+        &[]
+    }
+
     /// Calls `visit` with each record's values, which follow the fields.
     fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>]));
 }

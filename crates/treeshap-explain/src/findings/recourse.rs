@@ -35,6 +35,7 @@ pub struct Recourse {
     pub rows: Decided,
     /// Each row's flips.
     pub flips: Vec<Vec<Flip>>,
+    notices: Vec<String>,
 }
 
 impl Explainer {
@@ -46,8 +47,8 @@ impl Explainer {
         actions: &[Action],
     ) -> Result<Recourse> {
         let rows = self.rows_to_change(data.into(), decision.into())?;
-        let Scope { cases, legend, .. } = &rows.scope;
-        let resolved = actions::resolve(actions, legend)?;
+        let cases = &rows.scope.cases;
+        let resolved = actions::resolve(actions, &rows.scope)?;
         let actions: Vec<_> = resolved.iter().map(|it| it.action).collect();
         let search = treeshap_audit::Recourse::new(&cases.model, rows.decision, &actions)?;
         let mut flips = Vec::new();
@@ -57,14 +58,13 @@ impl Explainer {
             }
             Ok(())
         })?;
-        Ok(Recourse { rows, flips })
+        Ok(Recourse { notices: actions::notices(&resolved, &rows.scope), rows, flips })
     }
 
-    /// The rows that a decision is about. Their model knows the labels of all the rows given.
+    /// The rows that a decision is about, ready for a search.
     pub(super) fn rows_to_change(&self, data: Data<'_>, decision: Decision) -> Result<Decided> {
         let mut rows = self.decide(&self.read(data)?, decision)?;
-        let cases = &mut rows.scope.cases;
-        cases.model = cases.model_with_labels(&cases.model)?;
+        rows.scope.cases = rows.scope.cases.for_changes()?;
         Ok(rows)
     }
 }
@@ -128,6 +128,10 @@ impl Records for Recourse {
     fn fields(&self) -> Vec<Field> {
         let scope = &self.rows.scope;
         scope.fields(Flip::fields(&scope.cases, &["response", "response_now"]))
+    }
+
+    fn notices(&self) -> &[String] {
+        &self.notices
     }
 
     fn for_each_record(&self, visit: &mut dyn FnMut(&[Value<'_>])) {

@@ -107,7 +107,7 @@ impl Peers {
         let (rows, weights) = self.table().table().expect("peers are a table");
         let spread = |input: usize| {
             let is_number =
-                |value: f64| value.is_finite() && !schema.is_missing(Input(input), value);
+                |value: f64| value.is_finite() && !schema.is_marker(Input(input), value);
             let numbers = rows.column(input).into_iter().copied().zip(weights.iter().copied());
             let mut numbers: Vec<_> = numbers.filter(|it| is_number(it.0) && it.1 > 0.0).collect();
             // Measured from one of them, equal numbers have no spread whatever the rounding.

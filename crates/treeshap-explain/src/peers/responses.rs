@@ -24,6 +24,9 @@ pub struct ResponseRange {
 }
 
 impl ResponseRange {
+    pub(crate) const NOT_WITH_OFFSETS: &str = "a background is read without offsets, so its responses \
+        are not known; filter it on a column that holds them";
+
     /// Those of `rows` whose responses it holds. `outputs` are the model's own.
     pub(super) fn keep(
         &self,
@@ -32,8 +35,14 @@ impl ResponseRange {
         outputs: &Outputs,
     ) -> Result<Vec<usize>> {
         let output = outputs.one(self.output.as_ref()).map_err(|_| self.no_such_output(outputs))?;
-        let end =
-            |end: Option<f64>| end.map(|it| Decision::new(&cases.model, output, it)).transpose();
+        if self.from.is_none() && self.below.is_none() {
+            return Err(Error::usage("a range of responses needs at least one end"));
+        }
+        let end = |end: Option<f64>| {
+            let decision = end.map(|end| Decision::new(&cases.model, output, end)).transpose();
+            decision
+                .map_err(|it| Error::choice(format!("a range of responses ends at cutoffs; {it}")))
+        };
         let from = end(self.from)?;
         let below = end(self.below)?;
         let holds = |response: f64| {

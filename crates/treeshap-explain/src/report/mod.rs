@@ -23,7 +23,8 @@ pub struct ReportOptions {
     /// The rows to show and verify one by one, by their first id or else by their number; by
     /// default the first three.
     pub rows: Vec<String>,
-    /// Which way a prediction is bad. Without it, rows get their largest values instead of reasons.
+    /// Which way a prediction is bad. Without it, rows get their largest values instead of reasons,
+    /// unless the model is an isolation forest.
     pub adverse: Option<Adverse>,
     /// The most reasons for a row.
     pub top: usize,
@@ -53,6 +54,7 @@ pub struct Report<'a> {
     explainer: &'a Explainer,
     others: Vec<&'a Explainer>,
     options: &'a ReportOptions,
+    adverse: Option<Adverse>,
     comparison: Comparison,
     /// One for each output that is shown.
     overviews: Vec<Overview>,
@@ -100,17 +102,19 @@ impl<'a> Report<'a> {
                 "a report shows at most {MOST_ROWS} rows one by one"
             )));
         }
-        if options.cutoff.is_some() && options.actions.is_empty() && options.adverse.is_none() {
+        let adverse = options.adverse.or(explainer.legend().outputs.anomalous_side());
+        if options.cutoff.is_some() && options.actions.is_empty() && adverse.is_none() {
             return Err(Error::usage(
                 "a cutoff needs the adverse side, or the features that can be changed",
             ));
         }
         let n_chosen = if options.rows.is_empty() { ROWS_BY_DEFAULT } else { options.rows.len() };
         Ok(Self {
-            comparison: Comparison::new(explainer, &others, options.adverse, options.top),
+            comparison: Comparison::new(explainer, &others, adverse, options.top),
             explainer,
             others,
             options,
+            adverse,
             overviews: Vec::new(),
             chosen: vec![None; n_chosen],
             latest: None,
@@ -147,14 +151,15 @@ impl<'a> Report<'a> {
 
     /// Whether rows are shown with their side of a cutoff.
     fn has_decision(&self) -> bool {
-        let ReportOptions { adverse, cutoff, actions, .. } = self.options;
-        !actions.is_empty() || (adverse.is_some() && self.explainer.has_cutoff_for_reasons(*cutoff))
+        let ReportOptions { cutoff, actions, .. } = self.options;
+        !actions.is_empty()
+            || (self.adverse.is_some() && self.explainer.has_cutoff_for_reasons(*cutoff))
     }
 
     /// Refuses what would otherwise fail only after all the rows.
     fn start(&mut self, none: &Cases) -> Result<()> {
         let scope = self.explainer.scope(none.clone())?;
-        if self.options.adverse.is_some() {
+        if self.adverse.is_some() {
             scope.output()?;
         }
         if !self.options.actions.is_empty() {

@@ -74,7 +74,7 @@ pub(super) fn render(
         outputs: outputs
             .map(|(at, overview)| output(report, scope, at, overview, chosen))
             .collect::<Result<_>>()?,
-        reasons_title: match report.options.adverse {
+        reasons_title: match report.adverse {
             Some(_) => "What counts against it, the most adverse reason first",
             None => "Largest contributions",
         },
@@ -205,11 +205,11 @@ fn row(report: &Report<'_>, explanations: &[Explanation], output: usize) -> Resu
     if report.has_decision() {
         let decided = explainer.decide(ours.cases(), options.cutoff.into())?;
         row.decision = Some(format!("The response is {}.", decided.describe(0)));
-        if options.adverse.is_some_and(|adverse| decided.side(0) != adverse) {
+        if report.adverse.is_some_and(|adverse| decided.side(0) != adverse) {
             return Ok(row);
         }
     }
-    let ranker = explainer.ranker(&ours.scope, output, options.adverse, options.top)?;
+    let ranker = explainer.ranker(&ours.scope, output, report.adverse, options.top)?;
     row.reasons = Some(reasons(report, ours, &ranker));
     for player in ranker.withheld(&ours.numbers, 0) {
         row.withheld.push(ours.scope.legend.name(player).into());
@@ -228,7 +228,7 @@ fn reasons(report: &Report<'_>, row: &Explanation, ranker: &Ranker<'_>) -> Vec<R
     let line = |ranked| {
         let reason = Reason::new(&row.scope, &report.explainer.codes, 0, ranked);
         // The wording says what is wrong, which is not true of every large value.
-        let wording = match report.options.adverse {
+        let wording = match report.adverse {
             Some(_) => [reason.code, reason.text.as_deref()].into_iter().flatten().collect(),
             None => Vec::new(),
         };

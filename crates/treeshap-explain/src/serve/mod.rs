@@ -17,6 +17,7 @@ pub use self::answer::Answer;
 pub use self::choices::Choices;
 pub use self::question::{Query, Question};
 use self::request::RequestReader;
+pub(crate) use self::strict::check_unique_keys;
 use crate::{Cases, Error, Explainer, Records, Remedy, Result, RowPlace};
 
 /// An explainer with one question, checked once and then asked of each row that comes. It can be
@@ -81,7 +82,9 @@ impl Responder {
             let cases = self.explainer.read_alone(&request, row)?;
             let mut notices = cases.notices().to_vec();
             notices.extend(request.notice());
-            Ok(Answer { records: self.find(cases)?, notices })
+            let records = self.find(cases)?;
+            notices.extend_from_slice(records.notices());
+            Ok(Answer { records, notices })
         };
         answer().map_err(|error: Error| match error.place().row {
             Some(_) => error,

@@ -9,9 +9,13 @@ use crate::{Error, Result};
 
 /// One JSON object.
 pub fn parse(json: &[u8]) -> Result<Value> {
-    serde_json::from_slice::<UniqueKeys>(json).map_err(Error::usage)?;
+    check_unique_keys(json).map_err(Error::usage)?;
     let value: Value = serde_json::from_slice(json).map_err(Error::usage)?;
     if value.is_object() { Ok(value) } else { Err(Error::usage("expected a JSON object")) }
+}
+
+pub fn check_unique_keys(json: &[u8]) -> serde_json::Result<()> {
+    serde_json::from_slice::<UniqueKeys>(json).map(drop)
 }
 
 pub fn convert<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T> {

@@ -15,7 +15,6 @@ pub(super) struct Categorical {
     pub column: usize,
     /// In increasing order: those of one-hot splits, and those that a statistic of it alone counts.
     pub hashes: Vec<u32>,
-    pub has_statistics: bool,
 }
 
 impl<'a> Columns<'a> {
@@ -25,7 +24,7 @@ impl<'a> Columns<'a> {
         let categorical = |feature: &Feature| {
             let hashes = feature.values.iter().map(|hash| hash.cast_unsigned()).collect();
             let column = feature.flat_feature_index;
-            (feature.feature_index, Categorical { column, hashes, has_statistics: false })
+            (feature.feature_index, Categorical { column, hashes })
         };
         let mut categoricals: HashMap<_, _> =
             features.categorical_features.iter().map(categorical).collect();
@@ -39,7 +38,6 @@ impl<'a> Columns<'a> {
                     continue;
                 };
                 let Some(feature) = categoricals.get_mut(&index) else { continue };
-                feature.has_statistics = true;
                 if statistic.elements.len() == 1
                     && let Some(table) = unread.remove(&statistic.identifier)
                 {

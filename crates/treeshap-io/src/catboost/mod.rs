@@ -130,13 +130,13 @@ fn schema(features: &FeaturesInfo, known: &Columns<'_>) -> Result<Schema> {
     let affordable = stored.len().saturating_mul(known.categoricals.len()) <= 1 << 22;
     let labels: Vec<String> =
         stored.iter().filter(|_| affordable).map(|label| label.value.clone()).collect();
-    for Categorical { column, hashes, has_statistics } in known.categoricals.values() {
+    for Categorical { column, hashes } in known.categoricals.values() {
         let categories =
             Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });
         let feature = Feature {
             missing: Missing::Refused,
             categories,
-            keeps_hashes: *has_statistics,
+            keeps_hashes: true,
             ..Feature::default()
         };
         schema.features.insert(*column, feature);

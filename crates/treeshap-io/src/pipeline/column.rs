@@ -99,6 +99,13 @@ impl<'a> MemberColumn<'a> {
         }
     }
 
+    /// The raw number that the member reads as missing, if numbers reach it as they are.
+    pub fn marker(&self) -> Option<f64> {
+        let zero = self.schema.reads_zero_as_missing(self.column.input()).then_some(0.0);
+        let marker = self.schema.rules.missing_marker.or(zero);
+        marker.filter(|marker| marker.is_finite() && self.source.keeps_values())
+    }
+
     /// A raw input that is missing.
     pub fn of_missing(&self) -> Seen {
         match &self.source.missing {

@@ -36,6 +36,7 @@ pub(super) fn fold(members: &[Member<'_>], mut schema: Schema) -> Result<Vec<Ens
             .or_else(|| if is_listed { None } else { numbers::read(&mut feature, &columns) })
             .ok_or_else(|| disagreement(&schema.name(input)))?;
         for (column, present) in columns.iter().zip(present) {
+            feature.missing_marker = feature.missing_marker.or(column.marker());
             let missing = column.of_missing();
             if missing.is_none() {
                 feature.missing = Missing::Refused;

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import numpy as np
@@ -168,7 +168,9 @@ class Auditable(Explainer):
         if features is None:
             raise TypeError("recourse needs the features that can be changed")
         request = self._read(X, offset=offset)
-        found = request.ask(output).recourse(cutoff, adverse, _actions(features))
+        notices, found = request.ask(output).recourse(cutoff, adverse, _actions(features))
+        for notice in notices:
+            warn(notice)
         rows = range(request.cases.n_rows)
         return Recourse([Flip(**fields) for fields in found.get(row, ())] for row in rows)
 
@@ -203,10 +205,12 @@ class Auditable(Explainer):
             "actions": _actions(actions),
             "most_changes": None if most_changes is None else max(most_changes, 0),
             "plans": max(plans, 0),
-            "seconds": seconds,
+            "seconds": float(seconds),
         }
         question = self._read(X, offset=offset).ask(output, progress)
-        responses, answers = question.counterfactual(wanted)
+        notices, responses, answers = question.counterfactual(wanted)
+        for notice in notices:
+            warn(notice)
         return Counterfactuals(
             Counterfactual._of(answers[row])
             if row in answers
@@ -275,6 +279,8 @@ def _top(count: int) -> int:
 
 
 def _actions(features: Actions) -> list[Action]:
+    if isinstance(features, Mapping):
+        raise TypeError("give a list of names, or of Action(feature, ...) with limits and costs")
     wanted: Iterable[Any] = [features] if isinstance(features, (str, int, Action)) else features
     actions = [it if isinstance(it, Action) else Action(it) for it in wanted]
     return [action._replace(feature=_choices.name(action.feature)) for action in actions]

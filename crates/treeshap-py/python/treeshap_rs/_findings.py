@@ -44,7 +44,8 @@ class Reasons:
     fingerprint: str | None
     #: After a bootstrap, each row's share of resamples with the same reasons in the same order.
     same_order: list[float] | None
-    _withheld: dict[int, list[str]] = field(repr=False)
+    #: A row and a position in `names`, in turn.
+    _withheld: NDArray[np.uintp] = field(repr=False)
     _cited: NDArray[np.float64] | None = field(repr=False)
     _numbers: NDArray[np.float64] = field(repr=False)
     #: Rows by ranks: positions in `_words`, whose entries are a code, a text and an input's label.
@@ -55,7 +56,10 @@ class Reasons:
     @cached_property
     def withheld(self) -> list[list[str]]:
         """For each row, the names that would be among its reasons if `never` did not bar them."""
-        return [self._withheld.get(row, []) for row in range(len(self))]
+        names: list[list[str]] = [[] for _ in range(len(self))]
+        for row, player in self._withheld.reshape(-1, 2).tolist():
+            names[row].append(self.names[player])
+        return names
 
     def __len__(self) -> int:
         return len(self.players)
@@ -80,7 +84,10 @@ class Reasons:
         return (self[row] for row in range(len(self)))
 
     def to_pandas(self) -> Any:
-        """A line for each reason, under its row's index. `row` is a position, and `rank` is from 1."""
+        """A line for each reason, under its row's index. `row` is a position, and `rank` is from 1.
+
+        A row without reasons has no line, so see `withheld` for those whose only ones were barred.
+        """
         import pandas as pd
 
         rows, ranks = np.nonzero(self.players >= 0)

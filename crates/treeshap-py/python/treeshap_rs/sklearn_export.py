@@ -646,6 +646,8 @@ class Column:
     #: For a raw column: which of its cells a step refuses, and where its stretches end.
     refused: Any = None
     cuts: Any = None
+    #: For a raw column: the number that an imputer reads as a missing value.
+    marker: float | None = None
 
     def lineage(self) -> list[Column]:
         """Itself and all that it is made from, with the raw column last."""
@@ -1029,6 +1031,10 @@ def _imputer(step: Any, given: Table) -> Step:
         outputs = [(at, Shape.KEPT if is_nan else Shape.MARKED) for at in kept]
     indicator = getattr(step, "indicator_", step)
     outputs += [(at, Shape.FLAG) for at in getattr(indicator, "features_", [])]
+    if isinstance(marker, NUMBERS) and math.isfinite(marker):
+        for column in given.columns:
+            if column.has_shapes(Shape.KEPT, Shape.MARKED):
+                column.lineage()[-1].marker = float(marker)
     markers = {} if is_nan else {at: [marker] for at in range(len(given.columns))}
     return Step(step.transform, given, outputs, labels=markers)
 
@@ -1378,6 +1384,9 @@ class Preprocessing:
         for at, labels in self._labels.items():
             features[at]["categories"] = _category_list(labels)
         for column, _ in self._taken:
+            marker = column.lineage()[-1].marker
+            if marker is not None and column.input not in self._labels:
+                features[column.input]["missing_marker"] = marker
             if column.input in self._labels and None not in self._labels[column.input]:
                 refused = column.lineage()[-1].refused
                 cells = column.spread(column.values)

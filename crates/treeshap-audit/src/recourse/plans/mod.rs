@@ -163,7 +163,9 @@ impl Planner {
                 (None, Some(_)) => Status::Optimal,
                 (None, None) => Status::Infeasible,
             };
-            let lower_bound = found.unproved_from.map_or(cost, |least| least.min(cost));
+            let earlier = outcomes.last().map_or(0.0, |earlier: &Outcome| earlier.lower_bound);
+            let lower_bound =
+                found.unproved_from.map_or(cost, |least| least.max(earlier).min(cost));
             if status != Status::Infeasible || outcomes.is_empty() {
                 outcomes.push(Outcome { status, plan, lower_bound });
             }
