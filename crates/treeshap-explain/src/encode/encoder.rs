@@ -159,7 +159,7 @@ impl Encoder {
 
     pub fn of_sparse(&self, matrix: Sparse) -> Cases {
         let values = Values::of_sparse(matrix, &self.model);
-        let lost_zeros = values.loses_zeros(&self.model) && !values.lists_zeros();
+        let lost_zeros = values.would_lose_zeros(&self.model);
         self.of_values(values, Carried { lost_zeros, ..Carried::default() })
     }
 

@@ -105,19 +105,22 @@ impl Values {
         Ok(dense)
     }
 
-    /// Whether it leaves out entries that may have been zeros, which the model then reads as missing.
-    pub fn loses_zeros(&self, model: &Ensemble) -> bool {
-        let Self::Sparse(matrix, _) = self else { return false };
+    /// The matrix, if it is sparse and the model would read a zero that it leaves out as missing.
+    fn where_absent_differs(&self, model: &Ensemble) -> Option<&Sparse> {
+        let Self::Sparse(matrix, _) = self else { return None };
         let rules = model.schema().rules;
-        rules.absent_is_missing
-            && rules.missing_marker != Some(0.0)
-            && !matrix.lists_all_but_missing
-            && matrix.entries.len() < matrix.n_rows() * matrix.width
+        let differs = rules.absent_is_missing && rules.missing_marker != Some(0.0);
+        (differs && !matrix.lists_all_but_missing).then_some(matrix)
     }
 
-    /// Whether it is sparse, and lists a zero all the same.
-    pub fn lists_zeros(&self) -> bool {
-        matches!(self, Self::Sparse(matrix, _) if matrix.entries.contains(&0.0))
+    /// Whether it leaves out entries that may have been zeros, which the model then reads as missing.
+    pub fn loses_zeros(&self, model: &Ensemble) -> bool {
+        self.where_absent_differs(model).is_some_and(|it| it.entries.len() < it.n_rows() * it.width)
+    }
+
+    /// Whether a zero that was put into it would be left out, and then read as missing.
+    pub fn would_lose_zeros(&self, model: &Ensemble) -> bool {
+        self.where_absent_differs(model).is_some_and(|matrix| !matrix.entries.contains(&0.0))
     }
 
     pub fn with_zero_for_missing(self) -> Self {

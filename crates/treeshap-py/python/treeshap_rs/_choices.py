@@ -52,12 +52,13 @@ def _as_json(value: Any) -> Any:
 def response_range(responses: Responses | None) -> dict[str, Any] | None:
     if responses is None:
         return None
+    ranges: list[tuple[Any, Any]]
     ranges = list(responses.items()) if isinstance(responses, Mapping) else [(None, responses)]
     if len(ranges) != 1 or np.shape(ranges[0][1]) != (2,):
         raise ValueError("where_response must be (low, high), or {output: (low, high)}")
     output, (low, high) = ranges[0]
     ends = {"from": None if low == -np.inf else low, "below": None if high == np.inf else high}
-    return _as_json(ends) | {"output": None if output is None else name(output)}
+    return {**_as_json(ends), "output": None if output is None else name(output)}
 
 
 def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:

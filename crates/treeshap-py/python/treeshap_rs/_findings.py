@@ -200,9 +200,10 @@ class Counterfactual:
     @classmethod
     def _of(cls, answers: list[dict[str, Any]]) -> Counterfactual:
         first, *others = answers
-        flips = [Flip(**fields) for fields in first["flips"]]
+        flips = [Flip(**fields) for fields in first.pop("flips")]
         return cls(
-            **first | {"flips": flips},
+            **first,
+            flips=flips,
             changes={flip.feature: flip.to for flip in flips},
             alternatives=[cls._of([other]) for other in others],
         )
