@@ -103,7 +103,9 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=7, help="of the data")
     options = parser.parse_args()
     warnings.simplefilter("ignore", treecf.TreecfWarning)
-    print("| Trees | Free features | Ours | Our slowest | treecf | Proved: ours; theirs | Times faster |")
+    print(
+        "| Trees | Free features | Ours | Our slowest | treecf | Proved: ours; theirs | Times faster |"
+    )
     print("|---|---|--:|--:|--:|--:|--:|")
     for contest in CONTESTS:
         print(run(contest, options.rows, options.seconds, options.seed), flush=True)
