@@ -119,24 +119,22 @@ impl Code {
     }
 
     fn check_limits(&self) -> Result<(), String> {
-        let below = self.low.as_ref().map(|case| (case.below, case.above));
-        let above = self.high.as_ref().map(|case| (case.above, case.below));
+        let low = self.low.as_ref();
+        let high = self.high.as_ref();
+        let below = low.and_then(|case| case.below);
+        let above = high.and_then(|case| case.above);
         let mut others =
             self.missing.iter().chain(&self.partly_missing).chain(self.categories.values());
-        let fault = match (below, above) {
-            (Some((None, _) | (_, Some(_))), _) => {
-                r#""low" needs the number that a low value is under, as in "below": 25"#
-            }
-            (_, Some((None, _) | (_, Some(_)))) => {
-                r#""high" needs the number that a high value is over, as in "above": 65"#
-            }
-            (Some((below, _)), Some((above, _))) if below > above => {
-                r#""below" is greater than "above", so a value could be both low and high"#
-            }
-            _ if others.any(|case| case.below.is_some() || case.above.is_some()) => {
-                r#"only "low" and "high" take a limit"#
-            }
-            _ => return Ok(()),
+        let fault = if low.is_some_and(|case| case.below.is_none() || case.above.is_some()) {
+            r#""low" needs the number that a low value is under, as in "below": 25"#
+        } else if high.is_some_and(|case| case.above.is_none() || case.below.is_some()) {
+            r#""high" needs the number that a high value is over, as in "above": 65"#
+        } else if below.zip(above).is_some_and(|(below, above)| below > above) {
+            r#""below" is greater than "above", so a value could be both low and high"#
+        } else if others.any(|case| case.below.is_some() || case.above.is_some()) {
+            r#"only "low" and "high" take a limit"#
+        } else {
+            return Ok(());
         };
         Err(fault.into())
     }

@@ -39,13 +39,17 @@ impl Prospects<'_> {
         (1.0 - self.regrets[cell] / self.gap).max(0.01)
     }
 
-    /// How far in cost an axis's promising cells lie from its best, and the cost of the furthest.
-    fn reach(&self, axis: usize) -> (f64, f64) {
-        let cost = |cell: usize| self.space.cells[cell].cost;
-        let best = cost(self.best_cell(axis));
-        let reach = |cell: usize| (self.promise(cell) * (cost(cell) - best).abs(), cost(cell));
-        let furthest = self.open(axis).map(reach).max_by(|a, b| a.0.total_cmp(&b.0));
-        furthest.expect("every axis has an open cell")
+    /// How far in cost a cell lies from another, discounted by its promise.
+    fn reach(&self, cell: usize, from: usize) -> f64 {
+        let cells = &self.space.cells;
+        self.promise(cell) * (cells[cell].cost - cells[from].cost).abs()
+    }
+
+    /// The open cell of an axis that reaches furthest from its best.
+    fn furthest_cell(&self, axis: usize) -> usize {
+        let best = self.best_cell(axis);
+        let by_reach = |&a: &usize, &b: &usize| self.reach(a, best).total_cmp(&self.reach(b, best));
+        self.open(axis).max_by(by_reach).expect("every axis has an open cell")
     }
 
     /// How much is still undecided on an axis: in what it costs, and in what the trees make of it.
@@ -53,7 +57,8 @@ impl Prospects<'_> {
         let best = self.best_cell(axis);
         let rivals = self.open(axis).filter(|&cell| cell != best);
         let rivalry = rivals.map(|cell| self.promise(cell)).fold(0.0, f64::max);
-        self.rate * self.reach(axis).0 + 0.5 * self.stakes[axis] * rivalry
+        let reach = self.reach(self.furthest_cell(axis), best);
+        self.rate * reach + 0.5 * self.stakes[axis] * rivalry
     }
 
     /// None if every axis is down to one cell.
@@ -90,7 +95,7 @@ impl Prospects<'_> {
     fn halve(&self, axis: usize) -> Vec<usize> {
         let mut cells: Vec<usize> = self.open(axis).collect();
         let cost = |cell: usize| self.space.cells[cell].cost;
-        let middle = f64::midpoint(cost(self.best_cell(axis)), self.reach(axis).1);
+        let middle = f64::midpoint(cost(self.best_cell(axis)), cost(self.furthest_cell(axis)));
         let cheap: Vec<usize> = self.open(axis).filter(|&cell| cost(cell) <= middle).collect();
         if cheap.len() < cells.len() {
             return cheap;
