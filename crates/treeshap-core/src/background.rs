@@ -11,10 +11,10 @@ use crate::{Error, Result, Rows};
 ///
 /// Cloning is cheap.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Background(Option<Arc<Table>>);
+pub struct Background(Option<Arc<WeightedRows>>);
 
 #[derive(Debug, PartialEq)]
-struct Table {
+struct WeightedRows {
     rows: Array2<f64>,
     weights: Vec<f64>,
     /// The weights before they were scaled, if the caller gave any.
@@ -36,7 +36,7 @@ impl Background {
     /// One row.
     pub fn row(row: &[f64]) -> Self {
         let rows = ArrayView1::from(row).insert_axis(Axis(0)).to_owned();
-        Self(Some(Arc::new(Table { rows, weights: vec![1.0], given: None })))
+        Self(Some(Arc::new(WeightedRows { rows, weights: vec![1.0], given: None })))
     }
 
     /// Each row has a reference of its own, which comes with it in [`Batch::paired`](crate::Batch::paired).
@@ -63,7 +63,7 @@ impl Background {
         let total = crate::sum::accurate_sum(weights.iter().map(|weight| weight / largest));
         let given = weighted.then(|| weights.to_vec());
         let weights = weights.iter().map(|weight| weight / largest / total).collect();
-        Ok(Self(Some(Arc::new(Table { rows: rows.to_f64(), weights, given }))))
+        Ok(Self(Some(Arc::new(WeightedRows { rows: rows.to_f64(), weights, given }))))
     }
 
     /// These rows of the table, with their weights. A row may be listed more than once.

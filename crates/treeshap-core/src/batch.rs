@@ -129,8 +129,8 @@ impl<'a> Batch<'a> {
             Rows::F32(rows) => Rows::F32(rows.reborrow()),
             Rows::F64(rows) => Rows::F64(rows.reborrow()),
         };
-        let (references, labels) =
-            (self.references.map(shorten), self.labels.map(ArrayView1::reborrow));
+        let references = self.references.map(shorten);
+        let labels = self.labels.map(ArrayView1::reborrow);
         Batch {
             rows: shorten(self.rows),
             references,

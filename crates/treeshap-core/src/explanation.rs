@@ -158,7 +158,8 @@ impl Explanation {
 
     /// The largest gap between a prediction and its base value plus values.
     pub fn additivity_error(&self) -> f64 {
-        let (mut worst, (_, n_players, n_outputs)) = (0.0_f64, self.values.dim());
+        let mut worst = 0.0_f64;
+        let (_, n_players, n_outputs) = self.values.dim();
         let mut note = |sum: f64, base: &f64, prediction: &f64| {
             let gap = (base + sum - prediction).abs();
             worst = if gap.is_nan() { f64::INFINITY } else { worst.max(gap) };

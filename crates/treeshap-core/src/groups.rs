@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::{Column, Ensemble, Error, Input, Name, Result, Schema};
+use crate::{Background, Column, Ensemble, Error, Input, Name, Result, Schema};
 
 /// What gets a value, by its position in a result: an [`Input`], or a group of them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -131,7 +131,7 @@ pub fn owners(column: &Column, groups: Option<&Groups>) -> Vec<Player> {
 pub(crate) fn leading_columns(
     model: &Ensemble,
     groups: Option<&Groups>,
-    is_by_covers: bool,
+    background: Option<&Background>,
 ) -> Result<Vec<u32>> {
     if groups.is_none() && !model.has_combinations() {
         return Ok((0..model.columns().len() as u32).collect());
@@ -140,7 +140,7 @@ pub(crate) fn leading_columns(
     let mut leaders = HashMap::new();
     let lead = |(number, column): (u32, &Column)| {
         let mut owners = owners(column, groups);
-        if !is_by_covers {
+        if background.is_some() {
             owners.truncate(1);
         }
         *leaders.entry(owners).or_insert(number)

@@ -139,7 +139,7 @@ impl<'a> Game<'a> {
                 outputs.copy_from_slice(self.model().offsets());
             }
             for tree in self.model().trees() {
-                let all = Reach { known: 0, open: (1 << n_players) - 1, share: 1.0 };
+                let all = Arrivals { known: 0, open: (1 << n_players) - 1, share: 1.0 };
                 self.add_to_coalitions(tree, other.as_ref(), all, &mut raw)?;
             }
             for (raw, mut mean) in raw.chunks_mut(width).zip(values.rows_mut()) {
@@ -154,19 +154,19 @@ impl<'a> Game<'a> {
         &self,
         tree: &Tree,
         other: Option<&PreparedRow>,
-        all: Reach,
+        all: Arrivals,
         raw: &mut [f64],
     ) -> Result<()> {
         let width = self.model().n_outputs();
         let mut pending = vec![(0, all)];
-        while let Some((node, reach)) = pending.pop() {
+        while let Some((node, arrivals)) = pending.pop() {
             let split = match &tree.nodes()[node] {
                 Node::Split(split) => split,
                 &Node::Leaf(leaf) => {
                     self.monitor.map_or(Ok(()), Monitor::check)?;
                     for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
-                        let amount = reach.share * value;
-                        reach.for_each(|coalition| raw[coalition * width + output] += amount);
+                        let amount = arrivals.share * value;
+                        arrivals.for_each(|coalition| raw[coalition * width + output] += amount);
                     }
                     continue;
                 }
@@ -174,30 +174,34 @@ impl<'a> Game<'a> {
             if let Some((combiner, other)) = self.model().combiner_of(split).zip(other) {
                 let bit = |part: &ColumnPart| 1 << self.players[part.part.input.0];
                 if let Some(player) =
-                    combiner.parts().iter().map(bit).find(|it| reach.open & it != 0)
+                    combiner.parts().iter().map(bit).find(|it| arrivals.open & it != 0)
                 {
-                    let open = reach.open & !player;
-                    pending.push((node, Reach { open, ..reach }));
-                    pending.push((node, Reach { known: reach.known | player, open, ..reach }));
+                    let open = arrivals.open & !player;
+                    pending.push((node, Arrivals { open, ..arrivals }));
+                    pending.push((
+                        node,
+                        Arrivals { known: arrivals.known | player, open, ..arrivals },
+                    ));
                 } else {
-                    let known = |player: usize| reach.known >> player & 1 == 1;
-                    pending.push((split.child(self.mixed(combiner, other, known)), reach));
+                    let known = |player: usize| arrivals.known >> player & 1 == 1;
+                    pending.push((split.child(self.mixed(combiner, other, known)), arrivals));
                 }
                 continue;
             }
             let ours = self.row.child(split);
             if other.is_some_and(|other| other.child(split) == ours) {
-                pending.push((ours, reach));
+                pending.push((ours, arrivals));
                 continue;
             }
             let player = 1 << self.players[split.feature];
-            let open = reach.open & !player;
-            if (reach.known | reach.open) & player != 0 {
-                pending.push((ours, Reach { known: reach.known | player, open, ..reach }));
+            let open = arrivals.open & !player;
+            if (arrivals.known | arrivals.open) & player != 0 {
+                pending.push((ours, Arrivals { known: arrivals.known | player, open, ..arrivals }));
             }
-            if reach.known & player == 0 {
+            if arrivals.known & player == 0 {
                 for (child, part) in unknown_children(tree, split, other) {
-                    pending.push((child, Reach { open, share: reach.share * part, ..reach }));
+                    pending
+                        .push((child, Arrivals { open, share: arrivals.share * part, ..arrivals }));
                 }
             }
         }
@@ -266,7 +270,7 @@ impl<'a> Game<'a> {
 
 /// The coalitions that arrive at a node together, with players as bits.
 #[derive(Clone, Copy)]
-struct Reach {
+struct Arrivals {
     /// The players that all of them know.
     known: usize,
     /// The players that any of them may know. None knows the rest.
@@ -275,7 +279,7 @@ struct Reach {
     share: f64,
 }
 
-impl Reach {
+impl Arrivals {
     fn for_each(self, mut visit: impl FnMut(usize)) {
         let mut chosen = self.open;
         loop {
@@ -393,7 +397,8 @@ impl Coalitions {
         let mut by_size = vec![(0.0, 0.0); self.n_players + 1 - players.count_ones() as usize];
         for others in self.without(players) {
             let (sum, count) = &mut by_size[others.count_ones() as usize];
-            (*sum, *count) = (*sum + term(others), *count + 1.0);
+            *sum = *sum + term(others);
+            *count = *count + 1.0;
         }
         by_size.iter().map(|(sum, count)| sum / count).sum::<f64>() / by_size.len() as f64
     }

@@ -7,7 +7,8 @@ use treeshap_testkit::*;
 
 #[test]
 fn the_worked_example_gives_the_manuals_values() {
-    let (model, row) = (worked_example(), array![[1.0, 1.0, 1.0]]);
+    let model = worked_example();
+    let row = array![[1.0, 1.0, 1.0]];
     let path = TreeShap::path_dependent(&model).unwrap().explain(row.view()).unwrap();
     assert_close(&path.values, &array![[[73.0 / 3.0], [3.0], [32.0 / 3.0]]], 1e-13, "path");
     assert_close(&path.base_values, &array![[52.0]], 1e-13, "base");
@@ -32,7 +33,8 @@ fn the_worked_example_gives_the_manuals_values() {
 fn deep_chains_are_exact_on_a_small_stack() {
     let pool = rayon::ThreadPoolBuilder::new().stack_size(512 << 10).build().unwrap();
     for (depth, share) in [(17, 0.05), (64, 0.5), (100, 0.5), (200, 0.99), (5000, 0.9995_f64)] {
-        let (model, rows) = (chain(depth, share), Array2::<f64>::ones((2, depth)));
+        let model = chain(depth, share);
+        let rows = Array2::<f64>::ones((2, depth));
         let check = |explainer: TreeShap, total: f64| {
             let got = pool.install(|| explainer.explain(rows.view())).unwrap();
             let wanted = Array3::from_elem((2, depth, 1), total / depth as f64);

@@ -19,7 +19,8 @@ fn explainers(model: &Ensemble, table: &Array2<f64>) -> [TreeShap; 3] {
 #[test]
 fn any_number_of_threads_gives_the_same_bits() {
     let mut rng = Rng::with_seed(1);
-    let (model, table) = (random_model(&mut rng, LARGE), random_rows(&mut rng, LARGE, 40));
+    let model = random_model(&mut rng, LARGE);
+    let table = random_rows(&mut rng, LARGE, 40);
     for n_rows in [1, 5, 200, 2500] {
         let rows = random_rows(&mut rng, LARGE, n_rows);
         let on = |threads| {
@@ -60,7 +61,8 @@ fn precision_and_memory_order_change_nothing() {
 fn a_reused_explanation_keeps_its_memory_and_none_of_its_values() {
     let explainer = TreeShap::path_dependent(&worked_example()).unwrap();
     let mut reused = explainer.explain(array![[0.0, 0.0, 0.0]].view()).unwrap();
-    let (address, row) = (reused.values.as_ptr(), array![[1.0, 0.0, 1.0]]);
+    let address = reused.values.as_ptr();
+    let row = array![[1.0, 0.0, 1.0]];
     explainer.explain_into(row.view().into(), &mut reused).unwrap();
     assert_eq!(reused, explainer.explain(row.view()).unwrap());
     assert_eq!(reused.values.as_ptr(), address);
@@ -91,7 +93,8 @@ fn a_least_width_admits_wider_rows() {
 
 #[test]
 fn bad_input_gives_a_typed_error() {
-    let (model, two) = (worked_example(), Array2::<f64>::zeros((2, 3)));
+    let model = worked_example();
+    let two = Array2::<f64>::zeros((2, 3));
     let wide = Array2::<f64>::zeros((2, 4));
     let path = TreeShap::path_dependent(&model).unwrap();
     assert!(matches!(path.explain(wide.view()), Err(Error::Width { found: 4, .. })));
@@ -179,7 +182,8 @@ fn a_warm_call_on_one_row_allocates_nothing() {
     let rng = &mut Rng::with_seed(3);
     let shape =
         Shape { features: 20, categorical: 3, outputs: 2, trees: 50, depth: 7, growth: 0.9 };
-    let (model, rows) = (random_model(rng, shape), random_rows(rng, shape, 100));
+    let model = random_model(rng, shape);
+    let rows = random_rows(rng, shape, 100);
     let backgrounds = [1, 100].map(|count| Background::new(rows.slice(s![..count, ..])).ok());
     for background in backgrounds.iter().chain([&None]) {
         let explainer =
@@ -197,8 +201,8 @@ fn a_warm_call_on_one_row_allocates_nothing() {
 
 #[test]
 fn a_monitor_counts_rows_and_stops_a_call() {
-    let (explainer, monitor) =
-        (TreeShap::path_dependent(&worked_example()).unwrap(), Monitor::default());
+    let explainer = TreeShap::path_dependent(&worked_example()).unwrap();
+    let monitor = Monitor::default();
     let rows = ndarray::Array2::<f64>::zeros((1000, 3));
     explainer.explain(Batch::from(rows.view()).watched_by(&monitor)).unwrap();
     assert_eq!(monitor.rows_done(), 1000);
@@ -320,7 +324,8 @@ fn faulty_groups_are_named() {
 fn a_probability_is_refused_where_it_cannot_be_exact() {
     let mut builder = EnsembleBuilder::from_model(&chain(25, 0.5));
     builder.task = Link::Sigmoid(1.0).into();
-    let (model, background) = (builder.build().unwrap(), Background::row(&[0.0; 25]));
+    let model = builder.build().unwrap();
+    let background = Background::row(&[0.0; 25]);
     let options = ShapOptions { scale: Scale::Response, ..ShapOptions::default() };
     let wide = TreeShap::with_options(&model, Some(&background), &options);
     assert!(matches!(wide, Err(Error::TooManyToEnumerate { players: 25, .. })));

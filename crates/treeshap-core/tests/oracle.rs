@@ -373,7 +373,8 @@ fn a_table_gives_the_mean_of_its_rows_on_wide_trees() {
         let depth = 20 + 3 * seed as usize;
         let shape = wide(1, 12, depth);
         let model = random_model(&mut rng, shape);
-        let (rows, table) = (random_rows(&mut rng, shape, 70), random_rows(&mut rng, shape, 80));
+        let rows = random_rows(&mut rng, shape, 70);
+        let table = random_rows(&mut rng, shape, 80);
         let paired = TreeShap::interventional(&model, &Background::paired()).unwrap();
         let mut mean = ndarray::Array3::zeros((70, 90, 1));
         for reference in table.rows() {

@@ -133,7 +133,7 @@ impl TreeIg {
         let mut scratch = Scratch::default();
         let mut traces = Vec::with_capacity(batch.n_rows());
         for first in (0..batch.n_rows()).step_by(LANES) {
-            self.runner.with_input(
+            self.runner.with_portion(
                 batch.slice(first..batch.n_rows().min(first + LANES)),
                 first,
                 |input| {

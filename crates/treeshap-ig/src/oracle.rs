@@ -79,7 +79,8 @@ pub fn attribute_watched(
             });
         }
         for switched in subsets(&switching) {
-            let (n_switched, n_waiting) = (switched.len(), switching.len() - switched.len());
+            let n_switched = switched.len();
+            let n_waiting = switching.len() - switched.len();
             let chance = now.powi(n_switched as i32) * (1.0 - now).powi(n_waiting as i32);
             for crossed in subsets(&tied) {
                 monitor.check()?;
@@ -91,8 +92,8 @@ pub fn attribute_watched(
                         .scaled_add(chance / orders, &path.effect(now, &changed, feature));
                 }
             }
-            let (changed, next) =
-                ([&switched[..], &tied].concat(), times.get(at + 1).unwrap_or(&1.0));
+            let changed = [&switched[..], &tied].concat();
+            let next = times.get(at + 1).unwrap_or(&1.0);
             for &feature in switching.iter().filter(|feature| !switched.contains(feature)) {
                 let chance = antiderivative(*next, n_switched, n_waiting - 1)
                     - antiderivative(now, n_switched, n_waiting - 1);

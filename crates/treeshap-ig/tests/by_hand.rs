@@ -18,7 +18,8 @@ fn check(model: &Ensemble, baseline: &[f64], row: &[f64], wanted: &[f64]) {
 /// The sum of stumps: feature `i` adds `steps[i].1` above `steps[i].0`.
 fn stumps(steps: &[(f64, f64)], precision: Precision, link: Link) -> Ensemble {
     let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(steps.len())), vec![0.0]);
-    (builder.schema.rules.precision, builder.task) = (precision, link.into());
+    builder.schema.rules.precision = precision;
+    builder.task = link.into();
     for (feature, &(threshold, height)) in steps.iter().enumerate() {
         let mut tree = TreeBuilder::new(Outputs::One(0));
         tree.split(Split::at_most(feature, threshold, [1, 2]), None);
@@ -104,7 +105,8 @@ fn probability_and_loss_jump_as_the_path_goes() {
         )
         .unwrap()
     };
-    let (rows, labels) = (array![[2.0, 1.0], [1.0, 1.0]], array![1.0, 0.0]);
+    let rows = array![[2.0, 1.0], [1.0, 1.0]];
+    let labels = array![1.0, 0.0];
     let probability = explainer(Scale::Response).explain(rows.view()).unwrap();
     assert_close(
         &probability.values,

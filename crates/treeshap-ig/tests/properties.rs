@@ -21,7 +21,8 @@ fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
         let mut rng = Rng::with_seed(seed);
         let mut shape = Shape::small(&mut rng);
         if seed % 3 == 0 {
-            (shape.depth, shape.growth) = (11, 0.93);
+            shape.depth = 11;
+            shape.growth = 0.93;
         }
         if matches!(link, Link::Identity | Link::Sigmoid(_)) && seed % 2 == 0 {
             shape.outputs = 1;
@@ -61,8 +62,8 @@ impl Case {
         };
         let rows = (0..self.rows.nrows()).step_by(self.rows.nrows().div_ceil(10));
         let by_oracle = |row| {
-            let (baseline, label) =
-                (self.baselines.row(row).to_vec(), labels.as_ref().map_or(0.0, |y| y[row]));
+            let baseline = self.baselines.row(row).to_vec();
+            let label = labels.as_ref().map_or(0.0, |y| y[row]);
             (
                 row,
                 oracle::attribute(
@@ -373,8 +374,8 @@ fn if_every_feature_switches_it_is_interventional_shap() {
         let options =
             IgOptions { switching: (0..case.model.n_features()).collect(), ..IgOptions::default() };
         let shap = TreeShap::interventional(&case.model, &Background::paired()).unwrap();
-        let (got, wanted) =
-            (case.explainer(&options).explain(case.batch()), shap.explain(case.batch()));
+        let got = case.explainer(&options).explain(case.batch());
+        let wanted = shap.explain(case.batch());
         assert_close(&got.unwrap().values, &wanted.unwrap().values, 1e-12, &case.what);
     }
 }
@@ -434,7 +435,8 @@ fn any_number_of_threads_gives_the_same_bits() {
     let mut rng = Rng::with_seed(1);
     let shape =
         Shape { features: 12, categorical: 1, outputs: 2, trees: 200, depth: 8, growth: 0.9 };
-    let (model, rows) = (random_model(&mut rng, shape), random_rows(&mut rng, shape, 1200));
+    let model = random_model(&mut rng, shape);
+    let rows = random_rows(&mut rng, shape, 1200);
     let explainer =
         TreeIg::new(&model, &Background::new(rows.slice(s![..2, ..])).unwrap()).unwrap();
     let on = |threads| {

@@ -106,8 +106,8 @@ fn convert(index: usize, tree: &Tree) -> Result<TreeBuilder> {
                 ),
             ));
         }
-        let (test, missing) =
-            (Test::AtMost(tree.thresholds[node].0), Side::left_if(default == left));
+        let test = Test::AtMost(tree.thresholds[node].0);
+        let missing = Side::left_if(default == left);
         draft.split(Split { feature, test, missing, children }, cover);
     }
     Ok(draft)

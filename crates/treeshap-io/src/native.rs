@@ -206,8 +206,8 @@ fn read_tree(index: usize, tree: &Tree, n_outputs: usize) -> Result<TreeBuilder>
             "it has categories or intervals but is not a split",
         ));
     }
-    let (mut draft, mut values) =
-        (TreeBuilder::new(outputs), tree.leaves.iter().map(|value| value.0));
+    let mut draft = TreeBuilder::new(outputs);
+    let mut values = tree.leaves.iter().map(|value| value.0);
     for node in 0..tree.left.len() {
         let cover = tree.cover.as_ref().map(|covers| covers[node].0);
         if is_leaf(node) {
@@ -332,7 +332,9 @@ fn write_tree(source: &treeshap_core::Tree, n_outputs: usize) -> Tree {
         ..Tree::default()
     };
     for (number, node) in source.nodes().iter().enumerate() {
-        let (mut indices, mut threshold, mut missing_left) = ([-1; 3], 0.0, false);
+        let mut indices = [-1; 3];
+        let mut threshold = 0.0;
+        let mut missing_left = false;
         match node {
             &Node::Leaf(leaf) => tree.leaves.extend(source.leaf(leaf).iter().copied().map(Real)),
             Node::Split(split) => {

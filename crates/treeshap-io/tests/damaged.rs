@@ -233,11 +233,13 @@ fn seeded_mutations_never_panic() {
         .map(|entry| entry.unwrap().path())
         .collect();
     paths.sort();
-    let (mut loaded, mut refused) = (0, 0);
+    let mut loaded = 0;
+    let mut refused = 0;
     for path in paths.iter().filter(|path| !path.to_string_lossy().contains("expected")) {
         let original = std::fs::read(path).unwrap();
         for _ in 0..200 {
-            let (mut bytes, at) = (original.clone(), rng.usize(..original.len()));
+            let mut bytes = original.clone();
+            let at = rng.usize(..original.len());
             let end = (at + rng.usize(..4)).min(bytes.len());
             match rng.u8(..4) {
                 0 => bytes[at] = rng.u8(..),

@@ -25,7 +25,9 @@ impl Shape {
     /// Small enough for brute force, with many repeated features.
     pub fn small(rng: &mut Rng) -> Self {
         let features = rng.usize(1..=6);
-        let (outputs, trees, depth) = (rng.usize(1..=3), rng.usize(1..=4), rng.usize(1..=7));
+        let outputs = rng.usize(1..=3);
+        let trees = rng.usize(1..=4);
+        let depth = rng.usize(1..=7);
         Self {
             features,
             categorical: rng.usize(..=features / 2),
@@ -77,7 +79,8 @@ pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
             (true, _) => (Outputs::All, shape.outputs),
         };
         let has_intervals = tree_number % 3 == 2;
-        let (mut tree, mut depths) = (TreeBuilder::new(outputs), vec![0]);
+        let mut tree = TreeBuilder::new(outputs);
+        let mut depths = vec![0];
         let mut next = 0;
         while let Some(&depth) = depths.get(next) {
             next += 1;

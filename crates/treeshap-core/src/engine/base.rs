@@ -21,9 +21,10 @@ impl Base {
         Self { reference: model.cover_reference(), predictions, weights: vec![1.0] }
     }
 
-    /// The predictions of a background, which `table` is the prepared form of.
-    pub fn from_background(background: &Background, table: Option<&WeightedBlock>) -> Self {
-        let parts = table.map(|table| (table.predictions.clone(), table.weights.clone()));
+    /// The predictions of a background, which `prepared` is the prepared form of.
+    pub fn from_background(background: &Background, prepared: Option<&WeightedBlock>) -> Self {
+        let parts =
+            prepared.map(|prepared| (prepared.predictions.clone(), prepared.weights.clone()));
         let (predictions, weights) = parts.unwrap_or_default();
         Self { reference: background.reference(), predictions, weights }
     }

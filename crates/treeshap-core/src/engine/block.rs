@@ -12,7 +12,7 @@ use super::ranks::{self, Bytes, Splitter};
 use super::{
     Forest, LANES, Lanes, PredictScratch, References, SimdLevel, predict_block, try_zeros,
 };
-use crate::model::ranking::Ranking;
+use crate::model::ranking::ByteRanking;
 use crate::{Background, Column, Ensemble, Monitor, Result, Rows};
 
 /// Prepared rows, in tiles.
@@ -90,7 +90,7 @@ impl Block {
     }
 
     /// Ranks the rows, if there is a ranking.
-    pub(super) fn rank(&mut self, level: SimdLevel, ranking: Option<&Ranking>) {
+    pub(super) fn rank(&mut self, level: SimdLevel, ranking: Option<&ByteRanking>) {
         let Some(ranking) = ranking else { return };
         self.n_bands = ranking.n_bands;
         self.ranks.resize(self.n_tiles() * self.n_bands, Bytes::ZERO);
@@ -138,7 +138,8 @@ impl Block {
         self.resize(n_rows, source.n_columns);
         for (at, (lanes, missing)) in self.values.iter_mut().zip(&mut self.missing).enumerate() {
             let value = source.value(row, at % source.n_columns);
-            (*lanes, *missing) = (Lanes([value; LANES]), if value.is_nan() { u64::MAX } else { 0 });
+            *lanes = Lanes([value; LANES]);
+            *missing = if value.is_nan() { u64::MAX } else { 0 };
         }
     }
 
@@ -184,7 +185,8 @@ impl Block {
         model: &'a Ensemble,
     ) -> Result<(), (usize, &'a Column, f64)> {
         for tile in 0..self.n_tiles() {
-            let (n_rows, all_rows) = (self.tile(tile).n_rows, self.tile(tile).all_rows());
+            let n_rows = self.tile(tile).n_rows;
+            let all_rows = self.tile(tile).all_rows();
             for (at, column) in (tile * self.n_columns..).zip(model.columns()) {
                 if let Some(combiner) = column.combiner() {
                     // Its parts' columns come before it.

@@ -105,8 +105,8 @@ impl Frontier {
     /// Adds an item to the next level for each of a tile's rows, at a root.
     pub fn start(&mut self, root: u32, tag: u64, n_rows: usize, rest: [u64; 2]) {
         self.next.reserve(n_rows);
-        let (List { words: [places, second, third], len }, place) =
-            (&mut self.next, tag << Self::TAG_SHIFT | u64::from(root));
+        let List { words: [places, second, third], len } = &mut self.next;
+        let place = tag << Self::TAG_SHIFT | u64::from(root);
         let added = *len..*len + n_rows;
         (0..).zip(&mut places[added.clone()]).for_each(|(lane, item)| *item = place | lane << 32);
         second[added.clone()].fill(rest[0]);
@@ -132,8 +132,10 @@ impl Frontier {
         let (others, keep, fixed) = references.lanes();
         let others = &others[..rows.values.len()];
         for (at, &place) in self.current.words(0).iter().enumerate() {
-            let (node, lane) = (&forest.nodes[place as u32 as usize], Self::lane(place));
-            (thresholds[at], links[at]) = (node.threshold.to_bits(), node.link());
+            let node = &forest.nodes[place as u32 as usize];
+            let lane = Self::lane(place);
+            thresholds[at] = node.threshold.to_bits();
+            links[at] = node.link();
             ours[at] = rows.values[node.column()].0[lane].to_bits();
             theirs[at] = others[node.column()].0[(lane & keep | fixed) % LANES].to_bits();
         }
@@ -153,7 +155,8 @@ impl Frontier {
     #[inline(always)]
     pub fn visits<S: Simd>(&self, simd: S, first: usize) -> Visits<S> {
         let lanes = S::u64s::from_fn(simd, |lane| lane as u64);
-        let (items, fetched) = (&self.current, &self.fetched);
+        let items = &self.current;
+        let fetched = &self.fetched;
         Visits {
             items: [
                 items.load(simd, 0, first),

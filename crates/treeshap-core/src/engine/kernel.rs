@@ -23,11 +23,11 @@ pub trait Kernel: Send + Sync {
         0
     }
 
-    /// Adds what `trees` attribute to the rows of `input`. Unless the runner's [`Transform`](super::Transform) is
+    /// Adds what `trees` attribute to the rows of `portion`. Unless the runner's [`Transform`](super::Transform) is
     /// the identity, `trees` is all of them.
     fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Self::Scratch,
@@ -77,14 +77,14 @@ impl<'a> Portion<'a> {
         }
     }
 
-    /// What a tile is compared with, each with its weight: its own references, or each row of `table`.
+    /// What a tile is compared with, each with its weight: its own references, or each row of `background`.
     pub fn references_of<'b>(
         &'b self,
         tile: usize,
-        table: Option<&'b WeightedBlock>,
+        background: Option<&'b WeightedBlock>,
     ) -> impl Iterator<Item = (References<'b>, f64)> {
         let own = self.references.map(|own| (References::paired(own.tile(tile)), 1.0));
-        own.into_iter().chain(table.into_iter().flat_map(WeightedBlock::references))
+        own.into_iter().chain(background.into_iter().flat_map(WeightedBlock::references))
     }
 
     pub(crate) fn reborrow(&self) -> Portion<'_> {

@@ -62,7 +62,8 @@ impl Default for SimdLevel {
     fn default() -> Self {
         static CHOSEN: OnceLock<SimdLevel> = OnceLock::new();
         *CHOSEN.get_or_init(|| {
-            let (levels, wanted) = (Self::available(), std::env::var("TREESHAP_SIMD"));
+            let levels = Self::available();
+            let wanted = std::env::var("TREESHAP_SIMD");
             *levels.iter().find(|level| wanted.as_deref() == Ok(level.name)).unwrap_or(&levels[0])
         })
     }

@@ -53,13 +53,15 @@ fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
     let cycles = model.trees().iter().map(|tree| 4.0 * tree.depth() as f64).sum();
     let schedule =
         Schedule::new(rows.dim().0, BLOCK_ROWS, model.columns().len() + model.n_outputs(), cycles);
-    let (pool, level) = (Pool::<(Block, Scratch)>::default(), SimdLevel::default());
+    let pool = Pool::<(Block, Scratch)>::default();
+    let level = SimdLevel::default();
     let ranking = ranks::for_predicting(model, rows.dim().0);
     schedule.for_each_block(
         predictions.view_mut(),
         &|out: ArrayViewMut2<'_, f64>, row| out.split_at(Axis(0), row),
         &|range, out| {
-            let (mut memory, place) = (pool.take(), ("rows", range.start));
+            let mut memory = pool.take();
+            let place = ("rows", range.start);
             let (block, scratch) = &mut *memory;
             block.fill(level, model, rows.slice(range), place)?;
             block.rank(level, ranking);
@@ -98,7 +100,8 @@ fn add_trees<S: Simd>(
     monitor: &Monitor,
     scratch: &mut Scratch,
 ) -> Result<()> {
-    let (forest, n_rows) = (model.forest(), block.n_rows().min(LANES));
+    let forest = model.forest();
+    let n_rows = block.n_rows().min(LANES);
     let has_missing =
         (0..block.n_tiles()).any(|tile| block.tile(tile).missing.iter().any(|&rows| rows != 0));
     let plain = !forest.has_sets() && !has_missing;
@@ -245,7 +248,8 @@ fn descend(
     goes_right: impl Fn(&FlatNode, f64) -> bool,
 ) {
     for _ in 0..depth {
-        let (mut moved, mut row) = (0, 0);
+        let mut moved = 0;
+        let mut row = 0;
         for at in &mut *nodes {
             let node = &forest.nodes[*at as usize];
             let next = node.child(goes_right(node, tile.values[node.column()].0[row % LANES]));

@@ -1,11 +1,11 @@
-//! A block's values as bytes, by the model's [`Ranking`], and the splits that are put to them.
+//! A block's values as bytes, by the model's [`ByteRanking`], and the splits that are put to them.
 
 use fearless_simd::{i8x64, mask8x64, prelude::*, u8x16, u8x64};
 use fearless_simd_macros::simd;
 
 use super::{FlatNode, Forest, LANES, Lanes, Tile};
 use crate::Ensemble;
-use crate::model::ranking::{BAND, ByteTest, MISSING_RANK, RankedColumn, Ranking};
+use crate::model::ranking::{BAND, ByteRanking, ByteTest, MISSING_RANK, RankedColumn};
 
 /// Fewer rows do not repay sorting a model's thresholds.
 const FEWEST_ROWS: usize = 512;
@@ -25,14 +25,14 @@ impl Bytes {
 }
 
 /// The model's ranking, if predicting this many rows gains by it. No result depends on that.
-pub(super) fn for_predicting(model: &Ensemble, n_rows: usize) -> Option<&Ranking> {
+pub(super) fn for_predicting(model: &Ensemble, n_rows: usize) -> Option<&ByteRanking> {
     let forest = model.forest();
     let has_small_trees = forest.nodes.len() <= MOST_NODES_A_TREE * forest.roots.len();
     if has_small_trees && n_rows >= FEWEST_ROWS { ranking(model) } else { None }
 }
 
 /// The same for explaining, which in most walks puts every split to every row.
-pub(super) fn for_explaining(model: &Ensemble, n_rows: usize) -> Option<&Ranking> {
+pub(super) fn for_explaining(model: &Ensemble, n_rows: usize) -> Option<&ByteRanking> {
     if n_rows >= FEWEST_ROWS_FOR_LARGE_TREES {
         ranking(model)
     } else {
@@ -40,18 +40,18 @@ pub(super) fn for_explaining(model: &Ensemble, n_rows: usize) -> Option<&Ranking
     }
 }
 
-fn ranking(model: &Ensemble) -> Option<&Ranking> {
+fn ranking(model: &Ensemble) -> Option<&ByteRanking> {
     let forest = model.forest();
     let n_columns = model.columns().len();
     if forest.nodes.len() / 2 < FEWEST_SPLITS_A_COLUMN * n_columns {
         return None;
     }
-    forest.ranking.get_or_init(|| Box::new(Ranking::new(forest, n_columns))).as_ref()
+    forest.ranking.get_or_init(|| Box::new(ByteRanking::new(forest, n_columns))).as_ref()
 }
 
 /// Writes each band's bytes for a tile's `values`.
 #[simd]
-pub(super) fn rank<S: Simd>(simd: S, ranking: &Ranking, values: &[Lanes], bytes: &mut [Bytes]) {
+pub(super) fn rank<S: Simd>(simd: S, ranking: &ByteRanking, values: &[Lanes], bytes: &mut [Bytes]) {
     for (RankedColumn { thresholds, bands }, values) in ranking.columns.iter().zip(values) {
         let mut ranks = [0; LANES];
         if thresholds.is_empty() {

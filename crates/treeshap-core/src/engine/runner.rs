@@ -170,7 +170,7 @@ impl<K: Kernel> Runner<K> {
     }
 
     /// Prepares a whole batch, which has been checked, as one block for `work`.
-    pub fn with_input<T>(
+    pub fn with_portion<T>(
         &self,
         batch: Batch<'_>,
         first_row: usize,
@@ -183,9 +183,10 @@ impl<K: Kernel> Runner<K> {
         let mut rows = prepare("rows", batch.rows)?;
         rows.rank(self.level, ranks::for_explaining(&self.model, first_row + batch.n_rows()));
         let references = batch.references.map(|rows| prepare("references", rows)).transpose()?;
-        let (references, labels) = (references.as_deref(), batch.labels.map(|y| y.reborrow()));
+        let references = references.as_deref();
+        let labels = batch.labels.map(|y| y.reborrow());
         let shifts = batch.offsets.map(|offsets| self.transform.shifts(offsets));
-        let input = Portion {
+        let portion = Portion {
             level: self.level,
             first_row,
             rows: &rows,
@@ -194,8 +195,8 @@ impl<K: Kernel> Runner<K> {
             shifts: shifts.as_ref().map(|shifts| shifts.view()),
             monitor: batch.monitor,
         };
-        input.check_stopped()?;
-        work(&input)
+        portion.check_stopped()?;
+        work(&portion)
     }
 
     fn run_block(
@@ -205,29 +206,29 @@ impl<K: Kernel> Runner<K> {
         groups: usize,
         out: Results<'_>,
     ) -> Result<()> {
-        self.with_input(batch, first, |input| {
+        self.with_portion(batch, first, |portion| {
             let (sums, predicted) = join(
                 groups > 1,
-                || self.add_trees(input, 0..self.model.trees().len(), groups),
+                || self.add_trees(portion, 0..self.model.trees().len(), groups),
                 || {
-                    self.predict(input, input.rows, out.predictions)?;
-                    self.write_base_values(input, out.base_values)
+                    self.predict(portion, portion.rows, out.predictions)?;
+                    self.write_base_values(portion, out.base_values)
                 },
             );
             let sums = sums?;
             predicted?;
             self.write_values(&sums, out.values);
             if let Some(pairs) = out.pairs {
-                write_pairs(&sums, input.rows.n_columns(), pairs);
+                write_pairs(&sums, portion.rows.n_columns(), pairs);
             }
-            input.monitor.inspect(|monitor| monitor.add_rows(input.rows.n_rows()));
+            portion.monitor.inspect(|monitor| monitor.add_rows(portion.rows.n_rows()));
             Ok(())
         })
     }
 
     fn add_trees(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         groups: usize,
     ) -> Result<Pooled<'_, Sums>> {
@@ -235,17 +236,17 @@ impl<K: Kernel> Runner<K> {
         if groups <= 1 {
             let mut sums = self.sums.take();
             sums.reset(
-                input.rows.n_rows(),
+                portion.rows.n_rows(),
                 self.transform.n_outputs(),
-                input.rows.n_columns() + self.kernel.n_pairs(),
+                portion.rows.n_columns() + self.kernel.n_pairs(),
             );
-            self.kernel.add(input, trees, &mut sums, &mut self.scratches.take())?;
+            self.kernel.add(portion, trees, &mut sums, &mut self.scratches.take())?;
             return Ok(sums);
         }
         let middle = trees.start + trees.len() * (groups / 2) / groups;
         let (first, second) = rayon::join(
-            || self.add_trees(input, trees.start..middle, groups / 2),
-            || self.add_trees(input, middle..trees.end, groups - groups / 2),
+            || self.add_trees(portion, trees.start..middle, groups / 2),
+            || self.add_trees(portion, middle..trees.end, groups - groups / 2),
         );
         let mut sums = first?;
         sums.merge(&*second?);
@@ -255,15 +256,15 @@ impl<K: Kernel> Runner<K> {
     /// The results of `rows`, which are the input's own or its references.
     fn predict(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         rows: &Block,
         mut out: ArrayViewMut2<'_, f64>,
     ) -> Result<()> {
         let mut scratch = self.predictors.take();
         let mut predict_raw = |mut out: ArrayViewMut2<'_, f64>| {
             let raw = out.view_mut();
-            predict_block(self.level, &self.model, rows, raw, input.monitor(), &mut scratch)?;
-            input.shifts.inspect(|shifts| out += shifts);
+            predict_block(self.level, &self.model, rows, raw, portion.monitor(), &mut scratch)?;
+            portion.shifts.inspect(|shifts| out += shifts);
             Ok(())
         };
         if self.transform.is_identity() {
@@ -274,7 +275,7 @@ impl<K: Kernel> Runner<K> {
         for (row, (mut raw, mut out)) in raw.rows_mut().into_iter().zip(out.rows_mut()).enumerate()
         {
             let raw = raw.as_slice_mut().expect("results are in standard layout");
-            self.transform.apply(raw, input.label(row));
+            self.transform.apply(raw, portion.label(row));
             out.iter_mut().zip(raw).for_each(|(out, result)| *out = *result);
         }
         Ok(())
@@ -282,24 +283,24 @@ impl<K: Kernel> Runner<K> {
 
     fn write_base_values(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         mut out: ArrayViewMut2<'_, f64>,
     ) -> Result<()> {
-        if let Some(references) = input.references {
-            return self.predict(input, references, out);
+        if let Some(references) = portion.references {
+            return self.predict(portion, references, out);
         }
         if let Some(values) = &self.base_values
-            && (input.shifts.is_none() || self.transform.is_identity())
+            && (portion.shifts.is_none() || self.transform.is_identity())
         {
             out.assign(&ndarray::aview1(values));
-            input.shifts.inspect(|shifts| out += shifts);
+            portion.shifts.inspect(|shifts| out += shifts);
             return Ok(());
         }
         for (row, mut out) in out.rows_mut().into_iter().enumerate() {
-            input.check_stopped()?;
+            portion.check_stopped()?;
             let finish = |raw: &mut [f64]| {
-                input.shift(row, &mut *raw);
-                self.transform.apply(raw, input.label(row));
+                portion.shift(row, &mut *raw);
+                self.transform.apply(raw, portion.label(row));
             };
             out.assign(&ndarray::aview1(&self.base.mean(self.transform.n_outputs(), finish)));
         }

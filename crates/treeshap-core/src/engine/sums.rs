@@ -13,7 +13,9 @@ pub struct Sums {
 
 impl Sums {
     pub(crate) fn reset(&mut self, n_rows: usize, n_outputs: usize, n_columns: usize) {
-        (self.n_rows, self.n_outputs, self.n_columns) = (n_rows, n_outputs, n_columns);
+        self.n_rows = n_rows;
+        self.n_outputs = n_outputs;
+        self.n_columns = n_columns;
         self.lanes.resize(n_rows.div_ceil(LANES) * n_outputs * n_columns, Lanes::ZERO);
         let live = self.live_lanes();
         self.lanes.iter_mut().for_each(|lanes| lanes.0[..live].fill(0.0));

@@ -10,7 +10,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 
 use super::forest::Forest;
-use super::{Ensemble, Node, Origin, Outputs, Parts, Split, Task, Test, Tree};
+use super::{Ensemble, EnsembleData, Node, Origin, Outputs, Split, Task, Test, Tree};
 use crate::{
     Categories, Column, ColumnPart, Combination, Combiner, Input, ModelError, NodeFault, Part,
     Schema, Takes, Width,
@@ -33,12 +33,12 @@ pub(super) type FaultAt = (usize, NodeFault);
 #[derive(Debug, Clone)]
 pub struct TreeBuilder {
     outputs: Outputs,
-    nodes: Vec<(Draft, Option<f64>)>,
+    nodes: Vec<(DraftNode, Option<f64>)>,
     values: Vec<f64>,
 }
 
 #[derive(Debug, Clone)]
-enum Draft {
+enum DraftNode {
     Split(Split),
     Leaf(Range<usize>),
 }
@@ -58,7 +58,7 @@ impl TreeBuilder {
     /// Adds an inner node. Without a cover it gets the sum of its children's.
     #[inline]
     pub fn split(&mut self, split: Split, cover: Option<f64>) {
-        push_in_place(&mut self.nodes, || (Draft::Split(split), cover));
+        push_in_place(&mut self.nodes, || (DraftNode::Split(split), cover));
     }
 
     /// Adds a leaf. If any leaf lacks a cover, the tree has none.
@@ -66,7 +66,7 @@ impl TreeBuilder {
     pub fn leaf(&mut self, values: impl IntoIterator<Item = f64>, cover: Option<f64>) {
         let start = self.values.len();
         self.values.extend(values);
-        push_in_place(&mut self.nodes, || (Draft::Leaf(start..self.values.len()), cover));
+        push_in_place(&mut self.nodes, || (DraftNode::Leaf(start..self.values.len()), cover));
     }
 }
 
@@ -141,7 +141,8 @@ impl EnsembleBuilder {
         let mut nodes = Vec::with_capacity(n_nodes);
         let mut covers = Vec::with_capacity(n_nodes);
         let mut leaf_values = Vec::with_capacity(draft.values.len());
-        let (mut n_leaves, mut deepest) = (0, 0);
+        let mut n_leaves = 0;
+        let mut deepest = 0;
         let mut reached = vec![false; n_nodes];
         reached[0] = true;
 
@@ -157,12 +158,12 @@ impl EnsembleBuilder {
             deepest = deepest.max(depth);
             covers.push(cover.unwrap_or(f64::NAN));
             match node {
-                Draft::Leaf(values) => {
+                DraftNode::Leaf(values) => {
                     leaf_values.extend_from_slice(&draft.values[values.clone()]);
                     push_in_place(&mut nodes, || Node::Leaf(n_leaves));
                     n_leaves += 1;
                 }
-                Draft::Split(split) => {
+                DraftNode::Split(split) => {
                     for child in split.children {
                         match reached.get_mut(child) {
                             None => {
@@ -195,8 +196,8 @@ impl EnsembleBuilder {
         }
         check_cover(*cover)?;
         match node {
-            Draft::Split(split) => self.check_split(split),
-            Draft::Leaf(values) => check_leaf(&draft.values[values.clone()], leaf_width),
+            DraftNode::Split(split) => self.check_split(split),
+            DraftNode::Leaf(values) => check_leaf(&draft.values[values.clone()], leaf_width),
         }
     }
 
@@ -293,7 +294,7 @@ impl EnsembleBuilder {
         self.check_outputs()?;
         let Self { schema, task, origin, offsets, used, .. } = self;
         let columns = columns(&schema, &used.into_iter().collect());
-        Ok(Ensemble(Arc::new(Parts {
+        Ok(Ensemble(Arc::new(EnsembleData {
             columns,
             schema: Arc::new(schema),
             offsets,
@@ -400,11 +401,11 @@ impl Ensemble {
         let members = self.members();
         let builder = EnsembleBuilder { schema, ..EnsembleBuilder::without_trees(members) };
         let changed = builder.finish(members.0.trees.clone(), members.0.forest.clone())?;
-        Ok(Self(Arc::new(Parts {
+        Ok(Self(Arc::new(EnsembleData {
             schema: changed.0.schema.clone(),
             columns: changed.0.columns.clone(),
             members: self.0.members.as_ref().map(|_| changed),
-            ..Parts::clone(&self.0)
+            ..EnsembleData::clone(&self.0)
         })))
     }
 
@@ -413,7 +414,7 @@ impl Ensemble {
         self.trees().iter().map(|tree| {
             let task = if self.has_members() { Task::default() } else { self.task().clone() };
             let part = self.with_trees(vec![tree.clone()], vec![0.0; self.n_outputs()], task);
-            Self(Arc::new(Parts { members: None, ..part }))
+            Self(Arc::new(EnsembleData { members: None, ..part }))
         })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Ensemble, Node, Parts, Tree};
+use super::{Ensemble, EnsembleData, Node, Tree};
 use crate::engine::WeightedBlock;
 use crate::{Background, Error, Monitor, Reference, Result};
 
@@ -10,27 +10,27 @@ impl Ensemble {
     /// The same model, with each node's cover the weight of the rows that reach it. Below a split
     /// that no row reaches, both sides count equally.
     pub fn with_covers_from(&self, rows: &Background, monitor: &Monitor) -> Result<Self> {
-        let table = WeightedBlock::with_monitor(self, rows, monitor)?;
-        let table = table.ok_or(Error::EmptyBackground)?;
+        let prepared = WeightedBlock::with_monitor(self, rows, monitor)?;
+        let prepared = prepared.ok_or(Error::EmptyBackground)?;
         let column_of = self.column_finder();
         let recount = |tree: &Tree| {
             monitor.check()?;
             let mut covers = vec![0.0; tree.nodes.len()];
-            for (row, weight) in table.weights.iter().enumerate() {
+            for (row, weight) in prepared.weights.iter().enumerate() {
                 let mut node = 0;
                 covers[node] += weight;
                 while let Node::Split(split) = &tree.nodes[node] {
-                    node = split.child(table.rows.value(row, column_of(split)));
+                    node = split.child(prepared.rows.value(row, column_of(split)));
                     covers[node] += weight;
                 }
             }
             Ok(Tree { covers: Some(covers), ..tree.clone() })
         };
         let trees = self.trees().iter().map(recount).collect::<Result<_>>()?;
-        Ok(Self(Arc::new(Parts {
+        Ok(Self(Arc::new(EnsembleData {
             trees: Arc::new(trees),
-            counted_rows: Some(table.weights.len()),
-            ..Parts::clone(&self.0)
+            counted_rows: Some(prepared.weights.len()),
+            ..EnsembleData::clone(&self.0)
         })))
     }
 

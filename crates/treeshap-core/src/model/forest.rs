@@ -3,7 +3,7 @@
 use once_cell::race::OnceBox;
 use rustc_hash::FxHashMap;
 
-use super::ranking::Ranking;
+use super::ranking::ByteRanking;
 use super::{Ensemble, Node, Side, Split, Test};
 
 /// The trees, each in breadth-first order, so that a right child follows its left sibling.
@@ -17,7 +17,7 @@ pub struct Forest {
     sets: Vec<Test>,
     vectors: Vec<f64>,
     /// Made by the first call that gains by it. Threads that race each make their own.
-    pub(crate) ranking: OnceBox<Option<Ranking>>,
+    pub(crate) ranking: OnceBox<Option<ByteRanking>>,
 }
 
 /// The number of each small set, by its input, its two flags and its codes or cuts.

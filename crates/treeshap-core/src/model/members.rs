@@ -13,7 +13,7 @@
 use std::sync::Arc;
 
 use super::link::{Secant, Share};
-use super::{Ensemble, EnsembleBuilder, Link, MAX_OUTPUTS, Parts, Task, Tree, Unit};
+use super::{Ensemble, EnsembleBuilder, EnsembleData, Link, MAX_OUTPUTS, Task, Tree, Unit};
 use crate::ModelError;
 
 impl EnsembleBuilder {
@@ -148,7 +148,7 @@ impl Ensemble {
         };
         let (trees, offsets) = pool(self.trees(), self.offsets(), &link.shares(self.n_outputs()));
         let parts = self.with_trees(trees, offsets, task);
-        Self(Arc::new(Parts { members: Some(self), ..parts }))
+        Self(Arc::new(EnsembleData { members: Some(self), ..parts }))
     }
 
     /// If the link only scales and shifts each output: a model whose raw outputs are this one's
@@ -174,8 +174,19 @@ impl Ensemble {
     }
 
     /// `trees` must test no other columns than its own do.
-    pub(super) fn with_trees(&self, trees: Vec<Tree>, offsets: Vec<f64>, task: Task) -> Parts {
+    pub(super) fn with_trees(
+        &self,
+        trees: Vec<Tree>,
+        offsets: Vec<f64>,
+        task: Task,
+    ) -> EnsembleData {
         let trees = Arc::new(trees);
-        Parts { trees, offsets, task, forest: Arc::default(), ..Parts::clone(&self.0) }
+        EnsembleData {
+            trees,
+            offsets,
+            task,
+            forest: Arc::default(),
+            ..EnsembleData::clone(&self.0)
+        }
     }
 }

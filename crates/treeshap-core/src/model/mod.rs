@@ -32,10 +32,10 @@ use crate::{Column, ColumnPart, Combiner, Error, Input, Result, Schema};
 
 /// A validated sum of trees. Cloning is cheap: clones share the trees.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Ensemble(Arc<Parts>);
+pub struct Ensemble(Arc<EnsembleData>);
 
 #[derive(Debug, Clone)]
-struct Parts {
+struct EnsembleData {
     schema: Arc<Schema>,
     offsets: Vec<f64>,
     trees: Arc<Vec<Tree>>,
@@ -49,7 +49,7 @@ struct Parts {
     counted_rows: Option<usize>,
 }
 
-impl PartialEq for Parts {
+impl PartialEq for EnsembleData {
     fn eq(&self, other: &Self) -> bool {
         (&self.schema, &self.offsets, &self.trees, &self.task, &self.origin)
             == (&other.schema, &other.offsets, &other.trees, &other.task, &other.origin)

@@ -18,7 +18,7 @@ pub(crate) const MISSING_RANK: u8 = u8::MAX;
 const MOST_BANDS_A_COLUMN: usize = 3;
 
 #[derive(Debug)]
-pub(crate) struct Ranking {
+pub(crate) struct ByteRanking {
     pub columns: Vec<RankedColumn>,
     pub n_bands: usize,
     /// Each split's test, at the number of its left child.
@@ -50,7 +50,7 @@ pub(crate) enum ByteTest {
     Unavailable,
 }
 
-impl Ranking {
+impl ByteRanking {
     /// Gives `None` if there are so many thresholds that the bytes would save little.
     pub fn new(forest: &Forest, n_columns: usize) -> Option<Self> {
         let splits = || forest.nodes.iter().filter(|node| !node.is_leaf());

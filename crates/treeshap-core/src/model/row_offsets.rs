@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use ndarray::{Array2, ArrayView2, Axis, aview1};
 
-use super::{Ensemble, Parts};
+use super::{Ensemble, EnsembleData};
 use crate::{Batch, Error, Result};
 
 impl Ensemble {
@@ -51,10 +51,10 @@ impl Ensemble {
         self.check_offsets(row, 1)?;
         let offsets = self.shifts(row).into_iter().zip(self.offsets()).map(|(a, b)| a + b);
         let members = self.0.members.as_ref().map(|members| members.with_offset(offset));
-        Ok(Self(Arc::new(Parts {
+        Ok(Self(Arc::new(EnsembleData {
             offsets: offsets.collect(),
             members: members.transpose()?,
-            ..Parts::clone(&self.0)
+            ..EnsembleData::clone(&self.0)
         })))
     }
 }

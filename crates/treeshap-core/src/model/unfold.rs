@@ -13,7 +13,7 @@ const MOST_GROWTH: usize = 16;
 
 /// The values of one input that can get to a node.
 #[derive(Debug, Clone, Copy)]
-struct Reach {
+struct ValueRange {
     feature: usize,
     /// No number does if the least is above the greatest.
     least: f64,
@@ -21,7 +21,7 @@ struct Reach {
     has_missing: bool,
 }
 
-impl Reach {
+impl ValueRange {
     /// The one child that it all goes to, or else the first threshold that parts it.
     fn meet(self, split: &Split) -> Result<usize, (f64, Side)> {
         let of_missing = split.child(f64::NAN);
@@ -51,11 +51,11 @@ impl Reach {
 }
 
 /// A node of the old tree, to be copied.
-struct Visit {
+struct NodeToCopy {
     node: usize,
     depth: usize,
     /// For each input that the tree tests for intervals.
-    reaches: Vec<Reach>,
+    ranges: Vec<ValueRange>,
     /// The new node whose right child this is.
     right_of: Option<usize>,
 }
@@ -67,12 +67,12 @@ impl Tree {
     }
 
     /// All values of each input that is tested for intervals.
-    fn full_reaches(&self) -> Vec<Reach> {
+    fn full_ranges(&self) -> Vec<ValueRange> {
         let within = self.splits().filter(|split| matches!(split.test, Test::Within(_)));
         let mut features: Vec<usize> = within.map(|split| split.feature).collect();
         features.sort_unstable();
         features.dedup();
-        let full = |feature| Reach {
+        let full = |feature| ValueRange {
             feature,
             least: f64::NEG_INFINITY,
             greatest: f64::INFINITY,
@@ -90,7 +90,7 @@ impl Tree {
             depth: 0,
         };
         let mut pending =
-            vec![Visit { node: 0, depth: 0, reaches: self.full_reaches(), right_of: None }];
+            vec![NodeToCopy { node: 0, depth: 0, ranges: self.full_ranges(), right_of: None }];
         while let Some(visit) = pending.pop() {
             let number = new.nodes.len();
             if number >= MOST_GROWTH * self.nodes.len() {
@@ -110,30 +110,30 @@ impl Tree {
             };
             let mut copy = Split { children: [number + 1, 0], ..split.clone() };
             let mut children = split.children;
-            let mut reaches = [visit.reaches.clone(), visit.reaches.clone()];
-            if let Some(at) = visit.reaches.iter().position(|it| it.feature == split.feature) {
-                let (cut, missing) = match visit.reaches[at].meet(split) {
+            let mut ranges = [visit.ranges.clone(), visit.ranges.clone()];
+            if let Some(at) = visit.ranges.iter().position(|it| it.feature == split.feature) {
+                let (cut, missing) = match visit.ranges[at].meet(split) {
                     Ok(child) => {
-                        pending.push(Visit { node: child, ..visit });
+                        pending.push(NodeToCopy { node: child, ..visit });
                         continue;
                     }
                     Err(parting) => parting,
                 };
                 copy = Split { test: Test::AtMost(cut), missing, ..copy };
-                [reaches[0][at], reaches[1][at]] = visit.reaches[at].parted(cut, missing);
+                [ranges[0][at], ranges[1][at]] = visit.ranges[at].parted(cut, missing);
                 // Either part may be cut again by the same split.
                 children = [visit.node; 2];
             }
             new.nodes.push(Node::Split(copy));
             let depth = visit.depth + 1;
-            let [left, right] = reaches;
-            pending.push(Visit {
+            let [left, right] = ranges;
+            pending.push(NodeToCopy {
                 node: children[1],
                 depth,
-                reaches: right,
+                ranges: right,
                 right_of: Some(number),
             });
-            pending.push(Visit { node: children[0], depth, reaches: left, right_of: None });
+            pending.push(NodeToCopy { node: children[0], depth, ranges: left, right_of: None });
         }
         Some(new)
     }

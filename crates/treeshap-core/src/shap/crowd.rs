@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::plan::{NO_LEAF, ROOT, TreePlan};
-use super::row::Row;
+use super::row::RowValues;
 use super::weights::{MOST_PLAYERS, Weights};
 use crate::engine::{FlatNode, Forest, LANES, Lanes, Splitter, WeightedBlock};
 use crate::{Monitor, Result};
@@ -30,7 +30,7 @@ pub(super) struct Job<'a> {
     pub plan: &'a TreePlan,
     /// Which of the tree's outputs.
     pub output: usize,
-    pub row: &'a Row,
+    pub row: &'a RowValues,
     pub background: &'a WeightedBlock,
     pub weights: &'a Weights,
     pub monitor: &'a Monitor,

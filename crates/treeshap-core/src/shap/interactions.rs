@@ -97,7 +97,7 @@ impl ShapInteractions {
         let settings = Settings {
             index: Index::Shapley,
             order: Order::Pairs,
-            players: leading_columns(model, groups, background.is_none())?,
+            players: leading_columns(model, groups, background)?,
             table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
             forced: options.walk,
         };

@@ -20,7 +20,7 @@ mod weights;
 
 pub use self::interactions::{InteractionOptions, Interactions, PairSums, ShapInteractions};
 pub use self::kernel::Walk;
-use self::kernel::{Game, Settings, ShapKernel};
+use self::kernel::{Against, Settings, ShapKernel};
 use self::raw::Raw;
 pub use self::scaled::MAX_ENUMERATED;
 use self::scaled::{Enumerated, Rescaled, Scaled};
@@ -94,7 +94,7 @@ impl TreeShap {
         let settings = Settings {
             index: options.index,
             order: Order::Values,
-            players: leading_columns(model, groups, background.is_none())?,
+            players: leading_columns(model, groups, background)?,
             table_bytes: options.table_bytes.unwrap_or(DEFAULT_TABLE_BYTES),
             forced: options.walk,
         };
@@ -106,14 +106,14 @@ impl TreeShap {
                         "Banzhaf values do not add up, so they cannot be rescaled".into(),
                     ));
                 }
-                let (table, base) = prepare(model, background, monitor)?;
+                let (prepared, base) = prepare(model, background, monitor)?;
                 let kernel = if options.rescale {
                     method = Method::Rescaled;
-                    let paired = Raw::new(model, Game::Paired, settings, monitor)?;
-                    Scaled::Rescaled(Rescaled::new(paired, table, &transform)?)
+                    let paired = Raw::new(model, Against::Paired, settings, monitor)?;
+                    Scaled::Rescaled(Rescaled::new(paired, prepared, &transform)?)
                 } else {
                     let Settings { index, players, .. } = settings;
-                    Scaled::Enumerated(Enumerated::new(table, &transform, index, &players)?)
+                    Scaled::Enumerated(Enumerated::new(prepared, &transform, index, &players)?)
                 };
                 (kernel, base)
             }
@@ -138,9 +138,9 @@ fn prepare(
     background: &Background,
     monitor: &Monitor,
 ) -> Result<(Option<WeightedBlock>, Base)> {
-    let table = WeightedBlock::with_monitor(model, background, monitor)?;
-    let base = Base::from_background(background, table.as_ref());
-    Ok((table, base))
+    let prepared = WeightedBlock::with_monitor(model, background, monitor)?;
+    let base = Base::from_background(background, prepared.as_ref());
+    Ok((prepared, base))
 }
 
 /// The kernel for the raw outputs.
@@ -151,12 +151,12 @@ fn compile(
     monitor: &Monitor,
 ) -> Result<(Raw, Base)> {
     if let Some(background) = background {
-        let (table, base) = prepare(model, background, monitor)?;
-        let game = table.map_or(Game::Paired, Game::Table);
-        return Ok((Raw::new(model, game, settings, monitor)?, base));
+        let (prepared, base) = prepare(model, background, monitor)?;
+        let against = prepared.map_or(Against::Paired, Against::Background);
+        return Ok((Raw::new(model, against, settings, monitor)?, base));
     }
     model.check_covers()?;
-    let kernel = ShapKernel::new(model, Game::Covers, settings, monitor)?;
+    let kernel = ShapKernel::new(model, Against::Covers, settings, monitor)?;
     let base = Base::from_covers(model, kernel.mean_prediction());
     Ok((Raw::Walks(kernel), base))
 }

@@ -79,7 +79,7 @@ impl Tested {
 }
 
 /// A fork on the current path.
-struct Open {
+struct OpenFork {
     fork: usize,
     before: Tested,
     shares: [f64; 2],
@@ -99,7 +99,7 @@ impl TreePlan {
     ) -> Self {
         let mut forks: Vec<Fork> = Vec::with_capacity(tree.n_leaves() - 1);
         let mut leaf_players = Vec::with_capacity(tree.n_leaves());
-        let mut path: Vec<Open> = Vec::new();
+        let mut path: Vec<OpenFork> = Vec::new();
         // The tree's own order is depth-first, so each node is the next child of the open fork.
         for node in tree.nodes() {
             let mut flat = root;
@@ -146,7 +146,7 @@ impl TreePlan {
                 depth: path.len() as u16,
                 position: if is_new { n_players } else { before.position },
             });
-            path.push(Open {
+            path.push(OpenFork {
                 fork: forks.len() - 1,
                 before,
                 shares,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::combined::{self, Combined};
-use super::kernel::{self, Game, Settings, ShapKernel};
+use super::kernel::{self, Against, Settings, ShapKernel};
 use crate::engine::{Kernel, Portion, Sums};
 use crate::{Ensemble, Monitor, Result};
 
@@ -23,16 +23,16 @@ impl Raw {
     /// Under the covers a combination is a column like any other.
     pub fn new(
         model: &Ensemble,
-        game: Game,
+        against: Against,
         settings: Settings,
         monitor: &Monitor,
     ) -> Result<Self> {
-        Ok(match (game, model.has_combinations()) {
-            (Game::Table(table), true) => {
+        Ok(match (against, model.has_combinations()) {
+            (Against::Background(table), true) => {
                 Self::Combined(Combined::new(model, Some(table), &settings)?)
             }
-            (Game::Paired, true) => Self::Combined(Combined::new(model, None, &settings)?),
-            (game, _) => Self::Walks(ShapKernel::new(model, game, settings, monitor)?),
+            (Against::Paired, true) => Self::Combined(Combined::new(model, None, &settings)?),
+            (against, _) => Self::Walks(ShapKernel::new(model, against, settings, monitor)?),
         })
     }
 
@@ -68,14 +68,14 @@ impl Kernel for Raw {
 
     fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         match self {
-            Self::Walks(kernel) => kernel.add(input, trees, sums, &mut scratch.walks),
-            Self::Combined(kernel) => kernel.add(input, trees, sums, &mut scratch.combined),
+            Self::Walks(kernel) => kernel.add(portion, trees, sums, &mut scratch.walks),
+            Self::Combined(kernel) => kernel.add(portion, trees, sums, &mut scratch.combined),
         }
     }
 }

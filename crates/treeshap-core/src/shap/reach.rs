@@ -8,7 +8,7 @@ use crate::{ColumnPart, Combiner, Ensemble};
 /// The most players on which a row and a reference may differ.
 pub(super) const MOST_PLAYERS: usize = u32::BITS as usize;
 
-/// A node, and what a coalition must be like to get there. Bit `i` is [`Pair::players`]`[i]`.
+/// A node, and what a coalition must be like to get there. Bit `i` is [`JointLeaves::players`]`[i]`.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Reach {
     pub node: u32,
@@ -20,7 +20,7 @@ pub(super) struct Reach {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Pair {
+pub(super) struct JointLeaves {
     /// The players on which some split tells the two apart. No other can have any value.
     pub players: Vec<usize>,
     pub leaves: Vec<Reach>,
@@ -33,13 +33,13 @@ pub(super) struct Pair {
 
 /// One lane of some rows, and its reference.
 #[derive(Clone, Copy)]
-pub(super) struct Ends<'a> {
+pub(super) struct RowAndReference<'a> {
     pub rows: Tile<'a>,
     pub references: References<'a>,
     pub lane: usize,
 }
 
-impl Ends<'_> {
+impl RowAndReference<'_> {
     /// The row's value and the reference's.
     #[inline(always)]
     fn of(&self, column: usize) -> [f64; 2] {
@@ -47,14 +47,14 @@ impl Ends<'_> {
     }
 }
 
-impl Pair {
+impl JointLeaves {
     /// Walks some trees. `players` has each column's, and each is less than their number.
     pub fn gather(
         &mut self,
         model: &Ensemble,
         trees: Range<usize>,
         players: &[usize],
-        ends: Ends<'_>,
+        both: RowAndReference<'_>,
     ) {
         let forest = model.forest();
         self.bits.resize(players.len(), 0);
@@ -74,9 +74,9 @@ impl Pair {
                 let combiner = node.tests_set().then(|| model.columns()[node.column()].combiner());
                 match combiner.flatten() {
                     Some(combiner) => {
-                        self.combine(forest, node, combiner, players, ends, &mut reach)
+                        self.combine(forest, node, combiner, players, both, &mut reach)
                     }
-                    None => self.split(forest, node, players[node.column()], ends, &mut reach),
+                    None => self.split(forest, node, players[node.column()], both, &mut reach),
                 }
             }
         }
@@ -88,11 +88,11 @@ impl Pair {
         forest: &Forest,
         node: &FlatNode,
         player: usize,
-        ends: Ends<'_>,
+        both: RowAndReference<'_>,
         reach: &mut Reach,
     ) {
         let [ours, theirs] =
-            ends.of(node.column()).map(|it| node.child(forest.goes_right(node, it)));
+            both.of(node.column()).map(|it| node.child(forest.goes_right(node, it)));
         let bit = self.bits[player];
         reach.node = if reach.unknown & bit == 0 { ours } else { theirs };
         if ours != theirs && (reach.known | reach.unknown) & bit == 0 {
@@ -107,18 +107,18 @@ impl Pair {
         node: &FlatNode,
         combiner: &Combiner,
         players: &[usize],
-        ends: Ends<'_>,
+        both: RowAndReference<'_>,
         reach: &mut Reach,
     ) {
         for part in combiner.parts() {
-            let [ours, theirs] = ends.of(part.column);
+            let [ours, theirs] = both.of(part.column);
             let is_open = (reach.known | reach.unknown) & self.bits[players[part.column]] == 0;
             if is_open && part.tells_apart(ours, theirs) {
                 self.part(players[part.column], reach.node, reach);
             }
         }
         let is_unknown = |part: &ColumnPart| reach.unknown & self.bits[players[part.column]] != 0;
-        let code = combiner.code(|part| ends.of(part.column)[usize::from(is_unknown(part))]);
+        let code = combiner.code(|part| both.of(part.column)[usize::from(is_unknown(part))]);
         reach.node = node.child(forest.goes_right(node, code));
     }
 

@@ -5,9 +5,9 @@ use crate::engine::{Block, FlatNode, Forest};
 /// Each column's value for the splits that send missing values right, and for those that send them
 /// left. They differ only for a missing value.
 #[derive(Debug, Default)]
-pub(super) struct Row(Vec<[f64; 2]>);
+pub(super) struct RowValues(Vec<[f64; 2]>);
 
-impl Row {
+impl RowValues {
     pub fn set(&mut self, rows: &Block, row: usize) {
         let sides = |value: f64| match value.is_nan() {
             true => [value, f64::NEG_INFINITY],
@@ -22,7 +22,7 @@ impl Row {
         self.0.as_flattened()
     }
 
-    /// The place in [`Row::values`] that a numeric split compares with its threshold.
+    /// The place in [`RowValues::values`] that a numeric split compares with its threshold.
     pub fn place_of_value(split: &FlatNode) -> usize {
         2 * split.column() + usize::from(split.sends_missing_left())
     }

@@ -14,7 +14,8 @@ impl Visit<'_> {
         for condition in self.deciding() {
             counts[kind(condition)] += 1;
         }
-        let ([entering, exiting, switched, unswitched], [start, end]) = (counts, self.interval);
+        let [entering, exiting, switched, unswitched] = counts;
+        let [start, end] = self.interval;
         // If the path only touches a corner of the leaf, those entering and exiting are one tie.
         let (also_exiting, also_entering) = if start == end { (exiting, entering) } else { (0, 0) };
         let mut shares = [0.0; 4];

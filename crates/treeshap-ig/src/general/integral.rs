@@ -15,7 +15,8 @@ pub(crate) fn beta(a: usize, b: usize) -> f64 {
 }
 
 const fn long_beta(a: usize, b: usize) -> f64 {
-    let (mut beta, mut k) = (1.0 / (a + 1) as f64, 0);
+    let mut beta = 1.0 / (a + 1) as f64;
+    let mut k = 0;
     while k < b {
         k += 1;
         beta = beta * k as f64 / (a + k + 1) as f64;
@@ -24,7 +25,8 @@ const fn long_beta(a: usize, b: usize) -> f64 {
 }
 
 static SMALL_BETAS: [[f64; 16]; 16] = {
-    let (mut betas, mut at) = ([[0.0; 16]; 16], 0);
+    let mut betas = [[0.0; 16]; 16];
+    let mut at = 0;
     while at < 256 {
         betas[at / 16][at % 16] = long_beta(at / 16, at % 16);
         at += 1;

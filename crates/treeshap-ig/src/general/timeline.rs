@@ -246,7 +246,8 @@ impl Timeline {
     /// Adds a leaf in the states that enter it, and takes it away in those that leave it.
     fn apply(&mut self, plan: &Plan, change: usize) {
         let change = &self.changes[change];
-        let (mut switches, mut ties) = (Needs::default(), Needs::default());
+        let mut switches = Needs::default();
+        let mut ties = Needs::default();
         for condition in
             &self.conditions[change.conditions.start as usize..change.conditions.end as usize]
         {
@@ -284,10 +285,8 @@ impl Timeline {
     ) {
         let n_tied = self.players.len() - n_switching;
         let weight = |state: usize| {
-            let (switched, crossed) = (
-                (state % (1 << n_switching)).count_ones() as usize,
-                (state >> n_switching).count_ones() as usize,
-            );
+            let switched = (state % (1 << n_switching)).count_ones() as usize;
+            let crossed = (state >> n_switching).count_ones() as usize;
             chance(time, switched, n_switching - switched) * beta(crossed, n_tied - 1 - crossed)
         };
         self.credit_players(n_switching, n_raw, transform, weight, credit);

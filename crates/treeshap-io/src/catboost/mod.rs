@@ -81,7 +81,8 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
         .catboost_version_info
         .split_once("tags/v")
         .and_then(|(_, rest)| rest.split_whitespace().next());
-    let (version, objective) = (version.unwrap_or_default().into(), loss.into());
+    let version = version.unwrap_or_default().into();
+    let objective = loss.into();
     builder.origin = Origin { library: "CatBoost".into(), version, objective, notices: Vec::new() };
     Ok(builder)
 }

@@ -74,7 +74,8 @@ impl<'a> Converter<'a> {
     }
 
     pub fn non_symmetric(&mut self, index: usize, root: &Node) -> Result<TreeBuilder> {
-        let (mut draft, mut waiting) = (TreeBuilder::new(Outputs::All), VecDeque::from([root]));
+        let mut draft = TreeBuilder::new(Outputs::All);
+        let mut waiting = VecDeque::from([root]);
         for number in 0.. {
             let fault = |cause: String| Error::in_node(index, number, cause);
             match waiting.pop_front() {

@@ -25,7 +25,9 @@ pub fn quote_non_finite(bytes: &[u8]) -> Cow<'_, [u8]> {
         return bytes.into();
     }
     let mut quoted = Vec::with_capacity(bytes.len() + bytes.len() / 8);
-    let (mut copied, mut at, mut in_string) = (0, 0, false);
+    let mut copied = 0;
+    let mut at = 0;
+    let mut in_string = false;
     while let Some(&byte) = bytes.get(at) {
         match byte {
             b'"' => in_string = !in_string,

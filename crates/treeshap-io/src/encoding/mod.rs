@@ -28,7 +28,8 @@ pub(crate) fn gunzip(bytes: Cow<'_, [u8]>) -> Result<Cow<'_, [u8]>> {
     }
     // Models shrink by a factor of 3 to 30. A file that claims far more is not believed.
     let limit = (100 * bytes.len() as u64).clamp(256 << 20, MAX_FILE_BYTES);
-    let (mut decoder, mut unpacked) = (flate2::read::MultiGzDecoder::new(&*bytes), Vec::new());
+    let mut decoder = flate2::read::MultiGzDecoder::new(&*bytes);
+    let mut unpacked = Vec::new();
     let damaged = |error| Error::damaged("gzip", error);
     (&mut decoder).take(4096).read_to_end(&mut unpacked).map_err(damaged)?;
     crate::detect::check_start(&unpacked)?;

@@ -29,7 +29,8 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
     let header = &document.header;
     let per_round =
         header.get("num_tree_per_iteration").map_or_else(|| header.require("num_class"), Ok)?;
-    let (n_outputs, n_trees) = (per_round.one::<NonZeroUsize>()?.get(), document.trees.len());
+    let n_outputs = per_round.one::<NonZeroUsize>()?.get();
+    let n_trees = document.trees.len();
     if n_trees % n_outputs != 0 {
         return Err(
             per_round.error(format!("is {n_outputs}, which does not divide the {n_trees} trees"))

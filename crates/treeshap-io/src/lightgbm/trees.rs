@@ -48,12 +48,14 @@ pub(super) fn convert(
     let lefts: Vec<i32> = tree.require("left_child")?.list(n_splits)?;
     let rights: Vec<i32> = tree.require("right_child")?.list(n_splits)?;
     let counts = |key, len| tree.get(key).map(|counts| counts.list::<i64>(len)).transpose();
-    let (split_counts, leaf_counts) =
-        (counts("internal_count", n_splits)?, counts("leaf_count", n_leaves)?);
+    let split_counts = counts("internal_count", n_splits)?;
+    let leaf_counts = counts("leaf_count", n_leaves)?;
     let sets = category_sets(tree)?;
 
     for node in 0..n_splits {
-        let (feature, threshold, decision) = (features[node], thresholds[node], decisions[node]);
+        let feature = features[node];
+        let threshold = thresholds[node];
+        let decision = decisions[node];
         let fault = |cause: String| Error::in_node(index, node, cause);
         let child = |child: i32| match usize::try_from(child) {
             Ok(inner) if inner < n_splits => Ok(inner),
@@ -85,8 +87,8 @@ pub(super) fn convert(
                 (Test::AtMost(threshold), default_left)
             }
         };
-        let (missing, children) =
-            (Side::left_if(missing_left), [child(lefts[node])?, child(rights[node])?]);
+        let missing = Side::left_if(missing_left);
+        let children = [child(lefts[node])?, child(rights[node])?];
         draft.split(
             Split { feature, test, missing, children },
             split_counts.as_ref().map(|counts| counts[node] as f64),
@@ -100,8 +102,8 @@ pub(super) fn convert(
 
 fn category_sets(tree: &Section<'_>) -> Result<Vec<CategorySet>> {
     let Some(field) = tree.get("cat_boundaries") else { return Ok(Vec::new()) };
-    let (boundaries, words) =
-        (field.numbers::<usize>()?, tree.require("cat_threshold")?.numbers::<u32>()?);
+    let boundaries = field.numbers::<usize>()?;
+    let words = tree.require("cat_threshold")?.numbers::<u32>()?;
     if !boundaries.is_sorted() || boundaries.last() != Some(&words.len()) || words.len() > 1 << 26 {
         return Err(
             field.error(format!("should rise to the {} entries of cat_threshold", words.len()))

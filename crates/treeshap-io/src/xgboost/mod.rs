@@ -30,7 +30,8 @@ pub(crate) fn build(
         return Err(Error::damaged("version", "should be three numbers"));
     };
     let forest = Forest::new(&learner.gradient_booster)?;
-    let (params, name) = (&learner.learner_model_param, &learner.objective.name);
+    let params = &learner.learner_model_param;
+    let name = &learner.objective.name;
     let n_outputs = params.num_class.0.max(params.num_target.0).max(1);
     let margin = options.base_margin.as_deref();
     let (offsets, task) =
@@ -97,7 +98,8 @@ impl<'a, T: StoredTree> Forest<'a, T> {
                 "lacks trees or gbtree_model_param",
             ));
         };
-        let (declared, classed) = (params.num_trees.0, model.tree_info.len());
+        let declared = params.num_trees.0;
+        let classed = model.tree_info.len();
         if trees.len() != declared || classed != declared {
             let cause = format!(
                 "has {} trees and {classed} in tree_info, but declares {declared}",
@@ -118,7 +120,8 @@ impl<'a, T: StoredTree> Forest<'a, T> {
 
     /// The number of trees after each round.
     fn round_ends(&self, n_outputs: usize) -> Result<Vec<usize>> {
-        let (classes, n_trees) = (&self.model.tree_info, self.trees.len());
+        let classes = &self.model.tree_info;
+        let n_trees = self.trees.len();
         let has_vectors = self.trees.iter().any(T::has_vector_leaves);
         if !has_vectors && classes.iter().max().is_some_and(|&last| last < n_outputs - 1) {
             return Err(Error::damaged(

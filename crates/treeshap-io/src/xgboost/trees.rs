@@ -79,7 +79,8 @@ pub(super) fn convert(
     draft.reserve(n_nodes.div_ceil(2));
     for node in 0..n_nodes {
         let cover = tree.sum_hessian.as_ref().map(|covers| covers[node].get());
-        let (left, right) = (tree.left_children[node], tree.right_children[node]);
+        let left = tree.left_children[node];
+        let right = tree.right_children[node];
         let condition = tree.split_conditions[node].get();
         if left == -1 && width == 1 {
             if right != -1 {
@@ -120,8 +121,9 @@ pub(super) fn convert(
 }
 
 fn category_sets(tree: &Tree) -> Option<HashMap<usize, CategorySet>> {
-    let (nodes, starts, sizes) =
-        (&tree.categories_nodes, &tree.categories_segments, &tree.categories_sizes);
+    let nodes = &tree.categories_nodes;
+    let starts = &tree.categories_segments;
+    let sizes = &tree.categories_sizes;
     let total = sizes.iter().try_fold(0_usize, |total, &size| total.checked_add(size))?;
     if starts.len() != nodes.len() || sizes.len() != nodes.len() || total > tree.categories.len() {
         return None;

@@ -4,7 +4,7 @@
 use super::{Link, apply_parts, take_mean};
 
 /// The least and the greatest that an output can be.
-type Ends = [f64; 2];
+type Bounds = [f64; 2];
 
 /// What a response can do when a raw output rises. It may be both, or neither.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -103,7 +103,7 @@ impl Link {
 
     /// Replaces a range for each raw output by a range that holds each response, and says how many
     /// those are. The ranges may be wider than they need be.
-    pub fn apply_to_ranges(&self, outputs: &mut [Ends]) -> usize {
+    pub fn apply_to_ranges(&self, outputs: &mut [Bounds]) -> usize {
         match self {
             Self::Chain(links) => {
                 let n_raw = outputs.len();
@@ -138,13 +138,13 @@ impl Link {
         outputs.len()
     }
 
-    fn range_of_one(&self, [low, high]: Ends) -> Ends {
+    fn range_of_one(&self, [low, high]: Bounds) -> Bounds {
         let first = self.of_one(low);
         let last = if high == low { first } else { self.of_one(high) };
         if first.is_nan() || last.is_nan() {
             return [f64::NEG_INFINITY, f64::INFINITY];
         }
-        let widen = |[least, greatest]: Ends, value: f64| [least.min(value), greatest.max(value)];
+        let widen = |[least, greatest]: Bounds, value: f64| [least.min(value), greatest.max(value)];
         let ends = widen([first, first], last);
         match self {
             Self::Square if low < 0.0 && high > 0.0 => widen(ends, 0.0),
@@ -158,7 +158,7 @@ impl Link {
 }
 
 /// A share is least where its own part is least and all the others are greatest.
-fn shares_of_total(outputs: &mut [Ends]) {
+fn shares_of_total(outputs: &mut [Bounds]) {
     if outputs.iter().any(|&[low, _]| low < 0.0) {
         return outputs.fill([f64::NEG_INFINITY, f64::INFINITY]);
     }

@@ -122,10 +122,10 @@ impl Grid {
         kernel: &Combined,
         tree: usize,
         rows: &Block,
-        table: &WeightedBlock,
+        background: &WeightedBlock,
     ) -> bool {
         let n_players = kernel.trees[tree].players.len();
-        let people = People(rows, &table.rows);
+        let people = People(rows, &background.rows);
         if n_players > MOST_GRID_PLAYERS || !self.find_symbols(kernel, tree, people) {
             return false;
         }
@@ -139,7 +139,7 @@ impl Grid {
                 return false;
             }
         }
-        let n_pairs = (rows.n_rows() * table.weights.len()) as f64;
+        let n_pairs = (rows.n_rows() * background.weights.len()) as f64;
         let n_terms = (self.n_cells as f64).min(n_pairs) + people.len() as f64;
         let cycles = CELL_CYCLES * self.n_cells as f64 + 4.0 * n_terms * (n_players as f64).exp2();
         if cycles > PAIR_CYCLES * n_pairs && kernel.forced.is_none() {
@@ -151,7 +151,7 @@ impl Grid {
         };
         row_kinds.reset(rows.n_rows());
         row_kinds.refine((0..rows.n_rows()).map(cell), *n_cells, places);
-        references.reset(table.weights.len());
+        references.reset(background.weights.len());
         references.refine((rows.n_rows()..people.len()).map(cell), *n_cells, places);
         (row_kinds.len() + references.len()) << n_players <= MOST_NUMBERS
     }
@@ -254,16 +254,16 @@ impl Grid {
         kernel: &Combined,
         tree: usize,
         rows: &Block,
-        (table, pair_weights): (&WeightedBlock, Option<PairWeights<'_>>),
+        (background, pair_weights): (&WeightedBlock, Option<PairWeights<'_>>),
         sums: &mut Sums,
     ) {
-        self.fill(kernel, tree, People(rows, &table.rows));
+        self.fill(kernel, tree, People(rows, &background.rows));
         let players = &kernel.trees[tree].players;
         let outputs = kernel.model.trees()[tree].outputs();
         let everyone = (1_u32 << players.len()) - 1;
-        let mut targets = Vec::new();
-        kernel.for_each_target(players, everyone, |target| targets.push(target));
-        let weights = self.by_kind_of_reference(&table.weights);
+        let mut recipients = Vec::new();
+        kernel.for_each_recipient(players, everyone, |recipient| recipients.push(recipient));
+        let weights = self.by_kind_of_reference(&background.weights);
         // Outputs by rows by kinds of reference. Rows with weights of their own share no sums.
         let own_weights = pair_weights.map(|all| {
             self.rows.tell_all_apart();
@@ -278,14 +278,14 @@ impl Grid {
 
         let n_kinds = self.rows.len();
         // Outputs by targets by kinds of row.
-        let mut totals = vec![0.0; outputs.len() * targets.len() * n_kinds];
+        let mut totals = vec![0.0; outputs.len() * recipients.len() * n_kinds];
         let mut game = Coalition::new(self.n_cells);
         for known in 0..=everyone {
             let unknown = everyone & !known;
             let theirs = &their_halves[unknown as usize * weights.len()..][..weights.len()];
             game.merge(theirs, &weights);
             let ours = &our_halves[known as usize * n_kinds..][..n_kinds];
-            let by_output = totals.chunks_exact_mut((targets.len() * n_kinds).max(1));
+            let by_output = totals.chunks_exact_mut((recipients.len() * n_kinds).max(1));
             let by_output = by_output.zip(self.outputs.chunks_exact(self.n_cells));
             for (output, (totals, cells)) in by_output.enumerate() {
                 let values = match &own_weights {
@@ -295,8 +295,8 @@ impl Grid {
                     }
                     None => game.values(ours, cells),
                 };
-                for (totals, &target) in totals.chunks_exact_mut(n_kinds).zip(&targets) {
-                    let share = kernel.share(target, known, unknown);
+                for (totals, &recipient) in totals.chunks_exact_mut(n_kinds).zip(&recipients) {
+                    let share = kernel.share(recipient, known, unknown);
                     totals
                         .iter_mut()
                         .zip(values)
@@ -304,7 +304,8 @@ impl Grid {
                 }
             }
         }
-        let places = outputs.flat_map(|output| targets.iter().map(move |it| (output, it.column)));
+        let places =
+            outputs.flat_map(|output| recipients.iter().map(move |it| (output, it.column)));
         for ((output, column), totals) in places.zip(totals.chunks_exact(n_kinds)) {
             for (tile, kinds) in self.rows.of_person.chunks(LANES).enumerate() {
                 let lanes = &mut sums.columns_mut(tile, output)[column].0;

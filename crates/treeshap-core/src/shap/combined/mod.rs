@@ -13,7 +13,7 @@ use ndarray::ArrayView3;
 use self::grid::Grid;
 use super::kernel::Settings;
 use super::pair_numbers::PairNumbers;
-use super::reach::{Ends, MOST_PLAYERS, Pair};
+use super::reach::{JointLeaves, MOST_PLAYERS, RowAndReference};
 use super::weights::Order;
 use crate::engine::{FlatNode, Kernel, LANES, Portion, Sums, WeightedBlock};
 use crate::{Ensemble, Error, Index, Result, Walk};
@@ -26,7 +26,7 @@ const PAIR_CYCLES: f64 = 1000.0;
 pub(super) struct Combined {
     model: Ensemble,
     /// None if references are paired.
-    table: Option<WeightedBlock>,
+    background: Option<WeightedBlock>,
     /// The leading column of each column's player.
     players: Vec<usize>,
     trees: Vec<TreeTests>,
@@ -48,13 +48,13 @@ struct TreeTests {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    pair: Pair,
+    joint: JointLeaves,
     grid: Grid,
 }
 
 /// What gets a value in one tree's game: a player, or a pair of them.
 #[derive(Debug, Clone, Copy)]
-struct Target {
+struct Recipient {
     /// Among the game's players, as bits.
     members: u32,
     /// Its column in the sums.
@@ -64,7 +64,7 @@ struct Target {
 impl Combined {
     pub fn new(
         model: &Ensemble,
-        table: Option<WeightedBlock>,
+        background: Option<WeightedBlock>,
         settings: &Settings,
     ) -> Result<Self> {
         let players: Vec<usize> = settings.players.iter().map(|&it| it as usize).collect();
@@ -91,7 +91,7 @@ impl Combined {
         let weights = weights(settings.index);
         Ok(Self {
             model: model.clone(),
-            table,
+            background,
             players,
             trees,
             pairs,
@@ -106,45 +106,45 @@ impl Combined {
 
     /// Calls `visit` with each target among those of `players` whose bits are in `among`.
     #[inline]
-    fn for_each_target(&self, players: &[usize], among: u32, mut visit: impl FnMut(Target)) {
+    fn for_each_recipient(&self, players: &[usize], among: u32, mut visit: impl FnMut(Recipient)) {
         let chosen = || players.iter().enumerate().filter(move |(at, _)| among >> at & 1 == 1);
         for (at, &player) in chosen() {
-            visit(Target { members: 1 << at, column: player });
+            visit(Recipient { members: 1 << at, column: player });
             let Some(pairs) = &self.pairs else { continue };
             for (other_at, &other) in chosen().take_while(|&(other_at, _)| other_at < at) {
                 let column = pairs.column(player as u32, other as u32) as usize;
-                visit(Target { members: 1 << at | 1 << other_at, column });
+                visit(Recipient { members: 1 << at | 1 << other_at, column });
             }
         }
     }
 
     /// What a target gets of a value that the coalitions with `known` and without `unknown` have.
     #[inline]
-    fn share(&self, target: Target, known: u32, unknown: u32) -> f64 {
-        let others = |players: u32| (players & !target.members).count_ones() as usize;
+    fn share(&self, recipient: Recipient, known: u32, unknown: u32) -> f64 {
+        let others = |players: u32| (players & !recipient.members).count_ones() as usize;
         let weight = self.weights[others(known)][others(unknown)];
-        if (target.members & unknown).count_ones() == 1 { -weight } else { weight }
+        if (recipient.members & unknown).count_ones() == 1 { -weight } else { weight }
     }
 
-    /// Adds the values against `table`, or against paired references if there is none.
+    /// Adds the values against `background`, or against paired references if there is none.
     pub fn add_against(
         &self,
-        input: &Portion<'_>,
-        (table, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
+        portion: &Portion<'_>,
+        (background, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let Scratch { pair, grid } = scratch;
-        let gridded = table.filter(|_| self.forced != Some(Walk::Pairs));
+        let Scratch { joint, grid } = scratch;
+        let gridded = background.filter(|_| self.forced != Some(Walk::Pairs));
         grid.forget();
         for tree in trees {
-            input.check_stopped()?;
+            portion.check_stopped()?;
             match gridded {
-                Some(table) if grid.lay_out(self, tree, input.rows, table) => {
-                    grid.add(self, tree, input.rows, (table, weights), sums);
+                Some(background) if grid.lay_out(self, tree, portion.rows, background) => {
+                    grid.add(self, tree, portion.rows, (background, weights), sums);
                 }
-                _ => self.add_pairs(input, (table, weights), tree, sums, pair)?,
+                _ => self.add_pairs(portion, (background, weights), tree, sums, joint)?,
             }
         }
         Ok(())
@@ -152,36 +152,40 @@ impl Combined {
 
     fn add_pairs(
         &self,
-        input: &Portion<'_>,
-        (table, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
+        portion: &Portion<'_>,
+        (background, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
         tree: usize,
         sums: &mut Sums,
-        pair: &mut Pair,
+        joint: &mut JointLeaves,
     ) -> Result<()> {
         let forest = self.model.forest();
         let outputs = self.model.trees()[tree].outputs();
-        for tile in 0..input.rows.n_tiles() {
-            let rows = input.rows.tile(tile);
-            for (at, (references, weight)) in input.references_of(tile, table).enumerate() {
-                input.check_stopped()?;
+        for tile in 0..portion.rows.n_tiles() {
+            let rows = portion.rows.tile(tile);
+            for (at, (references, weight)) in portion.references_of(tile, background).enumerate() {
+                portion.check_stopped()?;
                 for lane in 0..rows.n_rows {
                     let row = tile * LANES + lane;
                     let weight = |output| weights.map_or(weight, |all| all[[output, row, at]]);
-                    let ends = Ends { rows, references, lane };
-                    pair.gather(&self.model, tree..tree + 1, &self.players, ends);
-                    for leaf in &pair.leaves {
+                    let both = RowAndReference { rows, references, lane };
+                    joint.gather(&self.model, tree..tree + 1, &self.players, both);
+                    for leaf in &joint.leaves {
                         let values = forest.leaf(&forest.nodes[leaf.node as usize], outputs.len());
-                        self.for_each_target(&pair.players, leaf.known | leaf.unknown, |target| {
-                            let share = self.share(target, leaf.known, leaf.unknown);
-                            for (output, value) in outputs.clone().zip(values) {
-                                sums.add(
-                                    row,
-                                    output,
-                                    target.column,
-                                    weight(output) * share * value,
-                                );
-                            }
-                        });
+                        self.for_each_recipient(
+                            &joint.players,
+                            leaf.known | leaf.unknown,
+                            |recipient| {
+                                let share = self.share(recipient, leaf.known, leaf.unknown);
+                                for (output, value) in outputs.clone().zip(values) {
+                                    sums.add(
+                                        row,
+                                        output,
+                                        recipient.column,
+                                        weight(output) * share * value,
+                                    );
+                                }
+                            },
+                        );
                     }
                 }
             }
@@ -230,7 +234,7 @@ impl Kernel for Combined {
     type Scratch = Scratch;
 
     fn block_rows(&self) -> usize {
-        if self.table.is_some() { BLOCK_ROWS } else { LANES }
+        if self.background.is_some() { BLOCK_ROWS } else { LANES }
     }
 
     fn cycles_per_row(&self) -> f64 {
@@ -243,11 +247,11 @@ impl Kernel for Combined {
 
     fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.add_against(input, (self.table.as_ref(), None), trees, sums, scratch)
+        self.add_against(portion, (self.background.as_ref(), None), trees, sums, scratch)
     }
 }

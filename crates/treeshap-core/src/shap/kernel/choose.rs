@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::keep::FEW_ROWS;
-use super::{CutTree, Game, Part, ShapKernel};
+use super::{Against, CutTree, ShapKernel, TreePart};
 use crate::Tree;
 use crate::engine::{LANES, SimdLevel};
 use crate::shap::patterns::{PairCycles, weighted};
@@ -38,17 +38,17 @@ pub enum Walk {
 
 /// Which of a tree's lists a part is in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Scope {
+pub(super) enum Extent {
     Whole,
     Rest,
 }
 
 /// A part of a tree and its walk, or all the tree's pieces.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Task {
+pub(super) struct Assignment {
     pub tree: usize,
     pub walk: Walk,
-    pub scope: Scope,
+    pub extent: Extent,
     part: usize,
 }
 
@@ -64,11 +64,11 @@ pub(super) struct Sizes {
 
 impl Sizes {
     /// With the widest vectors, which is what construction plans for.
-    pub fn of(game: &Game, n_rows: usize) -> Self {
-        let n_references = match game {
-            Game::Covers => 0,
-            Game::Paired => 1,
-            Game::Table(table) => table.weights.len(),
+    pub fn of(against: &Against, n_rows: usize) -> Self {
+        let n_references = match against {
+            Against::Covers => 0,
+            Against::Paired => 1,
+            Against::Background(background) => background.weights.len(),
         };
         Self { n_rows, n_references, vector_len: 8 }
     }
@@ -82,23 +82,28 @@ impl ShapKernel {
             (None, Order::Values) => n_rows <= MOST_ROWS_ONE_BY_ONE,
             (None, Order::Pairs) => n_rows <= MOST_ROWS_ONE_BY_ONE_WITH_PAIRS,
         };
-        is_wanted && matches!(self.game, Game::Covers)
+        is_wanted && matches!(self.against, Against::Covers)
     }
 
-    /// Replaces `tasks` by the cheapest for some trees.
-    pub(super) fn choose(&self, trees: Range<usize>, sizes: Sizes, tasks: &mut Vec<Task>) {
-        tasks.clear();
+    /// Replaces `assignments` by the cheapest for some trees.
+    pub(super) fn choose(
+        &self,
+        trees: Range<usize>,
+        sizes: Sizes,
+        assignments: &mut Vec<Assignment>,
+    ) {
+        assignments.clear();
         for tree in trees {
-            let mut scope = Scope::Whole;
+            let mut extent = Extent::Whole;
             if sizes.n_rows >= self.trees[tree].cut_from_rows
                 && self.prefers_pieces(tree, self.cut_tree(tree).cycles(sizes), sizes)
             {
-                tasks.push(Task { tree, walk: Walk::Pieces, scope, part: 0 });
-                scope = Scope::Rest;
+                assignments.push(Assignment { tree, walk: Walk::Pieces, extent, part: 0 });
+                extent = Extent::Rest;
             }
-            for (at, part) in self.parts(tree, scope).iter().enumerate() {
+            for (at, part) in self.parts(tree, extent).iter().enumerate() {
                 let (walk, _) = part.costs.cheapest(sizes, self.settings.forced);
-                tasks.push(Task { tree, walk, scope, part: at });
+                assignments.push(Assignment { tree, walk, extent, part: at });
             }
         }
     }
@@ -117,14 +122,14 @@ impl ShapKernel {
         n_references: usize,
         level: SimdLevel,
     ) -> bool {
-        let mut sizes = Sizes::of(&self.game, n_rows);
+        let mut sizes = Sizes::of(&self.against, n_rows);
         sizes.vector_len = level.vector_len();
         let rows = sizes.n_rows as f64;
         let chunks = n_references.div_ceil(weighted::REFERENCES) as f64;
         let mut paired = 0.0;
         let mut together = 0.0;
         for (compiled, tree) in self.trees.iter().zip(self.model.trees()) {
-            let Some(Part { plan, costs, .. }) = compiled.whole.first() else { continue };
+            let Some(TreePart { plan, costs, .. }) = compiled.whole.first() else { continue };
             if plan.most_players > patterns::PATTERN_BITS || tree.depth() > DEEPEST_FOR_PATTERNS {
                 return false;
             }
@@ -139,20 +144,20 @@ impl ShapKernel {
 
     /// The part of a task whose walk is not [`Walk::Pieces`].
     #[inline(always)]
-    pub(super) fn part(&self, task: &Task) -> &Part {
-        &self.parts(task.tree, task.scope)[task.part]
+    pub(super) fn part(&self, assignment: &Assignment) -> &TreePart {
+        &self.parts(assignment.tree, assignment.extent)[assignment.part]
     }
 
     #[inline(always)]
-    fn parts(&self, tree: usize, scope: Scope) -> &[Part] {
-        match scope {
-            Scope::Whole => &self.trees[tree].whole,
-            Scope::Rest => &self.cut_tree(tree).rest,
+    fn parts(&self, tree: usize, extent: Extent) -> &[TreePart] {
+        match extent {
+            Extent::Whole => &self.trees[tree].whole,
+            Extent::Rest => &self.cut_tree(tree).rest,
         }
     }
 }
 
-fn total_cycles(parts: &[Part], sizes: Sizes) -> f64 {
+fn total_cycles(parts: &[TreePart], sizes: Sizes) -> f64 {
     parts.iter().map(|part| part.costs.cheapest(sizes, None).1).sum()
 }
 
@@ -237,24 +242,24 @@ impl PatternCosts {
 
 impl Costs {
     pub fn new(
-        game: &Game,
+        against: &Against,
         order: Order,
         tree: &Tree,
         plan: &TreePlan,
-        scope: Scope,
+        extent: Extent,
         n_points: usize,
     ) -> Self {
         let has_weights = plan.most_players <= weights::MOST_PLAYERS;
-        let is_covers = matches!(game, Game::Covers);
-        let is_table = matches!(game, Game::Table(_));
+        let is_covers = matches!(against, Against::Covers);
+        let has_background = matches!(against, Against::Background(_));
         let follows_pairs = !is_covers && has_weights;
         let takes_pairs =
-            follows_pairs && scope == Scope::Whole && tree.n_leaves() <= pairs::MOST_LEAVES;
+            follows_pairs && extent == Extent::Whole && tree.n_leaves() <= pairs::MOST_LEAVES;
         let takes_crowd = follows_pairs
-            && is_table
+            && has_background
             && order == Order::Values
             && tree.depth() <= crowd::MOST_DEPTH;
-        let takes_patterns = is_table && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
+        let takes_patterns = has_background && has_weights && tree.depth() <= DEEPEST_FOR_PATTERNS;
         // The pair walk tests categories one visit at a time.
         let has_categories = || plan.forks.iter().any(|fork| fork.split.tests_set());
         let n_leaves = plan.leaf_players.iter().filter(|&&count| count > 0).count();

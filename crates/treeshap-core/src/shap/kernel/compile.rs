@@ -2,9 +2,9 @@
 
 use once_cell::race::OnceBox;
 
-use super::choose::{Costs, Scope, Sizes};
+use super::choose::{Costs, Extent, Sizes};
 use super::keep::FEW_ROWS;
-use super::{CompiledTree, CutTree, Game, Kept, Part, Settings, ShapKernel, Walk};
+use super::{Against, CompiledTree, CutTree, Kept, Settings, ShapKernel, TreePart, Walk};
 use crate::engine::LANES;
 use crate::shap::pair_numbers::PairNumbers;
 use crate::shap::pieces::{self, KEY_BITS, RowLookups, Tables, Work};
@@ -27,7 +27,7 @@ const MANY_BACKGROUND_ROWS: usize = 8;
 impl ShapKernel {
     pub fn new(
         model: &Ensemble,
-        game: Game,
+        against: Against,
         settings: Settings,
         monitor: &Monitor,
     ) -> Result<Self> {
@@ -36,7 +36,7 @@ impl ShapKernel {
         let mut tested = vec![Tested::NEVER; n_columns];
         let mut pairs = (settings.order == Order::Pairs).then(|| PairNumbers::new(n_columns));
         let mut positions = Vec::new();
-        if !matches!(game, Game::Covers) {
+        if !matches!(against, Against::Covers) {
             positions.resize(forest.nodes.len(), 0);
         }
         let mut trees = Vec::with_capacity(model.trees().len());
@@ -48,10 +48,10 @@ impl ShapKernel {
             if !positions.is_empty() {
                 note_positions(&plan, root, &mut positions);
             }
-            let cut_from_rows = cut_from_rows(&game, &settings, tree, &plan);
+            let cut_from_rows = cut_from_rows(&against, &settings, tree, &plan);
             let mut number = pairs.as_mut().map(|pairs| |a, b| pairs.insert(a, b));
             let number = number.as_mut().map(|number| number as NumberPair<'_>);
-            let whole = parts(&game, &settings, tree, plan, Scope::Whole, number);
+            let whole = parts(&against, &settings, tree, plan, Extent::Whole, number);
             trees.push(CompiledTree {
                 whole,
                 cut_from_rows,
@@ -62,7 +62,7 @@ impl ShapKernel {
         }
         let mut kernel = Self {
             model: model.clone(),
-            game,
+            against,
             trees,
             rules: (0..=most_players).map(|_| OnceBox::new()).collect(),
             weights: Weights::new(settings.index, most_players),
@@ -72,7 +72,7 @@ impl ShapKernel {
             pairs,
             tables: Tables::default(),
             row_lookups: RowLookups::default(),
-            row_tasks: Vec::new(),
+            row_assignments: Vec::new(),
             row_program: OnceBox::new(),
             block_rows: 0,
             cycles_per_row: 0.0,
@@ -100,7 +100,7 @@ impl ShapKernel {
         let mut number = self.pairs.as_ref().map(|pairs| |a, b| pairs.column(a, b));
         let number = number.as_mut().map(|number| number as NumberPair<'_>);
         let long_paths = plan.with_paths(KEY_BITS + 1..=plan.most_players);
-        let mut rest = parts(&self.game, &self.settings, tree, long_paths, Scope::Rest, number);
+        let mut rest = parts(&self.against, &self.settings, tree, long_paths, Extent::Rest, number);
         for part in &mut rest {
             part.costs.is_profiled = self.trees[at].whole[0].costs.is_profiled;
         }
@@ -119,15 +119,15 @@ impl ShapKernel {
         if self.goes_row_by_row(1) {
             return;
         }
-        let mut tasks = Vec::with_capacity(self.trees.len());
-        self.choose(0..self.trees.len(), Sizes::of(&self.game, 1), &mut tasks);
+        let mut assignments = Vec::with_capacity(self.trees.len());
+        self.choose(0..self.trees.len(), Sizes::of(&self.against, 1), &mut assignments);
         let n_columns = self.model.columns().len() + self.pairs().len();
         let mut lookups = RowLookups::default();
-        tasks.retain(|task| {
-            if task.walk != Walk::Pieces {
+        assignments.retain(|assignment| {
+            if assignment.walk != Walk::Pieces {
                 return true;
             }
-            let cut = self.cut_tree(task.tree);
+            let cut = self.cut_tree(assignment.tree);
             let Kept::Tables { mut first_entry } = cut.kept else { return true };
             for sheet in &cut.sheets {
                 lookups.push(sheet, first_entry, n_columns);
@@ -136,18 +136,18 @@ impl ShapKernel {
             false
         });
         // Pieces whose tables did not fit are added next, as they would have been if they had.
-        tasks.sort_by_key(|task| task.walk != Walk::Pieces);
+        assignments.sort_by_key(|assignment| assignment.walk != Walk::Pieces);
         self.row_lookups = lookups;
-        self.row_tasks = tasks;
+        self.row_assignments = assignments;
     }
 
     fn plan_blocks(&mut self) {
-        let sizes = Sizes::of(&self.game, TABLE_BLOCK_ROWS);
+        let sizes = Sizes::of(&self.against, TABLE_BLOCK_ROWS);
         let n_cut = self.trees.iter().filter(|tree| tree.cut_from_rows <= TABLE_BLOCK_ROWS).count();
-        self.block_rows = match (&self.game, self.settings.order) {
+        self.block_rows = match (&self.against, self.settings.order) {
             _ if 2 * n_cut < self.trees.len() => self.strip_rows(),
             // The pairs' sums are too many to share a block among threads, so blocks stay smaller.
-            (Game::Covers, Order::Pairs) => TABLE_BLOCK_ROWS / 4,
+            (Against::Covers, Order::Pairs) => TABLE_BLOCK_ROWS / 4,
             _ => TABLE_BLOCK_ROWS,
         };
         for tree in &self.trees {
@@ -156,7 +156,7 @@ impl ShapKernel {
                 let (walk, part_cycles) = part.costs.cheapest(sizes, self.settings.forced);
                 cycles += part_cycles;
                 if walk == Walk::Patterns {
-                    self.block_rows = self.block_rows.max(pattern_block_rows(&self.game, part));
+                    self.block_rows = self.block_rows.max(pattern_block_rows(&self.against, part));
                 }
             }
             if let Some(cut) = tree.cut.get() {
@@ -177,16 +177,16 @@ impl ShapKernel {
 
 /// With long paths and a large background a leaf's table costs more, and takes more rows to repay
 /// it than the cache holds.
-fn pattern_block_rows(game: &Game, part: &Part) -> usize {
-    match game {
-        Game::Table(table) if part.plan.most_players > KEY_BITS => {
-            (32 * table.weights.len()).clamp(TABLE_BLOCK_ROWS, 8 * TABLE_BLOCK_ROWS)
+fn pattern_block_rows(against: &Against, part: &TreePart) -> usize {
+    match against {
+        Against::Background(background) if part.plan.most_players > KEY_BITS => {
+            (32 * background.weights.len()).clamp(TABLE_BLOCK_ROWS, 8 * TABLE_BLOCK_ROWS)
         }
         _ => TABLE_BLOCK_ROWS,
     }
 }
 
-fn cut_from_rows(game: &Game, settings: &Settings, tree: &Tree, plan: &TreePlan) -> usize {
+fn cut_from_rows(against: &Against, settings: &Settings, tree: &Tree, plan: &TreePlan) -> usize {
     const NEVER: usize = usize::MAX;
     if plan.forks.is_empty() || tree.depth() > pieces::MOST_DEPTH {
         return NEVER;
@@ -195,13 +195,17 @@ fn cut_from_rows(game: &Game, settings: &Settings, tree: &Tree, plan: &TreePlan)
     // What is left of a tree with many long paths costs nearly as much in the lanes as all of it.
     let is_shallow = 3 * n_short >= 2 * tree.n_leaves();
     let is_small = is_shallow && tree.n_leaves() <= 256 || tree.n_leaves() <= 64;
-    match (game, settings.forced) {
-        (Game::Paired, _) => NEVER,
+    match (against, settings.forced) {
+        (Against::Paired, _) => NEVER,
         (_, Some(Walk::Pieces)) => 1,
         (_, Some(_)) => NEVER,
-        (Game::Table(table), _) if table.weights.len() > FEW_ROWS => 1,
-        (Game::Table(table), _) if table.weights.len() >= MANY_BACKGROUND_ROWS && is_small => 1,
-        (Game::Table(table), _) if table.weights.len() > 1 => FEWEST_ROWS_TO_CUT,
+        (Against::Background(background), _) if background.weights.len() > FEW_ROWS => 1,
+        (Against::Background(background), _)
+            if background.weights.len() >= MANY_BACKGROUND_ROWS && is_small =>
+        {
+            1
+        }
+        (Against::Background(background), _) if background.weights.len() > 1 => FEWEST_ROWS_TO_CUT,
         _ if settings.players.len() > MOST_COLUMNS_TO_CUT => NEVER,
         _ if is_shallow && tree.n_leaves() >= 4 => FEWEST_ROWS_TO_CUT,
         _ => NEVER,
@@ -210,28 +214,28 @@ fn cut_from_rows(game: &Game, settings: &Settings, tree: &Tree, plan: &TreePlan)
 
 /// Parts whose values add up to those of `plan`. With `number`, they also find interactions.
 fn parts(
-    game: &Game,
+    against: &Against,
     settings: &Settings,
     tree: &Tree,
     plan: TreePlan,
-    scope: Scope,
+    extent: Extent,
     mut number: Option<NumberPair<'_>>,
-) -> Vec<Part> {
+) -> Vec<TreePart> {
     let mut part = |plan: TreePlan| {
         let n_points = match settings.index {
             Index::Shapley => plan.most_players.div_ceil(2),
             Index::Banzhaf => 1,
         };
-        let costs = Costs::new(game, settings.order, tree, &plan, scope, n_points);
+        let costs = Costs::new(against, settings.order, tree, &plan, extent, n_points);
         let program = match &mut number {
             Some(number) => OnceBox::with_value(Box::new(Program::new(&plan, Some(number)))),
             None => OnceBox::new(),
         };
-        Part { program, costs, plan, n_points }
+        TreePart { program, costs, plan, n_points }
     };
-    match (game, settings.index) {
+    match (against, settings.index) {
         _ if plan.forks.is_empty() => Vec::new(),
-        (Game::Covers, Index::Shapley) if plan.most_players > KEY_BITS => {
+        (Against::Covers, Index::Shapley) if plan.most_players > KEY_BITS => {
             quadrature::layers(plan).into_iter().map(part).collect()
         }
         _ => vec![part(plan)],

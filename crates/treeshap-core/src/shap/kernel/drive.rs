@@ -4,20 +4,20 @@ use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::choose::{Scope, Sizes, Task};
-use super::{Game, ShapKernel, Walk, look_up};
+use super::choose::{Assignment, Extent, Sizes};
+use super::{Against, ShapKernel, Walk, look_up};
 use crate::Result;
 use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
 use crate::shap::patterns::weighted::{self, WeightedPairs};
 use crate::shap::pieces::RowMemory;
 use crate::shap::quadrature::{self, one_row};
-use crate::shap::row::Row;
+use crate::shap::row::RowValues;
 use crate::shap::{crowd, pairs, patterns};
 
 #[derive(Default)]
 pub(in crate::shap) struct Scratch {
-    tasks: Vec<Task>,
-    row: Row,
+    assignments: Vec<Assignment>,
+    row: RowValues,
     totals: Vec<f64>,
     quadrature: quadrature::Scratch,
     one_row: one_row::Scratch,
@@ -30,40 +30,40 @@ pub(in crate::shap) struct Scratch {
 impl ShapKernel {
     pub(super) fn drive(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let n_rows = input.rows.n_rows();
+        let n_rows = portion.rows.n_rows();
         if self.goes_row_by_row(n_rows) {
             let forest = self.model.forest();
             let program = self.row_program();
-            return dispatch!(input.level.token(), simd => program.add(simd, forest, input, trees, sums, &mut scratch.one_row));
+            return dispatch!(portion.level.token(), simd => program.add(simd, forest, portion, trees, sums, &mut scratch.one_row));
         }
-        let mut tasks = &self.row_tasks;
+        let mut assignments = &self.row_assignments;
         if n_rows > 1 || trees.len() < self.trees.len() {
-            let mut sizes = Sizes::of(&self.game, n_rows);
-            sizes.vector_len = input.level.vector_len();
-            self.choose(trees, sizes, &mut scratch.tasks);
-            tasks = &scratch.tasks;
+            let mut sizes = Sizes::of(&self.against, n_rows);
+            sizes.vector_len = portion.level.vector_len();
+            self.choose(trees, sizes, &mut scratch.assignments);
+            assignments = &scratch.assignments;
         } else if !self.row_lookups.is_empty() {
-            scratch.row.set(input.rows, 0);
+            scratch.row.set(portion.rows, 0);
             let forest = self.model.forest();
             let tables = self.tables.entries();
-            dispatch!(input.level.token(), simd => self.row_lookups.add(simd, forest, tables, &scratch.row, sums, &mut scratch.lookups));
+            dispatch!(portion.level.token(), simd => self.row_lookups.add(simd, forest, tables, &scratch.row, sums, &mut scratch.lookups));
         }
 
-        for run in tasks.chunk_by(|a, b| a.walk == b.walk) {
-            match (run[0].walk, &self.game) {
-                (Walk::Pieces, _) => self.add_pieces(input, run, sums, &mut scratch.pieces)?,
-                (Walk::Pairs, _) => self.add_pairs(input, run, sums, &mut scratch.pairs)?,
-                (Walk::Patterns, Game::Table(background)) => {
-                    self.add_patterns(input, run, background, sums, &mut scratch.patterns)?;
+        for run in assignments.chunk_by(|a, b| a.walk == b.walk) {
+            match (run[0].walk, &self.against) {
+                (Walk::Pieces, _) => self.add_pieces(portion, run, sums, &mut scratch.pieces)?,
+                (Walk::Pairs, _) => self.add_pairs(portion, run, sums, &mut scratch.pairs)?,
+                (Walk::Patterns, Against::Background(background)) => {
+                    self.add_patterns(portion, run, background, sums, &mut scratch.patterns)?;
                 }
-                (Walk::Crowd, Game::Table(background)) => {
+                (Walk::Crowd, Against::Background(background)) => {
                     self.add_crowds(
-                        input,
+                        portion,
                         run,
                         background,
                         sums,
@@ -75,14 +75,14 @@ impl ShapKernel {
                 _ => {}
             }
         }
-        self.add_in_lanes(input, tasks, sums, &mut scratch.quadrature)
+        self.add_in_lanes(portion, assignments, sums, &mut scratch.quadrature)
     }
 
     /// Adds the values of all trees against `pairs`. The kernel must be for paired references, and
     /// [prefer](Self::prefers_weighted_pairs) this.
     pub fn add_weighted_pairs(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         pairs: WeightedPairs<'_>,
         sums: &mut Sums,
         scratch: &mut weighted::Scratch,
@@ -93,12 +93,12 @@ impl ShapKernel {
                     forest: self.model.forest(),
                     plan: &part.plan,
                     tree,
-                    rows: input.rows,
+                    rows: portion.rows,
                     pairs,
                     weights: &self.weights,
-                    monitor: input.monitor(),
+                    monitor: portion.monitor(),
                 };
-                dispatch!(input.level.token(), simd => weighted::add(simd, &job, sums, scratch))?;
+                dispatch!(portion.level.token(), simd => weighted::add(simd, &job, sums, scratch))?;
             }
         }
         Ok(())
@@ -106,65 +106,65 @@ impl ShapKernel {
 
     fn add_patterns(
         &self,
-        input: &Portion<'_>,
-        tasks: &[Task],
+        portion: &Portion<'_>,
+        assignments: &[Assignment],
         background: &WeightedBlock,
         sums: &mut Sums,
         scratch: &mut patterns::Scratch,
     ) -> Result<()> {
-        for task in tasks {
-            let part = self.part(task);
-            let compiled = &self.trees[task.tree];
-            let profiled = match (compiled.profiled, task.scope) {
-                (Some(Scope::Whole), _) => Some(&compiled.whole[0]),
-                (Some(Scope::Rest), Scope::Rest) => Some(part),
+        for assignment in assignments {
+            let part = self.part(assignment);
+            let compiled = &self.trees[assignment.tree];
+            let profiled = match (compiled.profiled, assignment.extent) {
+                (Some(Extent::Whole), _) => Some(&compiled.whole[0]),
+                (Some(Extent::Rest), Extent::Rest) => Some(part),
                 _ => None,
             };
-            let find = |part| self.profile(task.tree, part, background, input.monitor());
+            let find = |part| self.profile(assignment.tree, part, background, portion.monitor());
             let profile = profiled.map(find).transpose()?;
             let job = patterns::Job {
                 forest: self.model.forest(),
                 plan: &part.plan,
-                tree: &self.model.trees()[task.tree],
-                rows: input.rows,
+                tree: &self.model.trees()[assignment.tree],
+                rows: portion.rows,
                 background,
                 profile,
                 weights: &self.weights,
                 pairs: self.pairs.as_ref(),
-                monitor: input.monitor(),
+                monitor: portion.monitor(),
             };
-            dispatch!(input.level.token(), simd => patterns::add(simd, &job, sums, scratch))?;
+            dispatch!(portion.level.token(), simd => patterns::add(simd, &job, sums, scratch))?;
         }
         Ok(())
     }
 
     fn add_crowds(
         &self,
-        input: &Portion<'_>,
-        tasks: &[Task],
+        portion: &Portion<'_>,
+        assignments: &[Assignment],
         background: &WeightedBlock,
         sums: &mut Sums,
-        row: &mut Row,
+        row: &mut RowValues,
         totals: &mut Vec<f64>,
     ) -> Result<()> {
-        let n_columns = input.rows.n_columns();
-        for at in 0..input.rows.n_rows() {
-            row.set(input.rows, at);
+        let n_columns = portion.rows.n_columns();
+        for at in 0..portion.rows.n_rows() {
+            row.set(portion.rows, at);
             totals.clear();
             totals.resize(self.model.n_outputs() * n_columns, 0.0);
-            for task in tasks {
-                for (nth, output) in self.model.trees()[task.tree].outputs().enumerate() {
+            for assignment in assignments {
+                for (nth, output) in self.model.trees()[assignment.tree].outputs().enumerate() {
                     let job = crowd::Job {
                         forest: self.model.forest(),
-                        plan: &self.part(task).plan,
+                        plan: &self.part(assignment).plan,
                         output: nth,
                         row,
                         background,
                         weights: &self.weights,
-                        monitor: input.monitor(),
+                        monitor: portion.monitor(),
                     };
                     let totals = &mut totals[output * n_columns..][..n_columns];
-                    dispatch!(input.level.token(), simd => crowd::add(simd, &job, totals))?;
+                    dispatch!(portion.level.token(), simd => crowd::add(simd, &job, totals))?;
                 }
             }
             sums.add_to_row(at, totals.iter().copied());
@@ -174,38 +174,39 @@ impl ShapKernel {
 
     fn add_in_lanes<'a>(
         &'a self,
-        input: &'a Portion<'_>,
-        tasks: &[Task],
+        portion: &'a Portion<'_>,
+        assignments: &[Assignment],
         sums: &mut Sums,
         scratch: &mut quadrature::Scratch,
     ) -> Result<()> {
-        let level = input.level.token();
-        let n_tiles = input.rows.n_tiles();
+        let level = portion.level.token();
+        let n_tiles = portion.rows.n_tiles();
         let strip_tiles = self.strip_rows() / LANES;
-        let own = |tile| References::paired(input.references.unwrap_or(input.rows).tile(tile));
+        let own = |tile| References::paired(portion.references.unwrap_or(portion.rows).tile(tile));
         for first in (0..n_tiles).step_by(strip_tiles) {
-            for task in tasks.iter().filter(|task| task.walk == Walk::Lanes) {
-                let part = self.part(task);
+            for assignment in assignments.iter().filter(|assignment| assignment.walk == Walk::Lanes)
+            {
+                let part = self.part(assignment);
                 let mut job = quadrature::Job {
                     forest: self.model.forest(),
-                    tree: &self.model.trees()[task.tree],
+                    tree: &self.model.trees()[assignment.tree],
                     plan: &part.plan,
                     program: part.program(),
                     rule: self.rule(part),
-                    rows: input.rows,
+                    rows: portion.rows,
                     tiles: first..n_tiles.min(first + strip_tiles),
                     weight: 1.0,
-                    monitor: input.monitor(),
+                    monitor: portion.monitor(),
                 };
-                match &self.game {
-                    Game::Covers => {
+                match &self.against {
+                    Against::Covers => {
                         dispatch!(level, simd => quadrature::add::<_, false>(simd, &job, &own, sums, scratch))?;
                     }
-                    Game::Paired => {
+                    Against::Paired => {
                         dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, &own, sums, scratch))?;
                     }
-                    Game::Table(table) => {
-                        for (shared, weight) in table.references() {
+                    Against::Background(background) => {
+                        for (shared, weight) in background.references() {
                             job.weight = weight;
                             let shared: &dyn Fn(usize) -> References<'a> = &|_| shared;
                             dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, shared, sums, scratch))?;
@@ -219,41 +220,45 @@ impl ShapKernel {
 
     fn add_pairs(
         &self,
-        input: &Portion<'_>,
-        mut tasks: &[Task],
+        portion: &Portion<'_>,
+        mut assignments: &[Assignment],
         sums: &mut Sums,
         scratch: &mut pairs::Scratch,
     ) -> Result<()> {
-        while let Some(first) = tasks.first() {
-            let n_trees = self.pair_run(tasks, input.rows.n_rows());
-            for tile in 0..input.rows.n_tiles() {
-                self.add_pair_tile(input, first.tree..first.tree + n_trees, tile, sums, scratch)?;
+        while let Some(first) = assignments.first() {
+            let n_trees = self.pair_run(assignments, portion.rows.n_rows());
+            for tile in 0..portion.rows.n_tiles() {
+                self.add_pair_tile(portion, first.tree..first.tree + n_trees, tile, sums, scratch)?;
             }
-            tasks = &tasks[n_trees..];
+            assignments = &assignments[n_trees..];
         }
         Ok(())
     }
 
-    /// How many of `tasks`, from the first, the pair walk should take at once to fill its lists.
-    fn pair_run(&self, tasks: &[Task], n_rows: usize) -> usize {
-        let n_references =
-            if let Game::Table(table) = &self.game { table.weights.len() } else { 1 };
+    /// How many of `assignments`, from the first, the pair walk should take at once to fill its lists.
+    fn pair_run(&self, assignments: &[Assignment], n_rows: usize) -> usize {
+        let n_references = if let Against::Background(background) = &self.against {
+            background.weights.len()
+        } else {
+            1
+        };
         let wanted = 2 * LANES / n_rows.max(n_references).min(LANES);
-        let trees = &self.model.trees()[tasks[0].tree..];
+        let trees = &self.model.trees()[assignments[0].tree..];
         let mut n_leaves = 0;
-        for (nth, (task, tree)) in tasks.iter().zip(trees).enumerate() {
+        for (nth, (assignment, tree)) in assignments.iter().zip(trees).enumerate() {
             n_leaves += tree.n_leaves();
-            let is_alike = task.tree == tasks[0].tree + nth && tree.outputs() == trees[0].outputs();
+            let is_alike = assignment.tree == assignments[0].tree + nth
+                && tree.outputs() == trees[0].outputs();
             if nth == wanted || !is_alike || n_leaves > pairs::MOST_LEAVES {
                 return nth;
             }
         }
-        tasks.len()
+        assignments.len()
     }
 
     fn add_pair_tile(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         tile: usize,
         sums: &mut Sums,
@@ -272,25 +277,33 @@ impl ShapKernel {
                 references,
                 targets,
             };
-            dispatch!(input.level.token(), simd => pairs::add(simd, &job, sums, scratch));
-            input.check_stopped()
+            dispatch!(portion.level.token(), simd => pairs::add(simd, &job, sums, scratch));
+            portion.check_stopped()
         };
-        let rows = input.rows.tile(tile);
+        let rows = portion.rows.tile(tile);
         let first_row = tile * LANES;
-        let table = if let Game::Table(table) = &self.game { Some(table) } else { None };
-        match table {
+        let background = if let Against::Background(background) = &self.against {
+            Some(background)
+        } else {
+            None
+        };
+        match background {
             // Swapping row and reference only changes the sign, so the larger side takes the lanes.
-            Some(table) if rows.n_rows < table.weights.len().min(LANES / 2) => {
+            Some(background) if rows.n_rows < background.weights.len().min(LANES / 2) => {
                 for row in 0..rows.n_rows {
-                    for (others, weights) in table.weights.chunks(LANES).enumerate() {
+                    for (others, weights) in background.weights.chunks(LANES).enumerate() {
                         let target = |lane| (first_row + row, -weights.get(lane).unwrap_or(&0.0));
                         let targets = std::array::from_fn(target);
-                        walk(table.rows.tile(others), References::shared(rows, row), &targets)?;
+                        walk(
+                            background.rows.tile(others),
+                            References::shared(rows, row),
+                            &targets,
+                        )?;
                     }
                 }
             }
             _ => {
-                for (references, weight) in input.references_of(tile, table) {
+                for (references, weight) in portion.references_of(tile, background) {
                     walk(
                         rows,
                         references,

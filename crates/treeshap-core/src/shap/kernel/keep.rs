@@ -11,9 +11,9 @@ use fearless_simd::dispatch;
 use once_cell::race::OnceBox;
 use rayon::prelude::*;
 
-use super::choose::{Scope, Sizes};
+use super::choose::{Extent, Sizes};
 use super::compile::TABLE_BLOCK_ROWS;
-use super::{CutTree, Game, Kept, Part, ShapKernel, Walk};
+use super::{Against, CutTree, Kept, ShapKernel, TreePart, Walk};
 use crate::engine::{SimdLevel, WeightedBlock};
 use crate::shap::DEFAULT_TABLE_BYTES;
 use crate::shap::patterns::Profile;
@@ -33,8 +33,8 @@ const PLANNED_PROFILE_BYTES: usize = DEFAULT_TABLE_BYTES * 3 / 4;
 struct Wish {
     cut: Option<CutTree>,
     /// The profile that the choice of walks counts on, and the one that is kept.
-    planned_profile: Option<Scope>,
-    profile: Option<Scope>,
+    planned_profile: Option<Extent>,
+    profile: Option<Extent>,
     histograms: bool,
     tables: bool,
 }
@@ -61,7 +61,7 @@ struct Room<'a> {
 
 impl ShapKernel {
     pub(super) fn keep_background(&mut self, monitor: &Monitor) -> Result<()> {
-        let Game::Table(background) = &self.game else { return Ok(()) };
+        let Against::Background(background) = &self.against else { return Ok(()) };
         let mut budget = Budget(self.settings.table_bytes);
         let mut wishes = self.wishes(background.weights.len(), &mut budget, monitor)?;
         let n_entries = |wish: &Wish| match &wish.cut {
@@ -87,7 +87,7 @@ impl ShapKernel {
         for (tree, room) in self.trees.iter_mut().zip(rooms) {
             tree.profiled = room.wish.profile;
             for part in &mut tree.whole {
-                part.costs.is_profiled = room.wish.planned_profile == Some(Scope::Whole);
+                part.costs.is_profiled = room.wish.planned_profile == Some(Extent::Whole);
             }
             if let Some(mut cut) = room.wish.cut.take() {
                 for part in &mut cut.rest {
@@ -122,21 +122,21 @@ impl ShapKernel {
     /// Takes the summaries from the budget. The tables are only asked for.
     fn wish(&self, tree: usize, n_rows: usize, budget: &mut Budget, planned: &mut Budget) -> Wish {
         let mut wish = Wish::default();
-        let mut profiled = Scope::Whole;
+        let mut profiled = Extent::Whole;
         let mut parts = &self.trees[tree].whole;
         if self.trees[tree].cut_from_rows == 1 {
             let cut = wish.cut.insert(self.cut(tree));
             for part in &mut cut.rest {
                 part.costs.is_profiled = true;
             }
-            let one_row = Sizes::of(&self.game, 1);
+            let one_row = Sizes::of(&self.against, 1);
             cut.wants_tables = self.prefers_pieces(tree, cut.cycles_with_tables(one_row), one_row);
             if n_rows > FEW_ROWS {
                 let n_keys: usize = cut.sheets.iter().map(|sheet| sheet.n_keys).sum();
                 wish.histograms = budget.take(n_keys * size_of::<f64>());
             }
             if cut.wants_tables || n_rows > FEW_ROWS {
-                profiled = Scope::Rest;
+                profiled = Extent::Rest;
                 parts = &cut.rest;
             }
         }
@@ -150,10 +150,10 @@ impl ShapKernel {
         wish
     }
 
-    fn would_use_patterns(&self, part: &Part) -> bool {
+    fn would_use_patterns(&self, part: &TreePart) -> bool {
         let mut costs = part.costs;
         costs.is_profiled = true;
-        let sizes = Sizes::of(&self.game, TABLE_BLOCK_ROWS);
+        let sizes = Sizes::of(&self.against, TABLE_BLOCK_ROWS);
         costs.cheapest(sizes, self.settings.forced).0 == Walk::Patterns
     }
 
@@ -161,7 +161,7 @@ impl ShapKernel {
     pub(super) fn profile(
         &self,
         at: usize,
-        part: &Part,
+        part: &TreePart,
         background: &WeightedBlock,
         monitor: &Monitor,
     ) -> Result<&Profile> {
@@ -198,7 +198,7 @@ impl ShapKernel {
             monitor.check()?;
             let tree = &self.model.trees()[room.tree];
             let Some(cut) = &mut room.wish.cut else { continue };
-            if room.wish.profile == Some(Scope::Rest) {
+            if room.wish.profile == Some(Extent::Rest) {
                 self.profile(room.tree, &cut.rest[0], background, monitor)?;
             }
             if room.wish.tables {

@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use fearless_simd::dispatch;
 
-use super::choose::Task;
-use super::{CutTree, Game, Kept, ShapKernel};
+use super::choose::Assignment;
+use super::{Against, CutTree, Kept, ShapKernel};
 use crate::Result;
 use crate::engine::{Portion, Sums};
 use crate::shap::pieces::{
@@ -18,8 +18,8 @@ use crate::shap::planes::Entry;
 /// Fewer rows use too little of a kept table to repay reading all of it.
 const FEWEST_ROWS_TO_FETCH: usize = 48;
 /// Sheets wait for each other until they have this many entries, which stay in a second-level cache.
-const GROUP_ENTRIES: usize = 5000;
-const GROUP_SHEETS: usize = 16;
+const QUEUE_ENTRIES: usize = 5000;
+const QUEUE_SHEETS: usize = 16;
 
 #[derive(Default)]
 pub(super) struct Scratch {
@@ -31,8 +31,8 @@ pub(super) struct Scratch {
 
 /// Sheets that are yet to be added.
 #[derive(Default)]
-struct Group<'a> {
-    sheets: [Option<(&'a Sheet, Home<'a>)>; GROUP_SHEETS],
+struct Queue<'a> {
+    sheets: [Option<(&'a Sheet, Home<'a>)>; QUEUE_SHEETS],
     len: usize,
     n_entries: usize,
 }
@@ -46,7 +46,7 @@ enum Home<'a> {
 
 /// One sheet of a tree.
 #[derive(Clone, Copy)]
-struct Place<'a> {
+struct SheetAt<'a> {
     tree: usize,
     sheet: &'a Sheet,
     entries_before: usize,
@@ -54,11 +54,11 @@ struct Place<'a> {
 }
 
 impl CutTree {
-    fn places(&self, tree: usize) -> impl Iterator<Item = Place<'_>> {
+    fn places(&self, tree: usize) -> impl Iterator<Item = SheetAt<'_>> {
         let mut entries_before = 0;
         let mut keys_before = 0;
         self.sheets.iter().map(move |sheet| {
-            let place = Place { tree, sheet, entries_before, keys_before };
+            let place = SheetAt { tree, sheet, entries_before, keys_before };
             entries_before += sheet.n_entries;
             keys_before += sheet.n_keys;
             place
@@ -69,64 +69,64 @@ impl CutTree {
 impl ShapKernel {
     pub(super) fn add_pieces(
         &self,
-        input: &Portion<'_>,
-        tasks: &[Task],
+        portion: &Portion<'_>,
+        assignments: &[Assignment],
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let mut group = Group::default();
-        for task in tasks {
-            let kept = self.kept_tables(input, task.tree, scratch)?;
-            for place in self.cut_tree(task.tree).places(task.tree) {
-                input.check_stopped()?;
+        let mut queue = Queue::default();
+        for assignment in assignments {
+            let kept = self.kept_tables(portion, assignment.tree, scratch)?;
+            for place in self.cut_tree(assignment.tree).places(assignment.tree) {
+                portion.check_stopped()?;
                 let n_entries = place.sheet.n_entries;
-                if group.len == GROUP_SHEETS || group.n_entries + n_entries > GROUP_ENTRIES {
-                    self.add_group(input, std::mem::take(&mut group), sums, scratch);
+                if queue.len == QUEUE_SHEETS || queue.n_entries + n_entries > QUEUE_ENTRIES {
+                    self.add_queue(portion, std::mem::take(&mut queue), sums, scratch);
                 }
                 let home = if let Some(kept) = kept {
                     let table = &kept[place.entries_before..];
-                    if input.rows.n_rows() >= FEWEST_ROWS_TO_FETCH {
+                    if portion.rows.n_rows() >= FEWEST_ROWS_TO_FETCH {
                         crate::memory::fetch(&table[..n_entries], f64::to_bits);
                     }
                     Home::Kept(table)
                 } else {
                     // It grows only for a sheet that starts a group, so no waiting table is lost.
                     let mut room = std::mem::take(&mut scratch.table);
-                    room.reserve(n_entries.max(GROUP_ENTRIES))?;
-                    self.fill(input, place, &mut room.entries_mut()[group.n_entries..], scratch)?;
+                    room.reserve(n_entries.max(QUEUE_ENTRIES))?;
+                    self.fill(portion, place, &mut room.entries_mut()[queue.n_entries..], scratch)?;
                     scratch.table = room;
-                    Home::Scratch(group.n_entries)
+                    Home::Scratch(queue.n_entries)
                 };
-                group.sheets[group.len] = Some((place.sheet, home));
-                group.len += 1;
-                group.n_entries += n_entries;
+                queue.sheets[queue.len] = Some((place.sheet, home));
+                queue.len += 1;
+                queue.n_entries += n_entries;
             }
         }
-        self.add_group(input, group, sums, scratch);
+        self.add_queue(portion, queue, sums, scratch);
         Ok(())
     }
 
-    fn add_group(
+    fn add_queue(
         &self,
-        input: &Portion<'_>,
-        group: Group<'_>,
+        portion: &Portion<'_>,
+        queue: Queue<'_>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) {
-        let Some(first) = group.sheets[0] else { return };
-        let sheets = group.sheets.map(|waiting| match waiting.unwrap_or(first) {
+        let Some(first) = queue.sheets[0] else { return };
+        let sheets = queue.sheets.map(|waiting| match waiting.unwrap_or(first) {
             (sheet, Home::Kept(table)) => (sheet, table),
             (sheet, Home::Scratch(start)) => (sheet, &scratch.table.entries()[start..]),
         });
-        let sheets = &sheets[..group.len];
+        let sheets = &sheets[..queue.len];
         let forest = self.model.forest();
-        dispatch!(input.level.token(), simd => pieces::add(simd, forest, sheets, input.rows, &mut scratch.keys, sums));
+        dispatch!(portion.level.token(), simd => pieces::add(simd, forest, sheets, portion.rows, &mut scratch.keys, sums));
     }
 
     /// The tables of a tree's sheets in turn, unless they are to be filled for this block alone.
     fn kept_tables(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         tree: usize,
         scratch: &mut Scratch,
     ) -> Result<Option<&[Entry]>> {
@@ -135,12 +135,12 @@ impl ShapKernel {
             return Ok(Some(&self.tables.entries()[first_entry..]));
         }
         if cut.late_tables.get().is_none()
-            && input.rows.n_rows() > 1
+            && portion.rows.n_rows() > 1
             && cut.was_filled.swap(true, Relaxed)
         {
             let bytes = Tables::bytes_for(cut.work.entries);
             if self.spare_bytes.try_update(Relaxed, Relaxed, |it| it.checked_sub(bytes)).is_ok() {
-                let filled = self.fill_tree(input, tree, scratch);
+                let filled = self.fill_tree(portion, tree, scratch);
                 // Another thread may have been quicker.
                 let is_kept = filled.map(|tables| cut.late_tables.set(Box::new(tables)).is_ok());
                 if is_kept != Ok(true) {
@@ -152,13 +152,18 @@ impl ShapKernel {
         Ok(cut.late_tables.get().map(Tables::entries))
     }
 
-    fn fill_tree(&self, input: &Portion<'_>, tree: usize, scratch: &mut Scratch) -> Result<Tables> {
+    fn fill_tree(
+        &self,
+        portion: &Portion<'_>,
+        tree: usize,
+        scratch: &mut Scratch,
+    ) -> Result<Tables> {
         let cut = self.cut_tree(tree);
         let mut tables = Tables::default();
         tables.reserve(cut.work.entries)?;
         for place in cut.places(tree) {
-            input.check_stopped()?;
-            self.fill(input, place, &mut tables.entries_mut()[place.entries_before..], scratch)?;
+            portion.check_stopped()?;
+            self.fill(portion, place, &mut tables.entries_mut()[place.entries_before..], scratch)?;
         }
         Ok(tables)
     }
@@ -166,26 +171,26 @@ impl ShapKernel {
     /// Overwrites the start of `table`: all of it or, for one row, the entries that it will look up.
     fn fill(
         &self,
-        input: &Portion<'_>,
-        place: Place<'_>,
+        portion: &Portion<'_>,
+        place: SheetAt<'_>,
         table: &mut [Entry],
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { keys, histogram, filler, .. } = scratch;
         let sheet = place.sheet;
-        let level = input.level.token();
+        let level = portion.level.token();
         let forest = self.model.forest();
-        let unknowns = match (&self.cut_tree(place.tree).kept, &self.game) {
+        let unknowns = match (&self.cut_tree(place.tree).kept, &self.against) {
             (Kept::Histograms(kept), _) => Unknowns::Histogram(&kept[place.keys_before..]),
-            (_, Game::Table(background)) => {
-                dispatch!(level, simd => count_keys(simd, forest, background, &[sheet], input.monitor(), keys, histogram))?;
+            (_, Against::Background(background)) => {
+                dispatch!(level, simd => count_keys(simd, forest, background, &[sheet], portion.monitor(), keys, histogram))?;
                 Unknowns::Histogram(histogram)
             }
             _ => Unknowns::Covers,
         };
         let mut wanted = Wanted::All;
-        if input.rows.n_rows() == 1 {
-            dispatch!(level, simd => keys.find(simd, sheet, input.rows.splitter(forest, 0)));
+        if portion.rows.n_rows() == 1 {
+            dispatch!(level, simd => keys.find(simd, sheet, portion.rows.splitter(forest, 0)));
             wanted = Wanted::FirstRow(keys);
         }
         let tree = &self.model.trees()[place.tree];

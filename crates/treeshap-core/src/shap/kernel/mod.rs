@@ -15,23 +15,23 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use once_cell::race::OnceBox;
 
 pub use self::choose::Walk;
-use self::choose::{Costs, Scope, Task};
+use self::choose::{Assignment, Costs, Extent};
 pub(super) use self::drive::Scratch;
 use super::pair_numbers::PairNumbers;
 use super::patterns::Profile;
 use super::pieces::{RowLookups, Sheet, Tables, Work};
 use super::plan::TreePlan;
 use super::quadrature::Program;
-use super::quadrature::gauss::Rule;
-use super::quadrature::one_row::{Member, RowProgram};
+use super::quadrature::gauss::GaussRule;
+use super::quadrature::one_row::{PlannedTree, RowProgram};
 use super::weights::{Order, Weights};
 use crate::engine::{Kernel, Portion, Sums, WeightedBlock};
 use crate::{Ensemble, Index, Result};
 
 /// What stands in for an unknown feature.
-pub(super) enum Game {
+pub(super) enum Against {
     Covers,
-    Table(WeightedBlock),
+    Background(WeightedBlock),
     Paired,
 }
 
@@ -49,11 +49,11 @@ pub(super) struct Settings {
 
 pub(super) struct ShapKernel {
     model: Ensemble,
-    game: Game,
+    against: Against,
     settings: Settings,
     trees: Vec<CompiledTree>,
     /// The rule for each number of points, made when first needed.
-    rules: Vec<OnceBox<Rule>>,
+    rules: Vec<OnceBox<GaussRule>>,
     weights: Weights,
     /// For the pair walk, the position of each of the forest's splits.
     positions: Vec<u8>,
@@ -64,7 +64,7 @@ pub(super) struct ShapKernel {
     spare_bytes: AtomicUsize,
     /// What a call on one row does, decided once.
     row_lookups: RowLookups,
-    row_tasks: Vec<Task>,
+    row_assignments: Vec<Assignment>,
     /// What a call on a few rows does under the covers, made when first needed.
     row_program: OnceBox<RowProgram>,
     block_rows: usize,
@@ -74,19 +74,19 @@ pub(super) struct ShapKernel {
 /// A tree is walked either whole, or as its pieces and the rest.
 struct CompiledTree {
     /// Nothing for a tree that is one leaf, and several parts for one that is cut into layers.
-    whole: Vec<Part>,
+    whole: Vec<TreePart>,
     /// The fewest rows for which the tree is cut, to see whether its pieces are cheaper.
     cut_from_rows: usize,
     /// Made when first needed. Threads that race each make their own, so none ever waits.
     cut: OnceBox<CutTree>,
     /// Which leaves' view of the background is kept, if any.
-    profiled: Option<Scope>,
+    profiled: Option<Extent>,
     /// Made in the same way, unless the background is large or the tree keeps its tables.
     profile: OnceBox<Profile>,
 }
 
 /// A tree with some of its leaves; the others count as zero.
-struct Part {
+struct TreePart {
     plan: TreePlan,
     /// Made when first needed, unless it numbers pairs.
     program: OnceBox<Program>,
@@ -94,7 +94,7 @@ struct Part {
     n_points: usize,
 }
 
-impl Part {
+impl TreePart {
     fn program(&self) -> &Program {
         self.program.get_or_init(|| Box::new(Program::new(&self.plan, None)))
     }
@@ -110,7 +110,7 @@ struct CutTree {
     was_filled: AtomicBool,
     late_tables: OnceBox<Tables>,
     /// The leaves that are in no piece.
-    rest: Vec<Part>,
+    rest: Vec<TreePart>,
 }
 
 /// What stays with the explainer for a tree's pieces. A block works out whatever is lacking, with
@@ -147,22 +147,22 @@ impl ShapKernel {
         means
     }
 
-    fn rule(&self, part: &Part) -> &Rule {
-        self.rules[part.n_points].get_or_init(|| Box::new(Rule::new(part.n_points)))
+    fn rule(&self, part: &TreePart) -> &GaussRule {
+        self.rules[part.n_points].get_or_init(|| Box::new(GaussRule::new(part.n_points)))
     }
 
     fn row_program(&self) -> &RowProgram {
         self.row_program.get_or_init(|| {
-            let members = self.trees.iter().zip(self.model.trees()).flat_map(|(compiled, tree)| {
+            let planned = self.trees.iter().zip(self.model.trees()).flat_map(|(compiled, tree)| {
                 let parts = compiled.whole.iter();
-                parts.map(move |part| Member {
+                parts.map(move |part| PlannedTree {
                     tree,
                     plan: &part.plan,
                     n_points: part.n_points,
-                    with_partners: self.pairs.is_some().then(|| part.program()),
+                    with_interactions: self.pairs.is_some().then(|| part.program()),
                 })
             });
-            Box::new(RowProgram::new(members, self.model.columns().len(), self.pairs().len()))
+            Box::new(RowProgram::new(planned, self.model.columns().len(), self.pairs().len()))
         })
     }
 
@@ -188,11 +188,11 @@ impl Kernel for ShapKernel {
 
     fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.drive(input, trees, sums, scratch)
+        self.drive(portion, trees, sums, scratch)
     }
 }

@@ -32,22 +32,22 @@ pub(super) struct Cluster {
 }
 
 /// The room for a leaf that has just joined a cluster.
-pub(super) struct Member<'a> {
+pub(super) struct Admitted<'a> {
     /// The column of each position on its path.
     pub columns: &'a [u8],
     /// To be filled with each row's entry.
     pub entries: &'a mut [u32],
-    pub table: Table<'a>,
+    pub table: TableRoom<'a>,
 }
 
 /// A member's table, still to be sized and filled.
-pub(super) struct Table<'a> {
+pub(super) struct TableRoom<'a> {
     pub planes: usize,
     octets: &'a mut Vec<Octet>,
     used: &'a mut usize,
 }
 
-impl<'a> Table<'a> {
+impl<'a> TableRoom<'a> {
     #[inline(always)]
     pub fn append(self, n_entries: usize) -> &'a mut [Octet] {
         let start = *self.used;
@@ -74,7 +74,7 @@ impl Cluster {
     }
 
     #[inline(always)]
-    pub fn admit(&mut self, leaf: usize, players: &[u32], n_rows: usize) -> Member<'_> {
+    pub fn admit(&mut self, leaf: usize, players: &[u32], n_rows: usize) -> Admitted<'_> {
         if self.members.is_empty() {
             self.planes = players.len().div_ceil(8);
         }
@@ -88,9 +88,12 @@ impl Cluster {
         self.entries.resize(MOST_LEAVES * stride, 0);
         let entries = &mut self.entries[self.members.len() * stride..][..stride];
         self.members.push((leaf, self.octets_used));
-        let table =
-            Table { planes: self.planes, octets: &mut self.octets, used: &mut self.octets_used };
-        Member { columns: &self.columns, entries, table }
+        let table = TableRoom {
+            planes: self.planes,
+            octets: &mut self.octets,
+            used: &mut self.octets_used,
+        };
+        Admitted { columns: &self.columns, entries, table }
     }
 
     /// Adds every row's entries, times the leaves' values, to `sums`, and empties the cluster.

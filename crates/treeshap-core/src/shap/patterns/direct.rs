@@ -6,7 +6,7 @@ use fearless_simd::prelude::*;
 
 use super::meeting::Meeting;
 use super::profile::LeafProfile;
-use super::{CHANCE_TO_FIT, Job, Leaf};
+use super::{CHANCE_TO_FIT, CurrentLeaf, Job};
 use crate::Result;
 use crate::engine::{LANES, Octet, Sums};
 use crate::shap::planes::{Chances, MOST_TABULATED_PLAYERS, Plane, add_entries};
@@ -47,7 +47,7 @@ impl PairCycles {
     }
 }
 
-impl Leaf<'_> {
+impl CurrentLeaf<'_> {
     #[inline(always)]
     pub fn add<S: Simd>(&self, simd: S, sums: &mut Sums, scratch: &mut Scratch) -> Result<()> {
         let players = self.walk.players();

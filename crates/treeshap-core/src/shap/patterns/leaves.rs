@@ -70,7 +70,8 @@ impl Leaves {
                 left.iter_mut().zip(right).zip(before).enumerate()
             {
                 let going_left = rows.splitter(forest, tile).left_rows(simd, &fork.split);
-                (*left, *right) = (before | !going_left, before | going_left);
+                *left = before | !going_left;
+                *right = before | going_left;
             }
             if earlier == ROOT {
                 self.players.push(fork.player);
@@ -86,7 +87,8 @@ impl Leaves {
     fn turn_right(&mut self, plan: &TreePlan) -> Option<()> {
         loop {
             let (number, side) = self.path.pop()?;
-            let (fork, slot) = (&plan.forks[number as usize], left_of(self.path.len()));
+            let fork = &plan.forks[number as usize];
+            let slot = left_of(self.path.len());
             let position = usize::from(fork.position);
             if side == 0 {
                 self.slots[position] = slot + 1;

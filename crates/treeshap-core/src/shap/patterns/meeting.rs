@@ -7,7 +7,7 @@
 use fearless_simd::prelude::*;
 
 use super::profile::LeafProfile;
-use super::{Leaf, PATTERN_BITS};
+use super::{CurrentLeaf, PATTERN_BITS};
 use crate::Result;
 use crate::engine::{LANES, Sums};
 use crate::shap::pair_numbers::PairNumbers;
@@ -30,7 +30,7 @@ pub(super) struct Meeting {
 
 impl Meeting {
     #[inline(always)]
-    pub fn add<S: Simd>(&mut self, simd: S, leaf: &Leaf<'_>, sums: &mut Sums) -> Result<()> {
+    pub fn add<S: Simd>(&mut self, simd: S, leaf: &CurrentLeaf<'_>, sums: &mut Sums) -> Result<()> {
         let job = leaf.job;
         let players = leaf.walk.players();
         let mut has_columns = false;
@@ -88,7 +88,7 @@ impl Meeting {
     }
 
     #[inline(always)]
-    fn list_values(&mut self, leaf: &Leaf<'_>, ours: u64) {
+    fn list_values(&mut self, leaf: &CurrentLeaf<'_>, ours: u64) {
         let mut gains: ByPlayer<f64> = [0.0; MOST_PLAYERS];
         let mut loss = 0.0;
         let mut gainers = 0;
@@ -119,7 +119,7 @@ impl Meeting {
     }
 
     #[inline(always)]
-    fn list_pairs(&mut self, leaf: &Leaf<'_>, ours: u64) {
+    fn list_pairs(&mut self, leaf: &CurrentLeaf<'_>, ours: u64) {
         let Self { partners, pair_columns, from_row, amounts } = self;
         // For a player from the row, with any one that the row fails.
         let mut mixed: ByPlayer<f64> = [0.0; MOST_PLAYERS];

@@ -54,7 +54,7 @@ pub(super) struct Job<'a> {
 }
 
 /// One leaf of a job's tree.
-struct Leaf<'a> {
+struct CurrentLeaf<'a> {
     job: &'a Job<'a>,
     values: &'a [f64],
     /// The walk, which is at the leaf.
@@ -95,7 +95,7 @@ pub(super) fn add<S: Simd>(
             continue;
         }
         if n_rows < FEWEST_ROWS || job.pairs.is_some() || leaves.players().len() > PATTERN_BITS {
-            Leaf { job, values, walk: leaves, background }.add(simd, sums, direct)?;
+            CurrentLeaf { job, values, walk: leaves, background }.add(simd, sums, direct)?;
             continue;
         }
         if !cluster.has_room_for(leaves.players()) {

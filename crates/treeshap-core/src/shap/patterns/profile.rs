@@ -124,7 +124,8 @@ impl Profiler {
         let mut kept = 0;
         for entry in 0..patterns.len() {
             let weight = self.weights[entry];
-            (self.patterns[kept], self.weights[kept]) = (patterns.get(entry), weight);
+            self.patterns[kept] = patterns.get(entry);
+            self.weights[kept] = weight;
             kept += usize::from(weight > 0.0);
         }
         LeafProfile { patterns: &self.patterns[..kept], weights: &self.weights[..kept] }

@@ -20,12 +20,12 @@ pub(super) struct Scratch {
     /// The partners still to be added, and the entry that they are for.
     queue: Vec<(u64, usize)>,
     losses: Vec<f64>,
-    word: Box<Word>,
+    word: Box<PatternWord>,
 }
 
 /// Up to 64 background patterns. Only the first `PLANES` of each entry in `gains` are used.
 #[derive(Debug)]
-struct Word {
+struct PatternWord {
     /// For each run of positions and each way to fail them, the patterns that pass those.
     partners: [[u64; 1 << RUN]; 32 / RUN],
     /// Each pattern's weight, in the columns that it fails.
@@ -34,7 +34,7 @@ struct Word {
     sizes: [u8; 64],
 }
 
-impl Default for Word {
+impl Default for PatternWord {
     fn default() -> Self {
         Self {
             partners: Default::default(),
@@ -62,7 +62,8 @@ impl Scan<'_> {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { rows, queue, losses, word } = scratch;
-        let (entries, n_rows) = (entries.as_chunks_mut::<PLANES>().0, self.rows.len());
+        let entries = entries.as_chunks_mut::<PLANES>().0;
+        let n_rows = self.rows.len();
         rows.clear();
         match self.rows {
             Patterns::All(_) => rows.extend(0..n_rows as u32),
@@ -122,7 +123,7 @@ impl Scan<'_> {
         simd: S,
         patterns: &[u32],
         weights: &[f64],
-        word: &mut Word,
+        word: &mut PatternWord,
     ) {
         let mut padded = [0; 64];
         padded[..patterns.len()].copy_from_slice(patterns);
@@ -142,7 +143,8 @@ impl Scan<'_> {
         }
         self.move_to_columns(simd, &mut padded);
         for (at, (&pattern, &weight)) in padded.iter().zip(weights).enumerate() {
-            (word.weights[at], word.sizes[at]) = (weight, pattern.count_ones() as u8);
+            word.weights[at] = weight;
+            word.sizes[at] = pattern.count_ones() as u8;
             for (plane, octet) in word.gains[at][..PLANES].iter_mut().enumerate() {
                 in_plane(simd, pattern, plane)
                     .select(f64x8::splat(simd, weight), f64x8::splat(simd, 0.0))
@@ -155,8 +157,8 @@ impl Scan<'_> {
     #[inline(always)]
     fn move_to_columns<S: Simd>(&self, simd: S, patterns: &mut [u32]) {
         for patterns in patterns.chunks_exact_mut(S::u32s::LEN) {
-            let (mut rest, mut moved) =
-                (S::u32s::from_slice(simd, patterns), S::u32s::splat(simd, 0));
+            let mut rest = S::u32s::from_slice(simd, patterns);
+            let mut moved = S::u32s::splat(simd, 0);
             for &column in self.columns {
                 moved |= (rest & 1) << u32::from(column);
                 rest >>= 1;

@@ -7,7 +7,7 @@
 
 use fearless_simd::prelude::*;
 
-use super::cluster::Table;
+use super::cluster::TableRoom;
 use super::distinct::Patterns;
 use super::profile::LeafProfile;
 use super::scan::{self, Scan};
@@ -37,7 +37,7 @@ impl Scratch {
         background: LeafProfile<'_>,
         rows: Patterns<'_>,
         columns: &[u8],
-        table: Table<'_>,
+        table: TableRoom<'_>,
     ) -> Result<()> {
         let Job { weights, monitor, .. } = job;
         let n_players = columns.len();
@@ -92,11 +92,13 @@ impl Scratch {
             for lane in 0..8_usize {
                 let size = (first + lane.count_ones() as usize).min(n_players);
                 let [gain, loss] = weights.0[n_players - size][size];
-                (gains.0[lane], both.0[lane]) = (gain, gain + loss);
+                gains.0[lane] = gain;
+                both.0[lane] = gain + loss;
             }
         }
         for (at, (with, without)) in self.with.iter_mut().zip(&mut self.without).enumerate() {
-            let ([gains, both], reach) = (&by_size[at.count_ones() as usize], with.load(simd));
+            let [gains, both] = &by_size[at.count_ones() as usize];
+            let reach = with.load(simd);
             (reach * gains.load(simd)).store_array(&mut with.0);
             (reach * both.load(simd)).store_array(&mut without.0);
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::keys::{DISCARDED, N_SLOTS, NOTHING_FAILED};
-use super::{KEY_BITS, Leaf, Piece, Sheet, Step};
+use super::{KEY_BITS, KeyStep, Piece, PieceLeaf, Sheet};
 use crate::engine::FlatNode;
 use crate::shap::pair_numbers::PairNumbers;
 use crate::shap::plan::{ROOT, TreePlan, left_of};
@@ -28,19 +28,19 @@ pub(in crate::shap) fn cut(
         sheets: Vec::new(),
         slots: vec![None; left_of(plan.forks.len())],
     };
-    cutter.visit(ROOT, Child::Fork(0), Path::default());
+    cutter.visit(ROOT, Subtree::Fork(0), PathAbove::default());
     cutter.sheets
 }
 
 #[derive(Clone, Copy)]
-enum Child {
+enum Subtree {
     Fork(usize),
     Leaf(u32),
 }
 
 /// The players above some edge, by position, and their shares of the cover.
 #[derive(Clone, Copy, Default)]
-struct Path {
+struct PathAbove {
     n_players: usize,
     players: [u32; KEY_BITS],
     shares: [f64; KEY_BITS],
@@ -48,7 +48,7 @@ struct Path {
 
 /// The distinct splits in a piece, and the distinct players in and above it.
 #[derive(Default)]
-struct Contents {
+struct PieceContents {
     n_above: usize,
     splits: [Option<FlatNode>; KEY_BITS],
     n_bits: usize,
@@ -56,7 +56,7 @@ struct Contents {
     n_players: usize,
 }
 
-impl Contents {
+impl PieceContents {
     fn bit_of(&self, split: &FlatNode) -> Option<usize> {
         self.splits.iter().position(|other| other.is_some_and(|other| other.tests_like(split)))
     }
@@ -76,10 +76,10 @@ struct Cutter<'a> {
 }
 
 impl Cutter<'_> {
-    fn visit(&mut self, edge: usize, child: Child, path: Path) {
+    fn visit(&mut self, edge: usize, child: Subtree, path: PathAbove) {
         if let Some(contents) = self.contents(child, &path) {
             self.add_piece(edge, child, &path, &contents);
-        } else if let Child::Fork(fork) = child {
+        } else if let Subtree::Fork(fork) = child {
             for side in 0..2 {
                 if let Some((child, path)) = self.descend(fork, side, &path) {
                     self.visit(left_of(fork) + side, child, path);
@@ -89,7 +89,7 @@ impl Cutter<'_> {
     }
 
     /// What is on one side of a fork, unless its path has too many players.
-    fn descend(&self, fork: usize, side: usize, path: &Path) -> Option<(Child, Path)> {
+    fn descend(&self, fork: usize, side: usize, path: &PathAbove) -> Option<(Subtree, PathAbove)> {
         let fork = &self.plan.forks[fork];
         let position = usize::from(fork.position);
         let mut path = *path;
@@ -97,23 +97,23 @@ impl Cutter<'_> {
         path.shares[position] = fork.prior * [fork.share, 1.0 - fork.share][side];
         path.n_players = path.n_players.max(position + 1);
         let child = match fork.split.has_leaf(side as u32) {
-            true => Child::Leaf(fork.children[side]),
-            false => Child::Fork(fork.children[side] as usize),
+            true => Subtree::Leaf(fork.children[side]),
+            false => Subtree::Fork(fork.children[side] as usize),
         };
         Some((child, path))
     }
 
     /// What a piece that starts at `child` would hold, if its keys fit. Equal splits share a bit, so
     /// an oblivious tree is one piece.
-    fn contents(&self, child: Child, path: &Path) -> Option<Contents> {
-        let mut contents = Contents {
+    fn contents(&self, child: Subtree, path: &PathAbove) -> Option<PieceContents> {
+        let mut contents = PieceContents {
             n_above: path.n_players,
             n_bits: path.n_players,
             players: path.players,
             n_players: path.n_players,
-            ..Contents::default()
+            ..PieceContents::default()
         };
-        let Child::Fork(root) = child else { return Some(contents) };
+        let Subtree::Fork(root) = child else { return Some(contents) };
         let forks = &self.plan.forks[root..];
         for (nth, fork) in forks.iter().enumerate() {
             if nth > 0 && fork.depth <= forks[0].depth {
@@ -132,10 +132,16 @@ impl Cutter<'_> {
         Some(contents)
     }
 
-    fn add_piece(&mut self, edge: usize, child: Child, path: &Path, contents: &Contents) {
+    fn add_piece(
+        &mut self,
+        edge: usize,
+        child: Subtree,
+        path: &PathAbove,
+        contents: &PieceContents,
+    ) {
         let slot = self.make_room_for(edge);
         let first_leaf = self.sheet().leaves.len();
-        let mut above = Leaf {
+        let mut above = PieceLeaf {
             number: 0,
             first_share: 0,
             n_players: 0,
@@ -152,7 +158,12 @@ impl Cutter<'_> {
         let sheet = self.sheet();
         for (bit, split) in contents.splits.iter().enumerate() {
             if let &Some(split) = split {
-                sheet.steps.push(Step { split, from: slot, to: [slot, DISCARDED], bit: 1 << bit });
+                sheet.steps.push(KeyStep {
+                    split,
+                    from: slot,
+                    to: [slot, DISCARDED],
+                    bit: 1 << bit,
+                });
             }
         }
         let first_plane = sheet.planes.len();
@@ -176,14 +187,20 @@ impl Cutter<'_> {
     }
 
     /// `so_far` describes the path down to `child`.
-    fn add_leaves(&mut self, child: Child, path: &Path, contents: &Contents, so_far: Leaf) {
+    fn add_leaves(
+        &mut self,
+        child: Subtree,
+        path: &PathAbove,
+        contents: &PieceContents,
+        so_far: PieceLeaf,
+    ) {
         let number = match child {
-            Child::Fork(number) => number,
-            Child::Leaf(number) => {
+            Subtree::Fork(number) => number,
+            Subtree::Leaf(number) => {
                 let sheet = self.sheet();
                 let first_share = sheet.shares.len() as u32;
                 let n_players = path.n_players as u8;
-                sheet.leaves.push(Leaf { number, first_share, n_players, ..so_far });
+                sheet.leaves.push(PieceLeaf { number, first_share, n_players, ..so_far });
                 sheet.shares.extend(&path.shares[..path.n_players]);
                 return;
             }
@@ -247,7 +264,7 @@ impl Cutter<'_> {
         let sheet = self.sheet();
         let to = [sheet.n_slots as u8, sheet.n_slots as u8 + 1];
         sheet.n_slots += 2;
-        sheet.steps.push(Step { split: fork.split, from, to, bit: 1 << fork.position });
+        sheet.steps.push(KeyStep { split: fork.split, from, to, bit: 1 << fork.position });
         self.slots[edge - side] = Some((current, to[0]));
         self.slots[edge - side + 1] = Some((current, to[1]));
         to[side]

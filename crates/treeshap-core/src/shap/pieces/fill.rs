@@ -4,7 +4,7 @@
 use fearless_simd::{f64x8, prelude::*, u8x16, u64x8};
 use fearless_simd_macros::simd;
 
-use super::{KEY_BITS, Keys, Leaf, N_KEYS, Sheet};
+use super::{KEY_BITS, Keys, N_KEYS, PieceLeaf, Sheet};
 use crate::engine::{Octet, try_zeros};
 use crate::shap::planes::{Chances, Entry};
 use crate::shap::weights::Weights;
@@ -164,7 +164,7 @@ impl Filler {
     }
 }
 
-impl Leaf {
+impl PieceLeaf {
     #[inline(always)]
     fn everyone(&self) -> u8 {
         u8::MAX >> (KEY_BITS as u8 - self.n_players)

@@ -45,12 +45,12 @@ pub(super) struct Sheet {
     /// The outputs of the tree.
     outputs: Range<usize>,
     /// The splits in and above the pieces, parents first.
-    steps: Vec<Step>,
+    steps: Vec<KeyStep>,
     /// How many slots the steps use.
     n_slots: usize,
     pieces: Vec<Piece>,
     planes: Vec<Plane>,
-    leaves: Vec<Leaf>,
+    leaves: Vec<PieceLeaf>,
     /// For each leaf and position on its path, the player's share of the cover.
     shares: Vec<f64>,
     /// The entries in its table.
@@ -62,7 +62,7 @@ pub(super) struct Sheet {
 /// One split. It reads a partial key from one slot, and writes that of each side to another: with
 /// `bit` set if the row goes the other way.
 #[derive(Debug, Clone, Copy)]
-struct Step {
+struct KeyStep {
     split: FlatNode,
     from: u8,
     to: [u8; 2],
@@ -83,7 +83,7 @@ struct Piece {
 
 /// How one leaf reads its piece's keys. All masks have a bit for each position on its path.
 #[derive(Debug, Clone, Copy)]
-struct Leaf {
+struct PieceLeaf {
     number: u32,
     first_share: u32,
     n_players: u8,
@@ -117,7 +117,7 @@ impl Work {
     pub fn of(sheets: &[Sheet]) -> Self {
         let mut work = Self::default();
         for sheet in sheets {
-            let weight = |step: &Step| if step.split.tests_set() { 3 } else { 1 };
+            let weight = |step: &KeyStep| if step.split.tests_set() { 3 } else { 1 };
             work.steps += sheet.steps.iter().map(weight).sum::<usize>();
             work.pieces += sheet.pieces.len();
             work.lookups += sheet.n_lookups();

@@ -8,10 +8,10 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::keys::N_SLOTS;
-use super::{Sheet, Step};
+use super::{KeyStep, Sheet};
 use crate::engine::{Forest, Octet, Sums};
 use crate::shap::planes::Entry;
-use crate::shap::row::Row;
+use crate::shap::row::RowValues;
 
 /// The entries that are fetched before any is added.
 const FETCHED: usize = 256;
@@ -28,8 +28,8 @@ pub(in crate::shap) struct RowMemory {
 #[derive(Debug, Default)]
 pub(in crate::shap) struct RowLookups {
     /// The steps of all sheets, renumbered so that those of one run share the slots.
-    steps: Vec<Step>,
-    runs: Vec<Run>,
+    steps: Vec<KeyStep>,
+    runs: Vec<SlotRun>,
     /// For each look-up, the slot of its key and where its table starts.
     sources: Vec<(u8, usize)>,
     /// For each look-up and lane, its place among the row's totals.
@@ -37,7 +37,7 @@ pub(in crate::shap) struct RowLookups {
 }
 
 #[derive(Debug, Default)]
-struct Run {
+struct SlotRun {
     n_slots: usize,
     n_steps: usize,
     n_lookups: usize,
@@ -52,12 +52,12 @@ impl RowLookups {
     pub fn push(&mut self, sheet: &Sheet, first_entry: usize, n_columns: usize) {
         // A tree that is one piece builds its key in the root's slot, so each sheet gets its own.
         if self.runs.last().is_none_or(|run| run.n_slots + sheet.n_slots > N_SLOTS) {
-            self.runs.push(Run::default());
+            self.runs.push(SlotRun::default());
         }
         let run = self.runs.last_mut().expect("one was just added");
         let moved = |slot: u8| slot + run.n_slots as u8;
         for step in &sheet.steps {
-            self.steps.push(Step { from: moved(step.from), to: step.to.map(moved), ..*step });
+            self.steps.push(KeyStep { from: moved(step.from), to: step.to.map(moved), ..*step });
         }
         let n_before = self.sources.len();
         sheet.for_each_lookup(|lookup| {
@@ -80,7 +80,7 @@ impl RowLookups {
         simd: S,
         forest: &Forest,
         tables: &[Entry],
-        row: &Row,
+        row: &RowValues,
         sums: &mut Sums,
         memory: &mut RowMemory,
     ) {

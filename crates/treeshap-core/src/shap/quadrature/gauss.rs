@@ -16,14 +16,14 @@ pub(in crate::shap) struct Pass {
 
 /// A rule, cut into passes of nearly equal length.
 #[derive(Debug)]
-pub(in crate::shap) struct Rule {
+pub(in crate::shap) struct GaussRule {
     /// For rows in the lanes, whose loops keep each point's constants in registers.
     pub short_passes: Vec<Pass>,
     /// For points in the lanes.
     pub full_passes: Vec<Pass>,
 }
 
-impl Rule {
+impl GaussRule {
     pub fn new(n_points: usize) -> Self {
         let rule = gauss_legendre(n_points);
         Self { short_passes: passes(&rule, 6), full_passes: passes(&rule, PASS_POINTS) }
@@ -60,7 +60,8 @@ fn gauss_legendre(n: usize) -> Vec<(f64, f64)> {
 
 /// The value and slope of the Legendre polynomial of degree `n`.
 fn legendre(n: usize, x: f64) -> (f64, f64) {
-    let (mut previous, mut value) = (1.0, x);
+    let mut previous = 1.0;
+    let mut value = x;
     for k in (2..=n).map(|k| k as f64) {
         (previous, value) = (value, ((2.0 * k - 1.0) * x * value - (k - 1.0) * previous) / k);
     }
@@ -88,7 +89,7 @@ mod tests {
     fn the_highest_degree_is_integrated_exactly() {
         for n in [1, 7, 9, 100, 2500] {
             let degree = 2 * n as i32 - 1;
-            let terms = Rule::new(n)
+            let terms = GaussRule::new(n)
                 .short_passes
                 .into_iter()
                 .flat_map(|p| p.points.into_iter().zip(p.weights));

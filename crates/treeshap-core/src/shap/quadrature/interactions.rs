@@ -8,7 +8,7 @@ use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::gauss::{PASS_POINTS, Pass};
-use super::steps::{Slots, Walk};
+use super::steps::{Slots, TileWalk};
 use crate::engine::{Lanes, Octet};
 use crate::shap::plan::{ROOT, TreePlan};
 
@@ -17,12 +17,12 @@ pub(in crate::shap) type NumberPair<'a> = &'a mut dyn FnMut(u32, u32) -> u32;
 
 /// For each fork and each other player above it: that player's latest edge, and the pair's column.
 #[derive(Debug, Default)]
-pub(super) struct Partners {
+pub(super) struct PlayersAbove {
     starts: Vec<usize>,
     entries: Vec<(u32, u32)>,
 }
 
-impl Partners {
+impl PlayersAbove {
     /// Whether the walk finds no interactions.
     pub fn is_unused(&self) -> bool {
         self.starts.is_empty()
@@ -35,7 +35,7 @@ impl Partners {
     }
 
     pub fn new(plan: &TreePlan, number: NumberPair<'_>) -> Self {
-        let mut partners = Self { starts: vec![0], entries: Vec::new() };
+        let mut players_above = Self { starts: vec![0], entries: Vec::new() };
         // The latest fork to have met each position, so that only its nearest edge counts.
         let mut met_by = vec![usize::MAX; plan.most_players];
         for (at, fork) in plan.forks.iter().enumerate() {
@@ -44,13 +44,13 @@ impl Partners {
             while edge as usize != ROOT {
                 let (above, _) = plan.source(edge);
                 if std::mem::replace(&mut met_by[usize::from(above.position)], at) != at {
-                    partners.entries.push((edge, number(fork.player, above.player)));
+                    players_above.entries.push((edge, number(fork.player, above.player)));
                 }
                 edge = above.edge;
             }
-            partners.starts.push(partners.entries.len());
+            players_above.starts.push(players_above.entries.len());
         }
-        partners
+        players_above
     }
 }
 
@@ -79,7 +79,7 @@ pub(super) fn find_slopes<S: Simd, const PAIRED: bool>(
 #[inline(always)]
 pub(super) fn add<S: Simd, const PAIRED: bool>(
     simd: S,
-    walk: &Walk<'_>,
+    walk: &TileWalk<'_>,
     fork: u32,
     slots: Slots<'_>,
     sums: &mut [Lanes],
@@ -94,19 +94,20 @@ pub(super) fn add<S: Simd, const PAIRED: bool>(
 #[simd]
 fn add_in_groups<S: Simd, const PAIRED: bool, const GROUP: usize>(
     simd: S,
-    walk: &Walk<'_>,
+    walk: &TileWalk<'_>,
     fork: u32,
     slots: Slots<'_>,
     sums: &mut [Lanes],
 ) {
     let choice = walk.choice::<PAIRED>(fork);
-    let entries = walk.job.program.partners.of(fork as usize);
+    let entries = walk.job.program.players_above.of(fork as usize);
     let points = f64x8::load_array_ref(simd, &walk.pass.points);
     let failed_slopes = (points - 1.0).recip().to_array();
     let leaves = [0, 1].map(|side| {
         choice.fork.split.has_leaf(side).then_some(walk.leaves[fork as usize][side as usize])
     });
-    let (scaled, zero) = (choice.scaled(0.0, 1.0), S::f64s::splat(simd, 0.0));
+    let scaled = choice.scaled(0.0, 1.0);
+    let zero = S::f64s::splat(simd, 0.0);
 
     let mut parts = [[zero; GROUP]; PASS_POINTS];
     for first in (0..walk.n_vectors).step_by(GROUP) {
@@ -133,8 +134,8 @@ fn add_in_groups<S: Simd, const PAIRED: bool, const GROUP: usize>(
                     *if_passed = part.mul_add(slope, *if_passed);
                 }
             }
-            let ([passed, reference_passed], sums) =
-                (walk.alive[edge as usize], &mut sums[column as usize]);
+            let [passed, reference_passed] = walk.alive[edge as usize];
+            let sums = &mut sums[column as usize];
             for (vector, (if_passed, if_failed)) in
                 (first..).zip(if_passed.into_iter().zip(if_failed))
             {

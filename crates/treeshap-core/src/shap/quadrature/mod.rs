@@ -28,11 +28,11 @@ use std::ops::Range;
 use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
-use self::gauss::{PASS_POINTS, Pass, Rule};
+use self::gauss::{GaussRule, PASS_POINTS, Pass};
 pub(super) use self::interactions::NumberPair;
 pub(super) use self::layers::layers;
 pub(super) use self::program::Program;
-use self::steps::{Pulls, Walk};
+use self::steps::{Pulls, TileWalk};
 use super::plan::{ROOT, TreePlan, left_of};
 use crate::engine::{Block, Forest, Lanes, Octet, References, Sums};
 use crate::{Monitor, Result, Tree};
@@ -43,7 +43,7 @@ pub(super) struct Job<'a> {
     pub tree: &'a Tree,
     pub plan: &'a TreePlan,
     pub program: &'a Program,
-    pub rule: &'a Rule,
+    pub rule: &'a GaussRule,
     pub rows: &'a Block,
     pub tiles: Range<usize>,
     /// Scales everything that is added.
@@ -74,8 +74,8 @@ struct Curves {
 impl Curves {
     #[inline(always)]
     fn new<S: Simd>(simd: S, pass: &Pass, prior: f64, weight: f64) -> Self {
-        let (points, weights) =
-            (f64x8::load_array_ref(simd, &pass.points), f64x8::load_array_ref(simd, &pass.weights));
+        let points = f64x8::load_array_ref(simd, &pass.points);
+        let weights = f64x8::load_array_ref(simd, &pass.weights);
         let inverse = points.mul_add(1.0 - prior, prior).recip();
         Self {
             gain: (points * inverse).to_array(),
@@ -102,23 +102,26 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
         Lanes::ZERO,
     );
     for tile in job.tiles.clone() {
-        let (rows, references) = (job.rows.tile(tile), PAIRED.then(|| references(tile)));
+        let rows = job.rows.tile(tile);
+        let references = PAIRED.then(|| references(tile));
         let splitter = job.rows.splitter(job.forest, tile);
         alive[ROOT] = [u64::MAX; 2];
         for (at, (fork, pulls)) in forks.iter().zip(&mut *pulls).enumerate() {
             let rows_left = splitter.left_rows(simd, &fork.split);
             let [passed, references_passed] = alive[fork.earlier as usize];
-            let (left, right) = (passed & rows_left, passed & !rows_left);
+            let left = passed & rows_left;
+            let right = passed & !rows_left;
             let Some(references) = references else {
-                (alive[left_of(at)][0], alive[left_of(at) + 1][0]) = (left, right);
+                alive[left_of(at)][0] = left;
+                alive[left_of(at) + 1][0] = right;
                 *pulls = Pulls::new([left, right], 0);
                 continue;
             };
             let others = references.left_rows(simd, job.forest, &fork.split);
-            let (others_left, others_right) =
-                (references_passed & others, references_passed & !others);
-            (alive[left_of(at)], alive[left_of(at) + 1]) =
-                ([left, others_left], [right, others_right]);
+            let others_left = references_passed & others;
+            let others_right = references_passed & !others;
+            alive[left_of(at)] = [left, others_left];
+            alive[left_of(at) + 1] = [right, others_right];
             // Once the reference has failed this player, only the row can have come here.
             *pulls = Pulls::new(
                 [left & others_right, right & others_left],
@@ -135,13 +138,13 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
                 {
                     curves.push(Curves::new(simd, pass, prior, job.weight));
                 }
-                if !job.program.partners.is_unused() {
+                if !job.program.players_above.is_unused() {
                     interactions::find_slopes::<S, PAIRED>(simd, job.plan, pass, slopes);
                 }
             }
             for (nth, output) in job.tree.outputs().enumerate() {
                 let n_vectors = Lanes::vectors::<S>(rows.n_rows);
-                let walk = Walk {
+                let walk = TileWalk {
                     job,
                     leaves: job.plan.leaves(nth),
                     pass,

@@ -19,10 +19,10 @@ use fearless_simd::{f64x4, f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use super::Program;
-use super::gauss::{Pass, Rule};
+use super::gauss::{GaussRule, Pass};
 use crate::engine::{FlatNode, Forest, Octet, Portion, Sums};
 use crate::shap::plan::{ROOT, TreePlan, left_of};
-use crate::shap::row::Row;
+use crate::shap::row::RowValues;
 use crate::{Result, Tree};
 
 /// A list with this many forks takes no more trees, so that its cells stay in the nearest cache.
@@ -32,12 +32,12 @@ const LEAF_CELL: u32 = 0;
 
 /// A tree or a layer of one, and the points that it needs.
 #[derive(Clone, Copy)]
-pub(in crate::shap) struct Member<'a> {
+pub(in crate::shap) struct PlannedTree<'a> {
     pub tree: &'a Tree,
     pub plan: &'a TreePlan,
     pub n_points: usize,
     /// Its program, if interactions are wanted too.
-    pub with_partners: Option<&'a Program>,
+    pub with_interactions: Option<&'a Program>,
 }
 
 /// A whole model, compiled for one row at a time.
@@ -46,8 +46,8 @@ pub(in crate::shap) struct RowProgram {
     n_columns: usize,
     /// The totals of each output: one for each column, and then for each pair.
     n_totals: usize,
-    lists: Vec<List>,
-    rules: BTreeMap<usize, Rule>,
+    lists: Vec<ForkList>,
+    rules: BTreeMap<usize, GaussRule>,
     /// The splits on categories, whose outcomes follow the row's own values.
     categorical: Vec<FlatNode>,
     /// The place among those of each set, by its number in the forest.
@@ -56,21 +56,21 @@ pub(in crate::shap) struct RowProgram {
 
 /// Trees with the same numbers of points and of outputs.
 #[derive(Debug)]
-struct List {
+struct ForkList {
     n_points: usize,
     width: usize,
     roots: Vec<u32>,
     /// Each with its children's cells.
-    stems: Vec<(Node, [u32; 2])>,
-    twigs: Vec<Node>,
+    stems: Vec<(ListedFork, [u32; 2])>,
+    twigs: Vec<ListedFork>,
     /// For each output and cell but the first: the left leaf less the right one, and the right one.
     leaves: Vec<[f64; 2]>,
-    meetings: Vec<Meeting>,
+    pair_terms: Vec<PairTerm>,
 }
 
 /// A fork, and the latest edge above it of another player.
 #[derive(Debug, Clone, Copy)]
-struct Meeting {
+struct PairTerm {
     cell: u32,
     edge: u32,
     /// The pair's place among the totals, for the tree's first output.
@@ -79,7 +79,7 @@ struct Meeting {
 
 /// A [`Fork`](crate::shap::plan::Fork), with every place worked out.
 #[derive(Debug, Clone, Copy)]
-struct Node {
+struct ListedFork {
     threshold: f64,
     share: f64,
     prior: f64,
@@ -93,50 +93,50 @@ struct Node {
 
 impl RowProgram {
     pub fn new<'a>(
-        members: impl Iterator<Item = Member<'a>>,
+        planned: impl Iterator<Item = PlannedTree<'a>>,
         n_columns: usize,
         n_pairs: usize,
     ) -> Self {
         let mut program = Self { n_columns, n_totals: n_columns + n_pairs, ..Self::default() };
-        let mut waiting: BTreeMap<_, (usize, Vec<Member<'a>>)> = BTreeMap::new();
+        let mut waiting: BTreeMap<_, (usize, Vec<PlannedTree<'a>>)> = BTreeMap::new();
         let mut cells = Vec::new();
-        for member in members {
-            let kind = (member.n_points, member.tree.outputs().len());
-            let (n_forks, members) = waiting.entry(kind).or_default();
-            members.push(member);
-            *n_forks += member.plan.forks.len();
+        for tree in planned {
+            let kind = (tree.n_points, tree.tree.outputs().len());
+            let (n_forks, planned) = waiting.entry(kind).or_default();
+            planned.push(tree);
+            *n_forks += tree.plan.forks.len();
             if *n_forks >= LIST_FORKS {
-                program.add_list(members, &mut cells);
-                members.clear();
+                program.add_list(planned, &mut cells);
+                planned.clear();
                 *n_forks = 0;
             }
         }
-        for (_, members) in waiting.values().filter(|(n_forks, _)| *n_forks > 0) {
-            program.add_list(members, &mut cells);
+        for (_, planned) in waiting.values().filter(|(n_forks, _)| *n_forks > 0) {
+            program.add_list(planned, &mut cells);
         }
         program
     }
 
     /// `cells` is room for the cell of each fork of a member.
-    fn add_list(&mut self, members: &[Member<'_>], cells: &mut Vec<u32>) {
-        let n_points = members[0].n_points;
-        let width = members[0].tree.outputs().len();
-        self.rules.entry(n_points).or_insert_with(|| Rule::new(n_points));
-        let forks = || members.iter().flat_map(|member| &member.plan.forks);
+    fn add_list(&mut self, planned: &[PlannedTree<'_>], cells: &mut Vec<u32>) {
+        let n_points = planned[0].n_points;
+        let width = planned[0].tree.outputs().len();
+        self.rules.entry(n_points).or_insert_with(|| GaussRule::new(n_points));
+        let forks = || planned.iter().flat_map(|tree| &tree.plan.forks);
         let n_twigs = forks().filter(|fork| fork.is_twig()).count();
         let n_forks = forks().count();
         let n_stems = n_forks - n_twigs;
-        let mut list = List {
+        let mut list = ForkList {
             n_points,
             width,
-            roots: Vec::with_capacity(members.len()),
+            roots: Vec::with_capacity(planned.len()),
             stems: Vec::with_capacity(n_stems),
             twigs: Vec::with_capacity(n_twigs),
             leaves: vec![[0.0; 2]; width * n_forks],
-            meetings: Vec::new(),
+            pair_terms: Vec::new(),
         };
         let mut next_cells = [1, 1 + n_stems as u32];
-        for Member { tree, plan, with_partners, .. } in members {
+        for PlannedTree { tree, plan, with_interactions, .. } in planned {
             cells.clear();
             for fork in &plan.forks {
                 let next = &mut next_cells[usize::from(fork.is_twig())];
@@ -150,11 +150,13 @@ impl RowProgram {
             };
             let first_total = (tree.outputs().start * self.n_totals) as u32;
             for (at, fork) in plan.forks.iter().enumerate() {
-                for &(edge, column) in with_partners.map_or(&[][..], |it| it.partners.of(at)) {
+                for &(edge, column) in
+                    with_interactions.map_or(&[][..], |it| it.players_above.of(at))
+                {
                     let total = first_total + column;
-                    list.meetings.push(Meeting { cell: cells[at], edge: renumber(edge), total });
+                    list.pair_terms.push(PairTerm { cell: cells[at], edge: renumber(edge), total });
                 }
-                let node = Node {
+                let node = ListedFork {
                     threshold: fork.split.threshold,
                     share: fork.share,
                     prior: fork.prior,
@@ -182,7 +184,7 @@ impl RowProgram {
 
     fn place_of_value(&mut self, split: &FlatNode) -> u32 {
         if !split.tests_set() {
-            return Row::place_of_value(split) as u32;
+            return RowValues::place_of_value(split) as u32;
         }
         let next = self.categorical.len();
         let place = *self.places_of_sets.entry(split.threshold.to_bits()).or_insert(next);
@@ -198,26 +200,26 @@ impl RowProgram {
         &self,
         simd: S,
         forest: &Forest,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let list_of = |tree: usize| tree * self.lists.len() / forest.roots.len().max(1);
         let lists = &self.lists[list_of(trees.start)..list_of(trees.end)];
-        for row in 0..input.rows.n_rows() {
-            scratch.start(self, forest, input, row, sums.tile_mut(0).len());
+        for row in 0..portion.rows.n_rows() {
+            scratch.start(self, forest, portion, row, sums.tile_mut(0).len());
             for list in lists {
                 scratch.make_room(list);
                 for pass in &self.rules[&list.n_points].full_passes {
-                    input.check_stopped()?;
+                    portion.check_stopped()?;
                     for nth in 0..list.width {
-                        let sweep = Sweep { list, pass, nth, n_totals: self.n_totals };
-                        match (pass.len, list.meetings.is_empty()) {
-                            (..=4, true) => sweep.run::<S, f64x4<S>, false>(simd, scratch),
-                            (_, true) => sweep.run::<S, f64x8<S>, false>(simd, scratch),
-                            (..=4, false) => sweep.run::<S, f64x4<S>, true>(simd, scratch),
-                            (_, false) => sweep.run::<S, f64x8<S>, true>(simd, scratch),
+                        let list_pass = ListPass { list, pass, nth, n_totals: self.n_totals };
+                        match (pass.len, list.pair_terms.is_empty()) {
+                            (..=4, true) => list_pass.run::<S, f64x4<S>, false>(simd, scratch),
+                            (_, true) => list_pass.run::<S, f64x8<S>, false>(simd, scratch),
+                            (..=4, false) => list_pass.run::<S, f64x4<S>, true>(simd, scratch),
+                            (_, false) => list_pass.run::<S, f64x8<S>, true>(simd, scratch),
                         }
                     }
                 }
@@ -230,7 +232,7 @@ impl RowProgram {
 
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Scratch {
-    row: Row,
+    row: RowValues,
     values: Vec<f64>,
     /// For each edge, 1 if the row has passed every test of its player, or else 0.
     alive: Vec<f64>,
@@ -250,11 +252,11 @@ impl Scratch {
         &mut self,
         program: &RowProgram,
         forest: &Forest,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         row: usize,
         n_totals: usize,
     ) {
-        self.row.set(input.rows, row);
+        self.row.set(portion.rows, row);
         self.values.clear();
         self.values.extend(self.row.values());
         let outcome =
@@ -265,7 +267,7 @@ impl Scratch {
     }
 
     #[inline(always)]
-    fn make_room(&mut self, list: &List) {
+    fn make_room(&mut self, list: &ForkList) {
         let n_cells = 1 + list.stems.len() + list.twigs.len();
         if self.cells.len() < n_cells {
             self.cells.resize(n_cells, Octet::ZERO);
@@ -278,15 +280,15 @@ impl Scratch {
 }
 
 /// One list, at some points, for its trees' `nth` output.
-struct Sweep<'a> {
-    list: &'a List,
+struct ListPass<'a> {
+    list: &'a ForkList,
     pass: &'a Pass,
     nth: usize,
     n_totals: usize,
 }
 
 /// What a row does at a fork, in every lane.
-struct Choice<V> {
+struct RowChoice<V> {
     /// 1 if it has passed the player's earlier tests, and if it has and goes left.
     passed: V,
     left: V,
@@ -296,9 +298,9 @@ struct Choice<V> {
     ratio: V,
 }
 
-impl Node {
+impl ListedFork {
     #[inline(always)]
-    fn choice<S: Simd, V>(&self, simd: S, points: V, values: &[f64], alive: &[f64]) -> Choice<V>
+    fn choice<S: Simd, V>(&self, simd: S, points: V, values: &[f64], alive: &[f64]) -> RowChoice<V>
     where
         V: SimdFloat<S, Element = f64>,
     {
@@ -308,18 +310,18 @@ impl Node {
         let left = goes_left.select(passed, V::splat(simd, 0.0));
         let pull = (-passed).mul_add(self.share, left);
         let inverse = one / (one - points).mul_add(self.prior, points);
-        Choice { passed, left, slope: pull * inverse, ratio: inverse * self.prior }
+        RowChoice { passed, left, slope: pull * inverse, ratio: inverse * self.prior }
     }
 }
 
-impl Sweep<'_> {
+impl ListPass<'_> {
     #[inline(always)]
     fn run<S: Simd, V: SimdFloat<S, Element = f64>, const INTERACTS: bool>(
         &self,
         simd: S,
         scratch: &mut Scratch,
     ) {
-        let List { roots, stems, twigs, leaves, .. } = self.list;
+        let ForkList { roots, stems, twigs, leaves, .. } = self.list;
         let n_forks = stems.len() + twigs.len();
         let (stem_leaves, twig_leaves) =
             leaves[self.nth * n_forks..][..n_forks].split_at(stems.len());
@@ -337,7 +339,7 @@ impl Sweep<'_> {
         }
         for (at, ((node, children), [chance, credit])) in stems.iter().zip(&mut *terms).enumerate()
         {
-            let Choice { passed, left, slope, ratio } = node.choice(simd, points, values, alive);
+            let RowChoice { passed, left, slope, ratio } = node.choice(simd, points, values, alive);
             alive[left_of(at)..][..2].copy_from_slice(&[left[0], (passed - left)[0]]);
             let goes_left = slope.mul_add(points, node.share);
             let reach: V = load(simd, &cells[1 + at]);
@@ -350,7 +352,7 @@ impl Sweep<'_> {
         let twig_cells = &mut cells[1 + stems.len()..];
         let twigs = twigs.iter().zip(twig_cells).zip(&mut credits[1 + stems.len()..]);
         for (((node, cell), kept), &[gap, right]) in twigs.zip(twig_leaves) {
-            let Choice { slope, ratio, .. } = node.choice(simd, points, values, alive);
+            let RowChoice { slope, ratio, .. } = node.choice(simd, points, values, alive);
             let gap = V::splat(simd, gap);
             let credit = load::<S, V>(simd, cell) * (slope * ratio);
             let total = &mut totals[node.total as usize];
@@ -374,13 +376,13 @@ impl Sweep<'_> {
             }
         }
         if INTERACTS {
-            self.add_meetings(simd, points, scratch);
+            self.add_pair_terms(simd, points, scratch);
         }
     }
 
     /// The slopes are those of [`interactions`](super::interactions).
     #[inline(always)]
-    fn add_meetings<S: Simd, V: SimdFloat<S, Element = f64>>(
+    fn add_pair_terms<S: Simd, V: SimdFloat<S, Element = f64>>(
         &self,
         simd: S,
         points: V,
@@ -397,7 +399,7 @@ impl Sweep<'_> {
             }
         }
         let totals = &mut totals[self.nth * self.n_totals..];
-        for &Meeting { cell, edge, total } in &self.list.meetings {
+        for &PairTerm { cell, edge, total } in &self.list.pair_terms {
             let credit: V = load(simd, &credits[cell as usize]);
             let slope: V = load(simd, &slopes[edge as usize]);
             let total = &mut totals[total as usize];

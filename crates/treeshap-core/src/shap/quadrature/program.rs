@@ -1,6 +1,6 @@
 //! A tree's depth-first walk, written out once so that running it decides nothing.
 
-use super::interactions::{NumberPair, Partners};
+use super::interactions::{NumberPair, PlayersAbove};
 use crate::shap::plan::{Fork, ROOT, TreePlan};
 
 /// How a fork reads a child on the way up.
@@ -14,7 +14,7 @@ pub(super) enum Child {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Action {
+pub(super) enum Operation {
     /// Shares the fork's reach between its children.
     Descend,
     /// Credits the fork's player, and replaces the fork's reach by its mean.
@@ -28,7 +28,7 @@ pub(super) struct Step {
     pub fork: u32,
     /// The slot of the edge into the fork.
     pub slot: u16,
-    pub action: Action,
+    pub operation: Operation,
 }
 
 #[derive(Debug, Default)]
@@ -37,15 +37,15 @@ pub(in crate::shap) struct Program {
     /// The priors that forks have, starting with the 1 that most share, and each fork's among them.
     pub(super) priors: Vec<f64>,
     pub(super) prior_of: Vec<u32>,
-    pub(super) partners: Partners,
+    pub(super) players_above: PlayersAbove,
 }
 
 impl Program {
     /// With `pairs`, the walk also finds interactions.
     pub fn new(plan: &TreePlan, pairs: Option<NumberPair<'_>>) -> Self {
         let interacts = pairs.is_some();
-        let partners = pairs.map(|pairs| Partners::new(plan, pairs)).unwrap_or_default();
-        let mut program = Self { priors: vec![1.0], partners, ..Self::default() };
+        let players_above = pairs.map(|pairs| PlayersAbove::new(plan, pairs)).unwrap_or_default();
+        let mut program = Self { priors: vec![1.0], players_above, ..Self::default() };
         program.steps.reserve(plan.forks.len());
         program.prior_of.reserve_exact(plan.forks.len());
         let is_folded = |fork: &Fork| fork.is_twig() && !interacts && fork.edge as usize != ROOT;
@@ -66,10 +66,12 @@ impl Program {
                 }
                 false => Child::Walked,
             });
-            let step = |action| Step { fork: at, slot: fork.slot, action };
-            program.steps.extend(children.contains(&Child::Walked).then(|| step(Action::Descend)));
-            waiting.push((fork.depth, step(Action::Ascend(children[0], children[1]))));
-            waiting.extend(interacts.then(|| (fork.depth, step(Action::Interact))));
+            let step = |operation| Step { fork: at, slot: fork.slot, operation };
+            program
+                .steps
+                .extend(children.contains(&Child::Walked).then(|| step(Operation::Descend)));
+            waiting.push((fork.depth, step(Operation::Ascend(children[0], children[1]))));
+            waiting.extend(interacts.then(|| (fork.depth, step(Operation::Interact))));
         }
         program.steps.extend(waiting.into_iter().rev().map(|(_, step)| step));
         program

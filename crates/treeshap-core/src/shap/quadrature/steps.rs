@@ -4,13 +4,13 @@ use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
 
 use super::gauss::{PASS_POINTS, Pass};
-use super::program::{Action, Child};
+use super::program::{Child, Operation};
 use super::{Curves, Job, interactions};
 use crate::engine::{LANES, Lanes, Octet};
 use crate::shap::plan::{Fork, left_of};
 
 /// One tree for one tile, pass and output.
-pub(super) struct Walk<'a> {
+pub(super) struct TileWalk<'a> {
     pub job: &'a Job<'a>,
     /// For each fork, the values of the children that are leaves.
     pub leaves: &'a [[f64; 2]],
@@ -68,17 +68,17 @@ fn flags<S: Simd>(simd: S, bytes: &[u8; 8], vector: usize) -> S::f64s {
 
 /// A fork as the loops read it.
 #[derive(Clone, Copy)]
-pub(super) struct Choice<'a, const PAIRED: bool> {
+pub(super) struct TileChoice<'a, const PAIRED: bool> {
     pub fork: &'a Fork,
     pub curves: &'a Curves,
     pulls: &'a Pulls,
 }
 
-impl Walk<'_> {
+impl TileWalk<'_> {
     #[inline(always)]
-    pub fn choice<const PAIRED: bool>(&self, fork: u32) -> Choice<'_, PAIRED> {
+    pub fn choice<const PAIRED: bool>(&self, fork: u32) -> TileChoice<'_, PAIRED> {
         let prior = if PAIRED { 0 } else { self.job.program.prior_of[fork as usize] as usize };
-        Choice {
+        TileChoice {
             fork: &self.job.plan.forks[fork as usize],
             curves: &self.curves[prior],
             pulls: &self.pulls[fork as usize],
@@ -99,19 +99,19 @@ impl Walk<'_> {
 
 /// The numbers that a lane's share and pull are chosen from.
 #[derive(Clone, Copy)]
-pub(super) struct Scaled {
+pub(super) struct Coefficients {
     shares: [f64; 2],
     pulls: [f64; 2],
 }
 
-impl<const PAIRED: bool> Choice<'_, PAIRED> {
+impl<const PAIRED: bool> TileChoice<'_, PAIRED> {
     /// For `offset + scale * share` and `scale * pull`.
     #[inline(always)]
-    pub fn scaled(&self, offset: f64, scale: f64) -> Scaled {
+    pub fn scaled(&self, offset: f64, scale: f64) -> Coefficients {
         let share = self.fork.share;
         match PAIRED {
-            true => Scaled { shares: [offset + scale, offset], pulls: [scale, -scale] },
-            false => Scaled {
+            true => Coefficients { shares: [offset + scale, offset], pulls: [scale, -scale] },
+            false => Coefficients {
                 shares: [offset + scale * share; 2],
                 pulls: [scale * (1.0 - share), scale * -share],
             },
@@ -124,7 +124,7 @@ impl<const PAIRED: bool> Choice<'_, PAIRED> {
         &self,
         simd: S,
         vector: usize,
-        Scaled { shares, pulls }: Scaled,
+        Coefficients { shares, pulls }: Coefficients,
     ) -> (S::f64s, S::f64s) {
         let mut share = S::f64s::splat(simd, shares[0]);
         if const { S::f64s::LEN <= 4 } {
@@ -168,9 +168,9 @@ trait Below<S: Simd>: Copy {
 }
 
 #[derive(Clone, Copy)]
-struct Leaf(f64);
+struct LeafValue(f64);
 
-impl<S: Simd> Below<S> for Leaf {
+impl<S: Simd> Below<S> for LeafValue {
     type State = S::f64s;
 
     #[inline(always)]
@@ -201,8 +201,8 @@ impl<S: Simd> Below<S> for Walked {
 
 #[derive(Clone, Copy)]
 struct Twig<'a, const PAIRED: bool> {
-    choice: Choice<'a, PAIRED>,
-    scaled: Scaled,
+    choice: TileChoice<'a, PAIRED>,
+    scaled: Coefficients,
     player: usize,
 }
 
@@ -250,7 +250,7 @@ pub(super) struct Slots<'a> {
 #[inline(always)]
 pub(super) fn run<S: Simd, const PAIRED: bool>(
     simd: S,
-    walk: &Walk<'_>,
+    walk: &TileWalk<'_>,
     slots: &mut [Lanes],
     sums: &mut [Lanes],
 ) {
@@ -278,14 +278,12 @@ pub(super) fn run<S: Simd, const PAIRED: bool>(
 #[simd]
 fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
     simd: S,
-    walk: &Walk<'_>,
+    walk: &TileWalk<'_>,
     slots: &mut [Lanes],
     sums: &mut [Lanes],
 ) {
-    let (n_points, n_vectors) = (
-        if POINTS == 0 { walk.pass.len } else { POINTS },
-        walk.n_vectors.min(Lanes::vectors::<S>(LANES)),
-    );
+    let n_points = if POINTS == 0 { walk.pass.len } else { POINTS };
+    let n_vectors = walk.n_vectors.min(Lanes::vectors::<S>(LANES));
     for lanes in &mut slots[..n_points] {
         *lanes = Lanes([1.0; _]);
     }
@@ -304,7 +302,7 @@ fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
             ($kind:expr, $side:literal, $below:ident => $body:expr) => {
                 match $kind {
                     Child::Leaf => {
-                        let $below = Leaf(walk.leaves[step.fork as usize][$side]);
+                        let $below = LeafValue(walk.leaves[step.fork as usize][$side]);
                         $body
                     }
                     Child::Twig => {
@@ -318,14 +316,16 @@ fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
                 }
             };
         }
-        match step.action {
-            Action::Descend => descend(simd, choice, slots, n_vectors),
-            Action::Ascend(left, right) => {
+        match step.operation {
+            Operation::Descend => descend(simd, choice, slots, n_vectors),
+            Operation::Ascend(left, right) => {
                 with_child!(left, 0, left => with_child!(right, 1, right => {
                     ascend(simd, choice, (left, right), slots, n_vectors, sums)
                 }))
             }
-            Action::Interact => interactions::add::<S, PAIRED>(simd, walk, step.fork, slots, sums),
+            Operation::Interact => {
+                interactions::add::<S, PAIRED>(simd, walk, step.fork, slots, sums)
+            }
         }
     }
 }
@@ -333,7 +333,7 @@ fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
 #[inline(always)]
 fn descend<S: Simd, const PAIRED: bool>(
     simd: S,
-    choice: Choice<'_, PAIRED>,
+    choice: TileChoice<'_, PAIRED>,
     slots: Slots<'_>,
     n_vectors: usize,
 ) {
@@ -352,7 +352,7 @@ fn descend<S: Simd, const PAIRED: bool>(
 #[inline(always)]
 fn ascend<S: Simd, const PAIRED: bool>(
     simd: S,
-    choice: Choice<'_, PAIRED>,
+    choice: TileChoice<'_, PAIRED>,
     (left, right): (impl Below<S>, impl Below<S>),
     slots: Slots<'_>,
     n_vectors: usize,
@@ -364,8 +364,8 @@ fn ascend<S: Simd, const PAIRED: bool>(
     assert!(player < sums.len() && left.player() < sums.len() && right.player() < sums.len());
     for vector in 0..n_vectors {
         let (share, pull) = choice.lanes(simd, vector, scaled);
-        let (mut left_state, mut right_state) =
-            (left.start(simd, vector), right.start(simd, vector));
+        let mut left_state = left.start(simd, vector);
+        let mut right_state = right.start(simd, vector);
         let mut total = S::f64s::splat(simd, 0.0);
         for q in 0..slots.own.len() {
             let reach = slots.own[q].load(simd, vector);

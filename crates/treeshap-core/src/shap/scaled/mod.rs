@@ -49,16 +49,16 @@ impl Kernel for Scaled {
 
     fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         match self {
-            Self::Raw(kernel) => kernel.add(input, trees, sums, &mut scratch.raw),
+            Self::Raw(kernel) => kernel.add(portion, trees, sums, &mut scratch.raw),
             // These serve transformed outputs only, for which the runner passes all trees at once.
-            Self::Enumerated(kernel) => kernel.add(input, sums, &mut scratch.enumerated),
-            Self::Rescaled(kernel) => kernel.add(input, sums, &mut scratch.rescaled),
+            Self::Enumerated(kernel) => kernel.add(portion, sums, &mut scratch.enumerated),
+            Self::Rescaled(kernel) => kernel.add(portion, sums, &mut scratch.rescaled),
         }
     }
 }

@@ -22,7 +22,7 @@ pub(in crate::shap) struct Rescaled {
     model: Ensemble,
     /// Raw values against paired references.
     paired: Raw,
-    table: Option<WeightedBlock>,
+    background: Option<WeightedBlock>,
     transform: Transform,
     /// The one result that each raw output moves, unless the link joins them as a softmax does.
     results: Option<Vec<usize>>,
@@ -40,7 +40,11 @@ pub(super) struct Scratch {
 }
 
 impl Rescaled {
-    pub fn new(paired: Raw, table: Option<WeightedBlock>, transform: &Transform) -> Result<Self> {
+    pub fn new(
+        paired: Raw,
+        background: Option<WeightedBlock>,
+        transform: &Transform,
+    ) -> Result<Self> {
         let model = transform.model();
         let link = &model.task().link;
         if !link.has_slopes() {
@@ -50,25 +54,25 @@ impl Rescaled {
         }
         let results = || link.shares(model.n_outputs()).iter().map(|it| it.response).collect();
         let results = link.is_separable().then(results);
-        Ok(Self { model: model.clone(), paired, table, transform: transform.clone(), results })
+        Ok(Self { model: model.clone(), paired, background, transform: transform.clone(), results })
     }
 
     /// Finds the slopes from a reference's raw outputs to those of a row, both without its offset.
     fn find_slopes(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         row: usize,
         [from, to]: [ArrayView1<'_, f64>; 2],
         secant: &mut Secant,
     ) {
-        let shift = |output: usize| input.shifts.map_or(0.0, |shifts| shifts[[row, output]]);
+        let shift = |output: usize| portion.shifts.map_or(0.0, |shifts| shifts[[row, output]]);
         secant.start((0..to.len()).map(|at| [from[at] + shift(at), to[at] + shift(at)]));
-        self.transform.pass(secant, input.label(row));
+        self.transform.pass(secant, portion.label(row));
     }
 
     pub(super) fn block_rows(&self) -> usize {
-        if let (Raw::Combined(_), Some(table)) = (&self.paired, &self.table) {
-            let most = MOST_PAIR_WEIGHTS / table.predictions.len();
+        if let (Raw::Combined(_), Some(background)) = (&self.paired, &self.background) {
+            let most = MOST_PAIR_WEIGHTS / background.predictions.len();
             return (most / LANES * LANES).clamp(LANES, 4 * WEIGHTED_ROWS);
         }
         if self.weighing_walks(WEIGHTED_ROWS, SimdLevel::default()).is_some() {
@@ -80,36 +84,37 @@ impl Rescaled {
 
     /// The walks, if a block takes all references at once. A softmax has no one slope for each pair.
     fn weighing_walks(&self, n_rows: usize, level: SimdLevel) -> Option<&ShapKernel> {
-        let (Raw::Walks(walks), Some(table), Some(_)) = (&self.paired, &self.table, &self.results)
+        let (Raw::Walks(walks), Some(background), Some(_)) =
+            (&self.paired, &self.background, &self.results)
         else {
             return None;
         };
-        walks.prefers_weighted_pairs(n_rows, table.weights.len(), level).then_some(walks)
+        walks.prefers_weighted_pairs(n_rows, background.weights.len(), level).then_some(walks)
     }
 
     pub(super) fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let to = self.predict(input, input.rows, scratch)?;
-        let Some(table) = &self.table else {
-            let own = input.references.expect("the runner checks that references are paired");
-            let from = self.predict(input, own, scratch)?;
-            return self.add_paired(input, from.view(), &to, 1.0, sums, scratch);
+        let to = self.predict(portion, portion.rows, scratch)?;
+        let Some(background) = &self.background else {
+            let own = portion.references.expect("the runner checks that references are paired");
+            let from = self.predict(portion, own, scratch)?;
+            return self.add_paired(portion, from.view(), &to, 1.0, sums, scratch);
         };
-        if let Some(walks) = self.weighing_walks(input.rows.n_rows(), input.level) {
-            return self.add_weighted(walks, input, table, &to, sums, scratch);
+        if let Some(walks) = self.weighing_walks(portion.rows.n_rows(), portion.level) {
+            return self.add_weighted(walks, portion, background, &to, sums, scratch);
         }
         if let (Raw::Combined(kernel), Some(_)) = (&self.paired, &self.results) {
-            return self.add_combined(kernel, input, table, &to, sums, scratch);
+            return self.add_combined(kernel, portion, background, &to, sums, scratch);
         }
         let mut repeated = std::mem::take(&mut scratch.references);
-        for (reference, &weight) in table.weights.iter().enumerate() {
-            repeated.repeat(&table.rows, reference, input.rows.n_rows());
-            let pairs = Portion { references: Some(&repeated), ..input.reborrow() };
-            let from = table.predictions.row(reference);
+        for (reference, &weight) in background.weights.iter().enumerate() {
+            repeated.repeat(&background.rows, reference, portion.rows.n_rows());
+            let pairs = Portion { references: Some(&repeated), ..portion.reborrow() };
+            let from = background.predictions.row(reference);
             let from = from.broadcast(to.dim()).expect("both have every output");
             self.add_paired(&pairs, from, &to, weight, sums, scratch)?;
         }
@@ -119,13 +124,20 @@ impl Rescaled {
 
     fn predict(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         rows: &Block,
         scratch: &mut Scratch,
     ) -> Result<Array2<f64>> {
         let mut raw = Array2::zeros((rows.n_rows(), self.model.n_outputs()));
         let out = raw.view_mut();
-        predict_block(input.level, &self.model, rows, out, input.monitor(), &mut scratch.predict)?;
+        predict_block(
+            portion.level,
+            &self.model,
+            rows,
+            out,
+            portion.monitor(),
+            &mut scratch.predict,
+        )?;
         Ok(raw)
     }
 
@@ -133,23 +145,28 @@ impl Rescaled {
     fn add_weighted(
         &self,
         walks: &ShapKernel,
-        input: &Portion<'_>,
-        table: &WeightedBlock,
+        portion: &Portion<'_>,
+        background: &WeightedBlock,
         to: &Array2<f64>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { weighted, references, pair_weights, secant, raw, .. } = scratch;
         let results = self.results.as_ref().expect("only a separable link weighs pairs");
-        raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
+        raw.reset(portion.rows.n_rows(), self.model.n_outputs(), portion.rows.n_columns());
         pair_weights.resize(to.len(), [0.0; REFERENCES]);
-        for (chunk, weights) in table.weights.chunks(REFERENCES).enumerate() {
+        for (chunk, weights) in background.weights.chunks(REFERENCES).enumerate() {
             let first = chunk * REFERENCES;
-            references.copy_tiles(&table.rows, first / LANES..(first + REFERENCES) / LANES);
+            references.copy_tiles(&background.rows, first / LANES..(first + REFERENCES) / LANES);
             for (row, ours) in to.outer_iter().enumerate() {
-                input.check_stopped()?;
+                portion.check_stopped()?;
                 for (at, weight) in weights.iter().enumerate() {
-                    self.find_slopes(input, row, [table.predictions.row(first + at), ours], secant);
+                    self.find_slopes(
+                        portion,
+                        row,
+                        [background.predictions.row(first + at), ours],
+                        secant,
+                    );
                     for (output, &result) in results.iter().enumerate() {
                         let slope = secant.slopes(result)[output];
                         pair_weights[output * to.nrows() + row][at] = weight * slope;
@@ -157,7 +174,7 @@ impl Rescaled {
                 }
             }
             let pairs = WeightedPairs { references, weights: pair_weights };
-            walks.add_weighted_pairs(input, pairs, raw, weighted)?;
+            walks.add_weighted_pairs(portion, pairs, raw, weighted)?;
         }
         add_to_results(raw, to.nrows(), results, sums);
         Ok(())
@@ -167,28 +184,28 @@ impl Rescaled {
     fn add_combined(
         &self,
         kernel: &Combined,
-        input: &Portion<'_>,
-        table: &WeightedBlock,
+        portion: &Portion<'_>,
+        background: &WeightedBlock,
         to: &Array2<f64>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { paired, secant, raw, .. } = scratch;
         let results = self.results.as_ref().expect("only a separable link weighs pairs");
-        let mut weights = Array3::zeros((results.len(), to.nrows(), table.weights.len()));
+        let mut weights = Array3::zeros((results.len(), to.nrows(), background.weights.len()));
         for (row, ours) in to.outer_iter().enumerate() {
-            input.check_stopped()?;
-            for (at, weight) in table.weights.iter().enumerate() {
-                self.find_slopes(input, row, [table.predictions.row(at), ours], secant);
+            portion.check_stopped()?;
+            for (at, weight) in background.weights.iter().enumerate() {
+                self.find_slopes(portion, row, [background.predictions.row(at), ours], secant);
                 for (output, &result) in results.iter().enumerate() {
                     weights[[output, row, at]] = weight * secant.slopes(result)[output];
                 }
             }
         }
-        raw.reset(to.nrows(), results.len(), input.rows.n_columns());
-        let against = (Some(table), Some(weights.view()));
+        raw.reset(to.nrows(), results.len(), portion.rows.n_columns());
+        let against = (Some(background), Some(weights.view()));
         kernel.add_against(
-            input,
+            portion,
             against,
             0..self.model.trees().len(),
             raw,
@@ -202,7 +219,7 @@ impl Rescaled {
     /// outputs of the references and of the rows.
     fn add_paired(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         from: ArrayView2<'_, f64>,
         to: &Array2<f64>,
         weight: f64,
@@ -210,11 +227,11 @@ impl Rescaled {
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { paired, raw, secant, .. } = scratch;
-        input.check_stopped()?;
-        raw.reset(input.rows.n_rows(), self.model.n_outputs(), input.rows.n_columns());
-        self.paired.add(input, 0..self.model.trees().len(), raw, paired)?;
-        for row in 0..input.rows.n_rows() {
-            self.find_slopes(input, row, [from.row(row), to.row(row)], secant);
+        portion.check_stopped()?;
+        raw.reset(portion.rows.n_rows(), self.model.n_outputs(), portion.rows.n_columns());
+        self.paired.add(portion, 0..self.model.trees().len(), raw, paired)?;
+        for row in 0..portion.rows.n_rows() {
+            self.find_slopes(portion, row, [from.row(row), to.row(row)], secant);
             for result in 0..self.transform.n_outputs() {
                 for (output, &slope) in secant.slopes(result).iter().enumerate() {
                     if slope != 0.0 {

@@ -15,7 +15,7 @@ use fearless_simd::{f64x8, prelude::*};
 use fearless_simd_macros::simd;
 
 use crate::engine::{Octet, Portion};
-use crate::shap::reach::Pair;
+use crate::shap::reach::JointLeaves;
 use crate::{Ensemble, Index, Result};
 
 const LANE_BITS: usize = 3;
@@ -38,13 +38,13 @@ static LANES_REACHED: [[Octet; 8]; 8] = {
 
 /// How the coalitions of one game are cut up.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Layout {
+pub(super) struct BitLayout {
     middle_bits: usize,
     high_bits: usize,
     n_outputs: usize,
 }
 
-impl Layout {
+impl BitLayout {
     pub fn new(n_players: usize, n_outputs: usize) -> Self {
         let above_lanes = n_players.saturating_sub(LANE_BITS);
         let middle_bits = above_lanes.min((BLOCK_OCTETS / n_outputs).max(1).ilog2() as usize);
@@ -105,12 +105,12 @@ impl SizeWeights {
 
 /// A number for each output and then each coalition of a block.
 pub(super) struct CoalitionBlock {
-    layout: Layout,
+    layout: BitLayout,
     octets: Vec<Octet>,
 }
 
 impl CoalitionBlock {
-    pub fn new(layout: Layout) -> Self {
+    pub fn new(layout: BitLayout) -> Self {
         Self { layout, octets: Vec::new() }
     }
 
@@ -123,9 +123,9 @@ impl CoalitionBlock {
     pub fn evaluate<S: Simd>(
         &mut self,
         simd: S,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         model: &Ensemble,
-        pair: &Pair,
+        joint: &JointLeaves,
         number: usize,
     ) -> Result<()> {
         let forest = model.forest();
@@ -133,16 +133,16 @@ impl CoalitionBlock {
         let n_octets = 1 << middle_bits;
         self.octets.clear();
         self.octets.resize(self.layout.n_outputs * n_octets, Octet::ZERO);
-        for (octets, &offset) in self.octets.chunks_exact_mut(n_octets).zip(&pair.offsets) {
+        for (octets, &offset) in self.octets.chunks_exact_mut(n_octets).zip(&joint.offsets) {
             octets[0] = Octet([offset; 8]);
         }
-        for leaf in &pair.leaves {
+        for leaf in &joint.leaves {
             let [known, unknown] = [leaf.known as usize, leaf.unknown as usize];
             let high = |players: usize| players >> (LANE_BITS + middle_bits);
             if number & high(known | unknown) != high(known) {
                 continue;
             }
-            input.check_stopped()?;
+            portion.check_stopped()?;
             let middle = |players: usize| (players >> LANE_BITS) & (n_octets - 1);
             let lanes = LANES_REACHED[known % 8][unknown % 8].load(simd);
             let outputs = model.trees()[leaf.tree as usize].outputs();
@@ -168,7 +168,7 @@ impl CoalitionBlock {
         weights: &SizeWeights,
         values: &mut [f64],
     ) {
-        let Layout { middle_bits, high_bits, .. } = self.layout;
+        let BitLayout { middle_bits, high_bits, .. } = self.layout;
         let n_results = values.len() / self.layout.n_players();
         let charges = &weights.charge[number.count_ones() as usize..];
         let credits = &weights.credit[number.count_ones() as usize..];

@@ -1,7 +1,7 @@
 //! Exact values of a transformed output, from the value of every coalition.
 //!
 //! Each pair of a row and a reference is a game of its own, among only the players on which some
-//! split tells the two apart. [`Pair`] lists the leaves that the two can reach together, and
+//! split tells the two apart. [`JointLeaves`] lists the leaves that the two can reach together, and
 //! [`coalitions`] evaluates and shares out the game a block at a time, so that memory does not grow
 //! with the number of coalitions.
 
@@ -13,10 +13,10 @@ use std::ops::Range;
 use fearless_simd::dispatch;
 use rayon::prelude::*;
 
-use self::coalitions::{CoalitionBlock, Layout, SizeWeights};
+use self::coalitions::{BitLayout, CoalitionBlock, SizeWeights};
 use self::curve::Curve;
 use crate::engine::{LANES, Portion, References, Sums, Transform, WeightedBlock};
-use crate::shap::reach::{Ends, Pair};
+use crate::shap::reach::{JointLeaves, RowAndReference};
 use crate::{Ensemble, Error, Index, Result};
 
 /// The most players for exact SHAP values of a probability or a loss. Features that no tree uses do
@@ -28,7 +28,7 @@ const TASK_NUMBERS: usize = 1 << 18;
 
 pub(in crate::shap) struct Enumerated {
     model: Ensemble,
-    table: Option<WeightedBlock>,
+    background: Option<WeightedBlock>,
     curve: Curve,
     /// The leading column of each player.
     leaders: Vec<u32>,
@@ -49,7 +49,7 @@ pub(super) struct Scratch {
 
 impl Enumerated {
     pub fn new(
-        table: Option<WeightedBlock>,
+        background: Option<WeightedBlock>,
         transform: &Transform,
         index: Index,
         leading: &[u32],
@@ -69,7 +69,7 @@ impl Enumerated {
         let most_numbers = (model.n_outputs() << leaders.len()) + 4 * model.forest().nodes.len();
         Ok(Self {
             model: model.clone(),
-            table,
+            background,
             curve: Curve::new(transform.clone()),
             players: leading.iter().map(player_of).collect(),
             weights: (0..=leaders.len()).map(|count| SizeWeights::new(index, count)).collect(),
@@ -80,17 +80,18 @@ impl Enumerated {
 
     pub(super) fn add(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let n_results = self.curve.n_results();
-        for tile in 0..input.rows.n_tiles() {
-            let references: Vec<_> = input.references_of(tile, self.table.as_ref()).collect();
-            let rows = tile * LANES..tile * LANES + input.rows.tile(tile).n_rows;
+        for tile in 0..portion.rows.n_tiles() {
+            let references: Vec<_> =
+                portion.references_of(tile, self.background.as_ref()).collect();
+            let rows = tile * LANES..tile * LANES + portion.rows.tile(tile).n_rows;
             let explain = |row| {
                 sum_in_halves(0..references.len(), self.task_pairs, &|some| {
-                    self.explain_row(input, row, &references[some])
+                    self.explain_row(portion, row, &references[some])
                 })
             };
             scratch.values.clear();
@@ -113,24 +114,28 @@ impl Enumerated {
     /// The weighted sum of a row's values against some references, as players by results.
     fn explain_row(
         &self,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         row: usize,
         references: &[(References<'_>, f64)],
     ) -> Result<Vec<f64>> {
         let n_results = self.curve.n_results();
         let mut totals = vec![0.0; self.leaders.len() * n_results];
-        let mut pair = Pair::default();
-        pair.offsets = self.model.offsets().to_vec();
-        input.shift(row, &mut pair.offsets);
+        let mut joint = JointLeaves::default();
+        joint.offsets = self.model.offsets().to_vec();
+        portion.shift(row, &mut joint.offsets);
         for &(references, weight) in references {
-            input.check_stopped()?;
-            let ends = Ends { rows: input.rows.tile(row / LANES), references, lane: row % LANES };
-            pair.gather(&self.model, 0..self.model.trees().len(), &self.players, ends);
-            if pair.players.is_empty() {
+            portion.check_stopped()?;
+            let both = RowAndReference {
+                rows: portion.rows.tile(row / LANES),
+                references,
+                lane: row % LANES,
+            };
+            joint.gather(&self.model, 0..self.model.trees().len(), &self.players, both);
+            if joint.players.is_empty() {
                 continue;
             }
-            let values = self.explain_pair(input, &pair, input.label(row))?;
-            for (&player, values) in pair.players.iter().zip(values.chunks(n_results)) {
+            let values = self.explain_pair(portion, &joint, portion.label(row))?;
+            for (&player, values) in joint.players.iter().zip(values.chunks(n_results)) {
                 for (total, value) in totals[player * n_results..].iter_mut().zip(values) {
                     *total += weight * value;
                 }
@@ -140,16 +145,21 @@ impl Enumerated {
     }
 
     /// The values of the pair's own players, by results.
-    fn explain_pair(&self, input: &Portion<'_>, pair: &Pair, label: f64) -> Result<Vec<f64>> {
-        let layout = Layout::new(pair.players.len(), self.model.n_outputs());
-        let weights = &self.weights[pair.players.len()];
+    fn explain_pair(
+        &self,
+        portion: &Portion<'_>,
+        joint: &JointLeaves,
+        label: f64,
+    ) -> Result<Vec<f64>> {
+        let layout = BitLayout::new(joint.players.len(), self.model.n_outputs());
+        let weights = &self.weights[joint.players.len()];
         let task_blocks = (TASK_NUMBERS / layout.block_numbers()).max(1);
         sum_in_halves(0..layout.n_blocks(), task_blocks, &|numbers| {
             let mut block = CoalitionBlock::new(layout);
             let mut values = vec![0.0; layout.n_players() * self.curve.n_results()];
             for number in numbers {
-                dispatch!(input.level.token(), simd => {
-                    block.evaluate(simd, input, &self.model, pair, number)?;
+                dispatch!(portion.level.token(), simd => {
+                    block.evaluate(simd, portion, &self.model, joint, number)?;
                     self.curve.apply(simd, block.octets_mut(), label);
                     block.share_out(simd, number, weights, &mut values);
                     Ok::<_, Error>(())
