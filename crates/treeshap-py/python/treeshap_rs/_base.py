@@ -36,6 +36,8 @@ class Request(NamedTuple):
     cases: _native.Cases
     #: Whether they were one row without a row axis.
     is_row: bool
+    #: A label for each row: the caller's pandas index, or else the range of their positions.
+    labels: Any
 
     def ask(
         self,
@@ -327,7 +329,8 @@ class Explainer:
             warn(notice)
         if self._witness:
             self._ask_witness(self._witness, data)
-        return Request(self, cases, is_row)
+        labels = None if is_row else index_of(data)
+        return Request(self, cases, is_row, range(cases.n_rows) if labels is None else labels)
 
     def _read_bare(self, data: Any, names: list[str] | None = None) -> _native.Cases:
         return self._engine.read(self._reader.rows(data, names)[0], None, None)
