@@ -3,12 +3,9 @@
 use treeshap_core::Unit;
 use treeshap_core::ndarray::{Array2, ArrayView2, Axis};
 
-use crate::Digits;
-
 use crate::draw::*;
-use crate::{Error, Plot, Result, rank};
+use crate::{Digits, Error, Plot, Ranking, Result, rank, thousands};
 
-const SHADES: [[u8; 3]; 3] = [[255, 255, 255], [240, 150, 165], [165, 15, 55]];
 const MOST_PLAYERS: usize = 24;
 const TOP: f64 = MARGIN;
 
@@ -42,62 +39,52 @@ pub fn sparse_heat_map(
     if strengths.len() != names.len() {
         return Err(Error::Shapes("the strengths and the names"));
     }
-    let (shown, others) = rank(strengths.iter().copied(), count.min(MOST_PLAYERS - 1));
-    let cells =
-        Array2::from_shape_fn((shown.len(), shown.len()), |(a, b)| cell(shown[a], shown[b]));
-    let largest = cells
-        .indexed_iter()
-        .filter(|((a, b), _)| a != b)
-        .fold(0.0, |most, (_, cell)| cell.abs().max(most));
-    let labels: Vec<_> = shown.iter().map(|&player| Label::plain(&names[player])).collect();
+    let Ranking { shown, others } = rank(strengths.iter().copied(), count.min(MOST_PLAYERS - 1));
+    let n_shown = shown.len();
+    let cells = Array2::from_shape_fn((n_shown, n_shown), |(a, b)| cell(shown[a], shown[b]));
+    let off_diagonal = cells.indexed_iter().filter(|((a, b), _)| a != b);
+    let largest = off_diagonal.map(|(_, cell)| cell.abs()).fold(0.0, f64::max);
+    // Ten times a number has one decimal fewer, which suits a small cell.
+    let short = |size: f64, number: f64| Digits::suiting([10.0 * size]).plain(number);
 
-    let left = Canvas::default().labels(&labels, TOP, LINE, 0.0).max(60.0);
-    let width = ((WIDTH - MARGIN - 90.0 - left) / shown.len().max(1) as f64).min(72.0);
-    let (mut canvas, height) = (Canvas::default(), width.min(LINE));
-    let left = canvas.labels(&labels, TOP, height, 0.0);
+    let labels: Vec<_> = shown.iter().map(|&player| Label::plain(&names[player])).collect();
+    let room = WIDTH - MARGIN - 90.0 - left_of_drawing(&labels).max(60.0);
+    let width = (room / n_shown.max(1) as f64).min(72.0);
+    let height = width.min(LINE);
+    let mut canvas = Canvas::default();
+    let left = canvas.labels(&labels, TOP, height);
     for ((a, b), &cell) in cells.indexed_iter() {
-        let (x, y, share) = (
-            left + b as f64 * width,
-            TOP + a as f64 * height,
-            if largest > 0.0 { cell.abs() / largest } else { 0.0 },
-        );
-        let colour = if a == b { FAINT.into() } else { blend(&SHADES, share) };
-        let number = Digits::suiting([10.0 * if a == b { cell } else { largest }]).plain(cell);
-        canvas.with_tip(
-            &format!("{} and {}: {number}", names[shown[a]], names[shown[b]]),
-            |canvas| {
-                canvas.rectangle((x, y), (x + width - 1.0, y + height - 1.0), &colour);
-                let style = Style::NOTE.centred().coloured(if a != b && share > 0.7 {
-                    "#ffffff"
-                } else {
-                    INK
-                });
-                if measure(&number, style) < width - 3.0 {
-                    canvas.text((x + width / 2.0, y + height / 2.0), style, &number);
-                }
-            },
-        );
+        let x = left + b as f64 * width;
+        let y = TOP + a as f64 * height;
+        let is_main_effect = a == b;
+        let share = if largest > 0.0 { cell.abs() / largest } else { 0.0 };
+        let colour = if is_main_effect { FAINT.into() } else { blend(&PALE_TO_DARK, share) };
+        let is_dark = !is_main_effect && share > 0.7;
+        let style = Style::NOTE.centred().coloured(if is_dark { WHITE } else { INK });
+        let number = short(if is_main_effect { cell } else { largest }, cell);
+        let tip = format!("{} and {}: {number}", names[shown[a]], names[shown[b]]);
+        canvas.with_tip(&tip, |canvas| {
+            canvas.rectangle((x, y), (x + width - 1.0, y + height - 1.0), &colour);
+            if measure(&number, style) < width - 3.0 {
+                canvas.text((x + width / 2.0, y + height / 2.0), style, &number);
+            }
+        });
     }
-    let (right, bottom) = (left + width * shown.len() as f64, TOP + height * shown.len() as f64);
-    let columns = labels
-        .iter()
-        .enumerate()
-        .map(|(nth, label)| (left + (nth as f64 + 0.5) * width, label.name.as_str()));
-    let below = canvas.column_labels(&columns.collect::<Vec<_>>(), width, bottom);
-    canvas.colour_bar(
-        &SHADES,
-        right + 14.0,
-        [bottom.max(TOP + 40.0), TOP],
-        ["0", &Digits::suiting([10.0 * largest]).plain(largest)],
-    );
+
+    let right = left + width * n_shown as f64;
+    let bottom = TOP + height * n_shown as f64;
+    let mut columns = Vec::new();
+    for (nth, label) in labels.iter().enumerate() {
+        columns.push(Column { middle: left + (nth as f64 + 0.5) * width, name: &label.name });
+    }
+    let below = canvas.column_labels(&columns, width, bottom);
+    let key_ends = [bottom.max(TOP + 40.0), TOP];
+    canvas.colour_bar(&PALE_TO_DARK, right + 14.0, key_ends, ["0", &short(largest, largest)]);
 
     let mut note = format!("mean absolute interaction ({unit}); main effects in grey");
     if !others.is_empty() {
-        note += &format!(
-            "; the {} of {} features that interact most",
-            shown.len(),
-            thousands(names.len())
-        );
+        let n_players = thousands(names.len());
+        note += &format!("; the {n_shown} of {n_players} features that interact most");
     }
     Ok(canvas.finish("interaction heat map", below, &[&note, caption]))
 }

@@ -3,6 +3,7 @@
 //!
 //! A [`Subject`] is one output of an [`Explanation`](treeshap_core::Explanation), and draws single
 //! rows. An [`Overview`] gathers any number of rows in constant memory, and draws them together.
+//! [`Effect`], [`JointEffect`], [`ImportanceBars`] and [`DriftSteps`] draw plain numbers.
 //!
 //! ```
 //! use treeshap_core::{ndarray::array, *};
@@ -24,33 +25,31 @@
 //! ```
 
 mod draw;
+mod drift;
+mod effect;
 mod heat_map;
+mod importance;
 mod numbers;
 mod overview;
+mod plot;
 #[cfg(feature = "png")]
 mod png;
 mod side_by_side;
 mod staircase;
+mod steps;
 mod subject;
 mod waterfall;
 
+pub use drift::{DriftPart, DriftSteps};
+pub use effect::{Effect, FeatureAxis, Grid, JointEffect};
 pub use heat_map::{heat_map, sparse_heat_map};
-pub use numbers::{Digits, factor, in_unit, short_number, spell_input};
+pub use importance::{ImportanceBars, Series};
+pub use numbers::{Digits, factor, in_unit, short_number, spell_input, thousands};
 pub use overview::{MOST_POINTS, Overview};
+pub use plot::Plot;
 pub use side_by_side::side_by_side;
 pub use staircase::{Jump, staircase};
 pub use subject::{InputValues, Responses, Subject};
-
-/// A finished picture.
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Plot(String);
-
-impl Plot {
-    /// One `<svg>` element, which serves as a file or inside HTML. Users' text in it is escaped.
-    pub fn svg(&self) -> &str {
-        &self.0
-    }
-}
 
 /// Why nothing was drawn.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -69,6 +68,8 @@ pub enum Error {
     NoInput(String),
     #[error("the picture would have {found} {what}, and the limit is {limit}")]
     TooLarge { what: &'static str, found: usize, limit: usize },
+    #[error("there are {found} cohorts or outputs to compare, and a plot holds at most {limit}")]
+    TooManySeries { found: usize, limit: usize },
     #[error("cannot make a PNG: {0}")]
     Png(String),
 }
@@ -90,16 +91,32 @@ fn check_index(what: &'static str, index: usize, count: usize) -> Result<()> {
     if index < count { Ok(()) } else { Err(Error::OutOfRange { what, index, count }) }
 }
 
-/// The positions of the `count` largest `sizes`, largest first, and then those of the others.
-fn rank(sizes: impl IntoIterator<Item = f64>, count: usize) -> (Vec<usize>, Vec<usize>) {
+/// Positions in a list of sizes, the largest first.
+struct Ranking {
+    /// Those that get a line of their own.
+    shown: Vec<usize>,
+    others: Vec<usize>,
+}
+
+impl Ranking {
+    /// The value of each that is shown, and then the sum of the others if there are any.
+    fn line_values(&self, value: impl Fn(usize) -> f64) -> Vec<f64> {
+        let mut values: Vec<f64> = self.shown.iter().copied().map(&value).collect();
+        if !self.others.is_empty() {
+            values.push(self.others.iter().copied().map(&value).sum());
+        }
+        values
+    }
+}
+
+/// Sets the `count` largest `sizes` apart from the others, whatever their signs.
+fn rank(sizes: impl IntoIterator<Item = f64>, count: usize) -> Ranking {
     let sizes: Vec<f64> = sizes.into_iter().map(f64::abs).collect();
-    let mut order: Vec<usize> = (0..sizes.len()).collect();
-    order.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+    let mut shown: Vec<usize> = (0..sizes.len()).collect();
+    shown.sort_by(|&a, &b| sizes[b].total_cmp(&sizes[a]));
+    let count = count.max(1);
     // A line that says "1 other" could as well name it.
-    let others = order.split_off(if sizes.len() <= count.max(1).saturating_add(1) {
-        sizes.len()
-    } else {
-        count.max(1)
-    });
-    (order, others)
+    let has_several_others = sizes.len() > count.saturating_add(1);
+    let others = if has_several_others { shown.split_off(count) } else { Vec::new() };
+    Ranking { shown, others }
 }

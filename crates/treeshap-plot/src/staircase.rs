@@ -5,7 +5,7 @@ use treeshap_core::Unit;
 use crate::Digits;
 
 use crate::draw::*;
-use crate::{Plot, rank};
+use crate::{Plot, rank, thousands};
 
 const TOP: f64 = 34.0;
 const BOTTOM: f64 = 390.0;
@@ -68,7 +68,7 @@ pub fn staircase(base: f64, jumps: &[Jump<'_>], unit: Unit, caption: &str, count
     };
     let mut taken: Vec<Area> = path.windows(2).map(around).collect();
     let mut named = 0;
-    for nth in rank(jumps.iter().map(|jump| jump.size), count).0 {
+    for nth in rank(jumps.iter().map(|jump| jump.size), count).shown {
         let (text, style, [from, to]) = (
             describe(&jumps[nth], digits, 150.0),
             Style::SMALL.coloured(colour_of(jumps[nth].size)),

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use treeshap_core::ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis};
 use treeshap_core::{Ensemble, Explanation, Groups, Input, Link, Scale, Unit};
 
-use crate::draw::Label;
 use crate::{Digits, Error, Result, check_index, in_unit, short_number, spell_input};
 
 /// One output of an explanation. Its fields may be changed, as long as their lengths agree.
@@ -161,10 +160,6 @@ impl<'a> Subject<'a> {
             }
             None => total,
         }
-    }
-
-    pub(crate) fn label(&self, row: usize, player: usize) -> Label {
-        Label { name: self.names[player].clone(), detail: self.input_text(row, player) }
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -3,7 +3,8 @@
 use treeshap_core::ndarray::{Array1, Array2, Axis, array};
 use treeshap_core::*;
 use treeshap_plot::{
-    InputValues, Jump, MOST_POINTS, Overview, Plot, Subject, heat_map, side_by_side, staircase,
+    DriftPart, DriftSteps, Effect, FeatureAxis, Grid, ImportanceBars, InputValues, JointEffect,
+    Jump, MOST_POINTS, Overview, Plot, Series, Subject, heat_map, side_by_side, staircase,
 };
 use treeshap_testkit::{Rng, worked_example};
 
@@ -152,4 +153,151 @@ fn what_cannot_be_drawn_is_refused() {
     );
     assert!(Subject { names: Vec::new(), ..subject }.waterfall(0, 10).is_err());
     assert_eq!(Overview::default().bar(10), Err(treeshap_plot::Error::NoRows));
+}
+
+fn feature_axis(name: &str, grid: Grid, weights: &[f64]) -> FeatureAxis {
+    FeatureAxis {
+        name: name.into(),
+        grid,
+        has_missing: true,
+        range: Some([18.0, 80.0]),
+        weights: Some(weights.to_vec()),
+    }
+}
+
+fn ages() -> FeatureAxis {
+    feature_axis("age", Grid::Thresholds(vec![30.0, 50.0]), &[2.0, 4.0, 3.0, 1.0])
+}
+
+fn homes() -> FeatureAxis {
+    feature_axis("home", Grid::Categories(vec!["own".into(), "rent".into()]), &[6.0, 3.0, 1.0])
+}
+
+fn effect(feature: FeatureAxis, lines: &Array2<f64>) -> treeshap_plot::Result<Plot> {
+    let mean = lines.mean_axis(Axis(0)).unwrap();
+    let effect = Effect {
+        feature,
+        values: mean.view(),
+        lines: Some(lines.view()),
+        quantity: "prediction".into(),
+        caption: String::new(),
+    };
+    effect.plot()
+}
+
+fn joint_effect(features: [FeatureAxis; 2], values: &Array2<f64>) -> Plot {
+    let quantity = "prediction".into();
+    JointEffect { features, values: values.view(), quantity, caption: String::new() }
+        .plot()
+        .unwrap()
+}
+
+fn importance(n_series: usize) -> treeshap_plot::Result<Plot> {
+    let series = |nth: usize| Series {
+        name: format!("region {nth}"),
+        values: vec![0.1, 0.5 + nth as f64 / 4.0, 0.3, 1.0],
+    };
+    let bars = ImportanceBars {
+        names: ["a", "b", "c", "d"].map(String::from).into(),
+        series: (0..n_series).map(series).collect(),
+        quantity: "importance".into(),
+        caption: String::new(),
+    };
+    bars.plot(2)
+}
+
+fn assert_says(plot: &Plot, wanted: &[&str]) {
+    let texts = texts(plot);
+    for wanted in wanted {
+        assert!(texts.iter().any(|text| text.contains(wanted)), "{wanted} is not in {texts:?}");
+    }
+}
+
+#[test]
+fn an_effect_shows_each_cell_s_share_of_the_background() {
+    let plot = effect(ages(), &array![[1.0, 2.0, 4.0, 3.0], [2.0, 2.0, 6.0, 1.0]]).unwrap();
+    assert_says(&plot, &["age", "missing", "20%", "40%", "30%", "10%"]);
+    insta::assert_snapshot!("effect", plot.svg());
+    assert_says(&effect(homes(), &array![[1.0, 2.0, 4.0]]).unwrap(), &["own", "60%"]);
+    assert!(effect(homes(), &array![[1.0, 2.0]]).is_err());
+
+    let values = Array2::from_shape_fn((4, 3), |(age, home)| (age * home) as f64);
+    insta::assert_snapshot!("joint_effect", joint_effect([ages(), homes()], &values).svg());
+}
+
+#[test]
+fn large_effects_stay_small_and_say_what_they_leave_out() {
+    let mut rng = Rng::with_seed(0);
+    let thresholds = (0..4998).map(|nth| 18.0 + f64::from(nth) / 80.0).collect();
+    let fine = feature_axis("age", Grid::Thresholds(thresholds), &[1.0; 5000]);
+    let plot = effect(fine.clone(), &Array2::from_shape_fn((150, 5000), |_| rng.f64())).unwrap();
+    assert_says(&plot, &["100 of the 150 rows"]);
+    assert!(plot.svg().len() < 4_000_000);
+
+    let names = (0..99).map(|nth| format!("town {nth}")).collect();
+    let weights: Vec<f64> = (0..100).map(f64::from).collect();
+    let towns = feature_axis("town", Grid::Categories(names), &weights);
+    let plot = joint_effect([fine, towns], &Array2::from_shape_fn((5000, 100), |_| rng.f64()));
+    assert_says(&plot, &["commonest 30 of the 99", "town 98", "too narrow to see"]);
+    assert!(plot.svg().len() < 400_000);
+}
+
+#[test]
+fn an_effect_on_any_grid_is_a_sound_picture() {
+    let grids = [
+        Grid::Thresholds(vec![f64::NEG_INFINITY, 1e300]),
+        Grid::Thresholds(vec![5.0, 5.0]),
+        Grid::Points(vec![3.0, f64::NAN, -1e308]),
+        Grid::Points(vec![f64::NAN; 3]),
+        Grid::Points(vec![1.0; 3]),
+    ];
+    for grid in grids {
+        for range in [None, Some([1.0, 1.0]), Some([f64::MIN, f64::INFINITY])] {
+            let feature =
+                FeatureAxis { range, ..feature_axis("<x>", grid.clone(), &[0.0, 1.0, 0.0, 2.0]) };
+            texts(&effect(feature.clone(), &Array2::zeros((1, 4))).unwrap());
+            texts(&joint_effect([feature.clone(), feature], &Array2::zeros((4, 4))));
+        }
+    }
+}
+
+#[test]
+fn importance_is_ranked_over_all_series_and_has_no_direction() {
+    let two = importance(2).unwrap();
+    assert_says(&two, &["region 1", "0.750", "2 other features", "0.400"]);
+    insta::assert_snapshot!("importance", two.svg());
+    for n_series in [1, 2, 10, 20] {
+        let plot = importance(n_series).unwrap();
+        let first = texts(&plot).into_iter().find(|text| text == "b" || text == "d").unwrap();
+        assert_eq!(first, if n_series > 5 { "b" } else { "d" });
+        assert!(!plot.svg().contains("#d6204e"));
+    }
+    assert!(importance(21).is_err());
+}
+
+#[test]
+fn drift_leads_from_one_mean_to_the_other() {
+    let part = |name: &str, value, movement: &str| DriftPart {
+        name: name.into(),
+        value,
+        movement: movement.into(),
+    };
+    let drift = DriftSteps {
+        parts: vec![part("sugar", -0.25, ""), part("alcohol", 1.0, "mean 10.4 to 10.9")],
+        before: 5.0,
+        quantity: "mean prediction".into(),
+        caption: String::new(),
+    };
+    let plot = drift.plot(10).unwrap();
+    assert_says(&plot, &["before 5.000", "after 5.750", "-0.250", "mean 10.4 to 10.9"]);
+    insta::assert_snapshot!("drift", plot.svg());
+}
+
+#[test]
+fn a_title_stays_text_and_can_be_replaced() {
+    let plain = importance(1).unwrap();
+    let titled = plain.clone().titled("\"A\" & <b>");
+    assert_eq!(texts(&titled)[0], "\"A\" & <b>");
+    assert!(texts(&plain.clone().titled(&"long ".repeat(999))).iter().all(|text| text.len() < 150));
+    assert_eq!(titled.titled(""), plain);
 }

@@ -1,11 +1,20 @@
-//! From numbers to positions, with round ticks.
+//! From numbers to positions; and the axes and keys that lead back from positions and colours.
 
-use super::{Canvas, INK, Style, blend, fit, measure};
+use super::text::wrap;
+use super::{Canvas, INK, MARGIN, Style, WIDTH, blend, measure};
+use crate::Digits;
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Scale {
-    numbers: [f64; 2],
-    pub positions: [f64; 2],
+    pub least: f64,
+    pub most: f64,
+    /// Where the least and the most are.
+    positions: [f64; 2],
+}
+
+struct Tick {
+    number: f64,
+    text: String,
 }
 
 impl Scale {
@@ -17,115 +26,194 @@ impl Scale {
             .reduce(|a, b| [a[0].min(b[0]), a[1].max(b[1])])
             .unwrap_or_default();
         let size = least.abs().max(most.abs());
-        let slack = match most - least > 1e-12 * size.max(1e-280) {
-            true => 0.0,
-            false if size < 1e-280 => 1.0,
-            false => size / 10.0,
+        let slack = if most - least > 1e-12 * size.max(1e-280) {
+            0.0
+        } else if size < 1e-280 {
+            1.0
+        } else {
+            size / 10.0
         };
-        Self { numbers: [least - slack, most + slack], positions }
+        Self { least: least - slack, most: most + slack, positions }
     }
 
+    /// The same positions for a range that is `share` of itself longer at each end.
+    pub fn widened(self, share: f64) -> Self {
+        let slack = 2.0 * share * self.half_span();
+        let least = (self.least - slack).max(f64::MIN);
+        let most = (self.most + slack).min(f64::MAX);
+        Self { least, most, ..self }
+    }
+
+    /// Unlike the whole, half of the span is always finite.
+    fn half_span(&self) -> f64 {
+        self.most / 2.0 - self.least / 2.0
+    }
+
+    /// A number's position. One that is out of range stays at the nearer end.
     pub fn at(&self, number: f64) -> f64 {
-        let ([least, most], [from, to]) = (self.numbers, self.positions);
-        // Halving first keeps the differences finite.
-        let share = (number / 2.0 - least / 2.0) / (most / 2.0 - least / 2.0);
-        from + (to - from) * if share.is_nan() { 0.0 } else { share.clamp(0.0, 1.0) }
+        let [from, to] = self.positions;
+        let share = (number / 2.0 - self.least / 2.0) / self.half_span();
+        if share.is_nan() { from } else { from + (to - from) * share.clamp(0.0, 1.0) }
     }
 
-    /// Round numbers and their text, as many as have `room` for that text between them.
-    fn ticks(&self, room: impl Fn(&str) -> f64) -> Vec<(f64, String)> {
-        let ([least, most], length) = (self.numbers, (self.positions[1] - self.positions[0]).abs());
-        let power = 10_f64.powf((most / 10.0 - least / 10.0).log10().floor());
-        let ticks_at = |step: f64| {
-            let (size, decimals) = (least.abs().max(most.abs()), -(step.log10() + 1e-9).floor());
-            let text = |tick: f64| match decimals > 6.0 || size >= 1e9 {
-                true if tick != 0.0 => format!(
-                    "{tick:.*e}",
-                    (size.log10().floor() + decimals).clamp(0.0, 15.0) as usize
-                ),
-                true => "0".into(),
-                false => format!("{tick:.*}", decimals.max(0.0) as usize),
-            };
-            let numbers =
-                (0..=100).map(|nth| ((least / step - 1e-9).ceil() + f64::from(nth)) * step + 0.0);
-            let ticks: Vec<_> = numbers
-                .take_while(|&tick| tick <= most + 1e-9 * step)
-                .map(|tick| (tick, text(tick)))
-                .collect();
-            let gap = length * (step / 2.0) / (most / 2.0 - least / 2.0);
-            ticks.iter().all(|(_, text)| room(text) <= gap).then_some(ticks)
-        };
-        [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0]
-            .into_iter()
-            .find_map(|factor| ticks_at(factor * power))
-            .unwrap_or_default()
+    /// Round numbers, as many as have `room` for their text between them.
+    fn ticks(&self, room: impl Fn(&str) -> f64) -> Vec<Tick> {
+        let length = (self.positions[1] - self.positions[0]).abs();
+        let power = 10_f64.powf((self.most / 10.0 - self.least / 10.0).log10().floor());
+        for factor in [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0] {
+            let step = factor * power;
+            let gap = length * (step / 2.0) / self.half_span();
+            let ticks = self.multiples_of(step);
+            if ticks.iter().all(|tick| room(&tick.text) <= gap) {
+                return ticks;
+            }
+        }
+        Vec::new()
+    }
+
+    fn multiples_of(&self, step: f64) -> Vec<Tick> {
+        let digits = Digits::for_steps(step, self.least.abs().max(self.most.abs()));
+        let first = (self.least / step - 1e-9).ceil();
+        (0..=100)
+            .map(|nth| (first + f64::from(nth)) * step)
+            .take_while(|&number| number <= self.most + 1e-9 * step)
+            .map(|number| Tick { number, text: digits.plain(number) })
+            .collect()
+    }
+
+    fn upright_ticks(&self) -> Vec<Tick> {
+        self.ticks(|_| 36.0)
+    }
+
+    /// How wide the numbers of an upright axis are.
+    pub fn width_of_numbers(&self) -> f64 {
+        let ticks = self.upright_ticks();
+        ticks.iter().map(|tick| measure(&tick.text, Style::SMALL)).fold(0.0, f64::max)
     }
 }
+
+/// A named place along the bottom of a plot.
+pub(crate) struct Column<'a> {
+    pub middle: f64,
+    pub name: &'a str,
+}
+
+/// The room that the title of an upright axis takes at the left edge, with the gap after it.
+pub(crate) const Y_TITLE_ROOM: f64 = 44.0;
 
 impl Canvas {
     /// An axis from `ends[0]` to `ends[1]` at the height `y`. Its numbers reach 24 below that.
     pub fn x_axis(&mut self, scale: &Scale, ends: [f64; 2], y: f64) {
         self.line(&ends.map(|x| (x, y)), INK, 1.0);
-        for (tick, text) in scale.ticks(|text| (measure(text, Style::SMALL) + 16.0).max(50.0)) {
-            self.line(&[(scale.at(tick), y), (scale.at(tick), y + 4.0)], INK, 1.0);
-            self.text_near((scale.at(tick), y + 15.0), Style::SMALL, &text);
+        for tick in scale.ticks(|text| (measure(text, Style::SMALL) + 16.0).max(50.0)) {
+            let x = scale.at(tick.number);
+            self.line(&[(x, y), (x, y + 4.0)], INK, 1.0);
+            self.text_near((x, y + 15.0), Style::SMALL, &tick.text);
         }
     }
 
     /// An upright axis with its title, at the left edge. Gives its position.
     pub fn y_axis(&mut self, scale: &Scale, ends: [f64; 2], title: &str) -> f64 {
-        let ticks = scale.ticks(|_| 36.0);
-        let x =
-            44.0 + ticks.iter().map(|(_, text)| measure(text, Style::SMALL)).fold(0.0, f64::max);
+        let x = Y_TITLE_ROOM + scale.width_of_numbers();
         self.line(&ends.map(|y| (x, y)), INK, 1.0);
-        for (tick, text) in ticks {
-            self.line(&[(x - 4.0, scale.at(tick)), (x, scale.at(tick))], INK, 1.0);
-            self.text((x - 8.0, scale.at(tick)), Style::SMALL.ending(), &text);
-        }
-        self.text(
-            (20.0, f64::midpoint(ends[0], ends[1])),
-            Style::PLAIN.centred().turned(-90.0),
-            title,
-        );
+        self.y_ticks(scale, x);
+        self.upright_title(20.0, ends, title);
         x
     }
-}
 
-impl Canvas {
-    /// Names under columns that are `width` apart, slanted if need be. Gives how far down they reach.
-    pub fn column_labels(&mut self, columns: &[(f64, &str)], width: f64, y: f64) -> f64 {
-        let fits = columns.iter().all(|(_, name)| measure(name, Style::SMALL) < width - 4.0);
-        let mut reach: f64 = 24.0;
-        for &(x, name) in columns {
-            if fits {
-                self.text((x, y + 15.0), Style::SMALL.centred(), name);
-            } else {
-                let name = fit(name, Style::SMALL, (1.4 * (x - 6.0)).min(170.0));
-                self.text((x, y + 8.0), Style::SMALL.ending().turned(-45.0), &name);
-                reach = reach.max(14.0 + 0.71 * measure(&name, Style::SMALL));
+    /// The ticks and numbers to the left of an upright axis at `x`.
+    pub fn y_ticks(&mut self, scale: &Scale, x: f64) {
+        for tick in scale.upright_ticks() {
+            let y = scale.at(tick.number);
+            self.line(&[(x - 4.0, y), (x, y)], INK, 1.0);
+            self.text((x - 8.0, y), Style::SMALL.ending(), &tick.text);
+        }
+    }
+
+    /// Text that is read upwards, between two heights.
+    pub fn upright_title(&mut self, x: f64, [bottom, top]: [f64; 2], title: &str) {
+        let style = Style::PLAIN.centred().turned(-90.0);
+        self.text_within((x, f64::midpoint(bottom, top)), style, title, bottom - top + MARGIN);
+    }
+
+    /// Names under columns that are `width` apart: on a few lines, or slanted if that is not enough.
+    /// Gives how far down they reach.
+    pub fn column_labels(&mut self, columns: &[Column<'_>], width: f64, y: f64) -> f64 {
+        const MOST_LINES: usize = 4;
+        let room = width - 4.0;
+        let wrapped: Vec<Vec<String>> =
+            columns.iter().map(|column| wrap(column.name, Style::SMALL, room)).collect();
+        let n_lines = wrapped.iter().map(Vec::len).fold(1, usize::max);
+        let fits = |line: &String| measure(line.trim_end(), Style::SMALL) <= room;
+        if n_lines > MOST_LINES || !wrapped.iter().flatten().all(fits) {
+            return self.slanted_labels(columns, y);
+        }
+        for (column, lines) in columns.iter().zip(&wrapped) {
+            for (nth, line) in lines.iter().enumerate() {
+                let at = (column.middle, y + 15.0 + 14.0 * nth as f64);
+                self.text(at, Style::SMALL.centred(), line.trim_end());
             }
+        }
+        y + 10.0 + 14.0 * n_lines as f64
+    }
+
+    fn slanted_labels(&mut self, columns: &[Column<'_>], y: f64) -> f64 {
+        let style = Style::SMALL.ending().turned(-45.0);
+        let mut reach: f64 = 24.0;
+        for column in columns {
+            let room = (1.4 * (column.middle - 6.0)).min(170.0);
+            self.text_within((column.middle, y + 8.0), style, column.name, room);
+            reach = reach.max(14.0 + 0.71 * measure(column.name, style).min(room));
         }
         y + reach
     }
 
     /// An upright key to colours, from its low end to its high one, with a word at each.
-    pub fn colour_bar(
-        &mut self,
-        stops: &[[u8; 3]],
-        x: f64,
-        [low, high]: [f64; 2],
-        words: [&str; 2],
-    ) {
+    pub fn colour_bar(&mut self, stops: &[[u8; 3]], x: f64, ends: [f64; 2], words: [&str; 2]) {
+        self.shades(stops, x, ends);
+        self.text((x + 14.0, ends[0] - 6.0), Style::SMALL, words[0]);
+        self.text((x + 14.0, ends[1] + 6.0), Style::SMALL, words[1]);
+    }
+
+    /// The same with a scale of numbers and a title, which together are `width_of_key` wide.
+    pub fn colour_scale(&mut self, stops: &[[u8; 3]], x: f64, scale: &Scale, title: &str) {
+        self.shades(stops, x, scale.positions);
+        for tick in scale.upright_ticks() {
+            self.text((x + 14.0, scale.at(tick.number)), Style::SMALL, &tick.text);
+        }
+        self.upright_title(x + scale.width_of_numbers() + 28.0, scale.positions, title);
+    }
+
+    fn shades(&mut self, stops: &[[u8; 3]], x: f64, [low, high]: [f64; 2]) {
         const SLICES: u8 = 24;
         let y = |slice: u8| low + (high - low) * f64::from(slice) / f64::from(SLICES);
         for slice in 0..SLICES {
-            self.rectangle(
-                (x, y(slice) + 0.5),
-                (x + 9.0, y(slice + 1)),
-                &blend(stops, f64::from(slice) / f64::from(SLICES - 1)),
-            );
+            let colour = blend(stops, f64::from(slice) / f64::from(SLICES - 1));
+            self.rectangle((x, y(slice) + 0.5), (x + 9.0, y(slice + 1)), &colour);
         }
-        self.text((x + 14.0, low - 6.0), Style::SMALL, words[0]);
-        self.text((x + 14.0, high + 6.0), Style::SMALL, words[1]);
     }
+
+    /// Names after their colours, from `left` on and on as many lines as they need. Gives where
+    /// they end.
+    pub fn colour_key(&mut self, entries: &[(&str, &str)], left: f64, top: f64) -> f64 {
+        const WIDEST: f64 = 260.0;
+        let mut x = left;
+        let mut y = top + 6.0;
+        for (name, colour) in entries {
+            let width = 16.0 + measure(name, Style::SMALL).min(WIDEST);
+            if x > left && x + width > WIDTH - MARGIN {
+                x = left;
+                y += 18.0;
+            }
+            self.rectangle((x, y - 5.5), (x + 11.0, y + 5.5), colour);
+            self.text_within((x + 16.0, y), Style::SMALL, name, WIDEST);
+            x += width + 14.0;
+        }
+        y + 14.0
+    }
+}
+
+/// The room that [`Canvas::colour_scale`] takes.
+pub(crate) fn width_of_key(scale: &Scale) -> f64 {
+    scale.width_of_numbers() + 36.0
 }

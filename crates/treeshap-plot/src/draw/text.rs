@@ -4,7 +4,8 @@ use std::fmt::Write;
 
 use unicode_width::UnicodeWidthChar;
 
-use super::{Canvas, FAINT, GREY, INK, LINE, MARGIN, Point, WIDTH};
+use super::{Canvas, GREY, INK, MARGIN, Point, WIDTH};
+use crate::thousands;
 
 const WIDEST_NAME: f64 = 220.0;
 const WIDEST_DETAIL: f64 = 110.0;
@@ -16,10 +17,13 @@ pub(crate) struct Style {
     anchor: &'static str,
     /// Degrees, clockwise.
     turn: f64,
+    is_bold: bool,
 }
 
 impl Style {
-    pub const PLAIN: Self = Self { size: 13.0, colour: INK, anchor: "start", turn: 0.0 };
+    pub const PLAIN: Self =
+        Self { size: 13.0, colour: INK, anchor: "start", turn: 0.0, is_bold: false };
+    pub const TITLE: Self = Self { size: 15.0, is_bold: true, ..Self::PLAIN };
     pub const SMALL: Self = Self { size: 12.0, ..Self::PLAIN };
     pub const NOTE: Self = Self { size: 11.0, colour: GREY, ..Self::PLAIN };
 
@@ -48,9 +52,15 @@ pub(crate) fn measure(text: &str, style: Style) -> f64 {
         'm' | 'w' | 'M' | 'W' | '@' | '%' | '…' => 1.0,
         'A'..='Z' | '+' | '=' | '<' | '>' | '&' | '#' | '~' | '^' => 0.78,
         _ if c.is_ascii() => 0.62,
-        _ => [0.0, if c.is_uppercase() { 0.9 } else { 0.72 }, 1.15][c.width().unwrap_or(1).min(2)],
+        _ => match c.width().unwrap_or(1) {
+            0 => 0.0,
+            1 if c.is_uppercase() => 0.9,
+            1 => 0.72,
+            _ => 1.15,
+        },
     };
-    text.chars().map(ems).sum::<f64>() * style.size
+    let widening = if style.is_bold { 1.06 } else { 1.0 };
+    text.chars().map(ems).sum::<f64>() * style.size * widening
 }
 
 /// Text with its middle left out if it is too wide: long names often differ only at their ends.
@@ -61,7 +71,9 @@ pub(crate) fn fit(text: &str, style: Style, room: f64) -> String {
         return text.into();
     }
     let keeping = |count: usize| -> String {
-        all[..count - count / 3].iter().chain(&['…']).chain(&all[all.len() - count / 3..]).collect()
+        let start = &all[..count - count / 3];
+        let end = &all[all.len() - count / 3..];
+        [start, &['…'], end].concat().into_iter().collect()
     };
     (0..all.len().min(MOST_CHARACTERS))
         .map(keeping)
@@ -70,7 +82,35 @@ pub(crate) fn fit(text: &str, style: Style, room: f64) -> String {
         .unwrap_or_default()
 }
 
-pub(super) fn escape(text: &str) -> String {
+/// Text broken into lines after spaces and underscores. A word that is wider than `room` stays whole.
+pub(crate) fn wrap(text: &str, style: Style, room: f64) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    let mut used = 0.0;
+    for word in text.split_inclusive([' ', '_']) {
+        match lines.last_mut() {
+            Some(line) if used + measure(word.trim_end(), style) <= room => *line += word,
+            _ => {
+                lines.push(word.into());
+                used = 0.0;
+            }
+        }
+        used += measure(word, style);
+    }
+    lines
+}
+
+/// The same in at most `most_lines` lines, each of which is made to fit.
+pub(crate) fn wrap_within(text: &str, style: Style, room: f64, most_lines: usize) -> Vec<String> {
+    let mut lines = wrap(text, style, room);
+    if lines.len() > most_lines {
+        let rest = lines.split_off(most_lines - 1).concat();
+        lines.push(rest);
+    }
+    lines.iter().map(|line| fit(line.trim_end(), style, room)).collect()
+}
+
+/// Text as it may stand in an element.
+pub(crate) fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars().take(1000) {
         match c {
@@ -86,14 +126,6 @@ pub(super) fn escape(text: &str) -> String {
         }
     }
     escaped
-}
-
-pub(crate) fn thousands(count: usize) -> String {
-    if count < 1000 {
-        count.to_string()
-    } else {
-        format!("{},{:03}", thousands(count / 1000), count % 1000)
-    }
 }
 
 /// What a line of a plot is called: a player, perhaps with its input.
@@ -112,13 +144,35 @@ impl Label {
         Self::plain(format!("{} other features", thousands(count)))
     }
 
-    fn parts(&self) -> [String; 2] {
-        let detail = self
-            .detail
-            .as_ref()
-            .map(|detail| format!(" = {}", fit(detail, Style::PLAIN, WIDEST_DETAIL)));
-        [fit(&self.name, Style::PLAIN, WIDEST_NAME), detail.unwrap_or_default()]
+    fn short_name(&self) -> String {
+        fit(&self.name, Style::PLAIN, WIDEST_NAME)
     }
+
+    /// What follows the name, such as ` = 22`.
+    fn short_detail(&self) -> Option<String> {
+        let detail = self.detail.as_ref()?;
+        Some(format!(" = {}", fit(detail, Style::PLAIN, WIDEST_DETAIL)))
+    }
+
+    fn width(&self) -> f64 {
+        let text = self.short_name() + &self.short_detail().unwrap_or_default();
+        measure(&text, Style::PLAIN)
+    }
+
+    fn markup(&self) -> String {
+        let name = escape(&self.short_name());
+        let Some(detail) = self.short_detail() else { return name };
+        // The mark keeps a right-to-left name from trading places with its value.
+        let mark = if name.is_ascii() { "" } else { "\u{200e}" };
+        // The PNG renderer drops a space that starts a span, unless it is told to keep it.
+        let span = format!(r#"<tspan fill="{GREY}" xml:space="preserve">"#);
+        format!("{name}{mark}{span}{}</tspan>", escape(&detail))
+    }
+}
+
+/// Where the drawing beside a column of these labels starts.
+pub(crate) fn left_of_drawing(labels: &[Label]) -> f64 {
+    MARGIN + labels.iter().map(Label::width).fold(0.0, f64::max) + 10.0
 }
 
 impl Canvas {
@@ -127,16 +181,19 @@ impl Canvas {
         self.markup(at, style, &escape(text));
     }
 
-    fn markup(&mut self, (x, y): Point, Style { size, colour, anchor, turn }: Style, markup: &str) {
-        let turn = if turn == 0.0 {
-            String::new()
-        } else {
-            format!(r#" transform="rotate({turn} {x:.1} {y:.1})""#)
-        };
+    fn markup(&mut self, (x, y): Point, style: Style, markup: &str) {
+        let Style { size, colour, anchor, turn, is_bold } = style;
+        let mut more = String::new();
+        if turn != 0.0 {
+            more += &format!(r#" transform="rotate({turn} {x:.1} {y:.1})""#);
+        }
+        if is_bold {
+            more += r#" font-weight="bold""#;
+        }
         let y = y + 0.35 * size;
         _ = writeln!(
             self.0,
-            r#"<text x="{x:.1}" y="{y:.1}" font-size="{size}" fill="{colour}" text-anchor="{anchor}"{turn}>{markup}</text>"#
+            r#"<text x="{x:.1}" y="{y:.1}" font-size="{size}" fill="{colour}" text-anchor="{anchor}"{more}>{markup}</text>"#
         );
     }
 
@@ -147,37 +204,29 @@ impl Canvas {
         self.text((x.min(WIDTH - edge).max(edge), y), style.centred(), &text);
     }
 
-    /// A column of labels from `top` down, each with a guide as far as `right`. Gives where it ends.
-    pub fn labels(&mut self, labels: &[Label], top: f64, line: f64, right: f64) -> f64 {
-        let widest = labels
-            .iter()
-            .map(|label| measure(&label.parts().concat(), Style::PLAIN))
-            .fold(0.0, f64::max);
-        let x = MARGIN + widest;
+    /// Text that is cut to `room` if need be, and then shows in full under the pointer.
+    pub fn text_within(&mut self, at: Point, style: Style, text: &str, room: f64) {
+        let short = fit(text, style, room);
+        if short == text {
+            self.text(at, style, text);
+        } else {
+            self.with_tip(text, |canvas| canvas.text(at, style, &short));
+        }
+    }
+
+    /// A column of labels from `top` down, `line` apart. Gives where the drawing beside it starts.
+    pub fn labels(&mut self, labels: &[Label], top: f64, line: f64) -> f64 {
+        let left = left_of_drawing(labels);
         for (nth, label) in labels.iter().enumerate() {
-            let (y, [name, detail]) = (top + (nth as f64 + 0.5) * line, label.parts());
-            // The mark keeps a right-to-left name from trading places with its value.
-            let markup = match detail.is_empty() {
-                true => escape(&name),
-                false if name.is_ascii() => {
-                    format!(r#"{}<tspan fill="{GREY}">{}</tspan>"#, escape(&name), escape(&detail))
-                }
-                false => format!(
-                    "{}\u{200e}<tspan fill=\"{GREY}\">{}</tspan>",
-                    escape(&name),
-                    escape(&detail)
-                ),
-            };
-            let draw = |canvas: &mut Self| canvas.markup((x, y), Style::PLAIN.ending(), &markup);
-            if name == label.name {
-                draw(self)
+            let at = (left - 10.0, top + (nth as f64 + 0.5) * line);
+            let draw =
+                |canvas: &mut Self| canvas.markup(at, Style::PLAIN.ending(), &label.markup());
+            if label.short_name() == label.name {
+                draw(self);
             } else {
-                self.with_tip(&label.name, draw)
-            }
-            if line > LINE && right > x {
-                self.dashed(&[(x + 10.0, y), (right, y)], FAINT);
+                self.with_tip(&label.name, draw);
             }
         }
-        x + 10.0
+        left
     }
 }

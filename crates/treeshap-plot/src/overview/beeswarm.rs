@@ -4,12 +4,9 @@ use std::collections::BTreeMap;
 
 use super::{Dot, Overview};
 use crate::draw::*;
-use crate::{Plot, Result};
+use crate::{Plot, Result, thousands};
 
-/// Lightness changes along it as well as hue.
-const SHADES: [[u8; 3]; 3] = [[24, 116, 205], [190, 160, 205], [214, 32, 78]];
 const N_SHADES: usize = 11;
-const NO_ORDER: &str = "#8c8c8c";
 const ROW: f64 = 36.0;
 
 impl Overview {
@@ -22,7 +19,11 @@ impl Overview {
 
         let (mut canvas, right, bottom) =
             (Canvas::default(), WIDTH - MARGIN - 62.0, MARGIN + ROW * shown.len() as f64 + 6.0);
-        let left = canvas.labels(&labels, MARGIN, ROW, right);
+        let left = canvas.labels(&labels, MARGIN, ROW);
+        for nth in 0..shown.len() {
+            let y = MARGIN + (nth as f64 + 0.5) * ROW;
+            canvas.dashed(&[(left, y), (right, y)], FAINT);
+        }
         let scale = Scale::new(
             lines.iter().flatten().map(|dot| dot.value).chain([0.0]),
             [left + 8.0, right - 8.0],
@@ -49,7 +50,7 @@ impl Overview {
                     canvas.dots(
                         &points,
                         &shade.map_or(NO_ORDER.into(), |(_, shade)| {
-                            blend(&SHADES, shade as f64 / (N_SHADES - 1) as f64)
+                            blend(&LOW_TO_HIGH, shade as f64 / (N_SHADES - 1) as f64)
                         }),
                     );
                 }
@@ -61,7 +62,7 @@ impl Overview {
             Style::PLAIN,
             &format!("contribution ({})", self.unit),
         );
-        canvas.colour_bar(&SHADES, right + 16.0, [bottom, MARGIN], ["low", "high"]);
+        canvas.colour_bar(&LOW_TO_HIGH, right + 16.0, [bottom, MARGIN], ["low", "high"]);
         if shown.len() > 3 {
             canvas.text(
                 (right + 38.0, f64::midpoint(MARGIN, bottom)),

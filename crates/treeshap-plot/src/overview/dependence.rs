@@ -63,7 +63,7 @@ impl Overview {
         let names: Vec<_> = columns
             .iter()
             .enumerate()
-            .map(|(column, (name, _))| (middle(column), name.as_str()))
+            .map(|(column, (name, _))| Column { middle: middle(column), name })
             .collect();
         let below = canvas.column_labels(&names, width, BOTTOM);
         canvas.text_near((f64::midpoint(left, right), below + 14.0), Style::PLAIN, &about.name);

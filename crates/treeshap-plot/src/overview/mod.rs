@@ -7,10 +7,7 @@ use std::collections::BTreeMap;
 
 use treeshap_core::Unit;
 
-use crate::Digits;
-
-use crate::draw::*;
-use crate::{Error, Plot, Result, Subject, rank};
+use crate::{Error, ImportanceBars, Plot, Ranking, Result, Series, Subject, rank, thousands};
 
 /// The most rows that are drawn as dots, beside each player's two extremes.
 pub const MOST_POINTS: usize = 2000;
@@ -117,58 +114,36 @@ impl Overview {
 
     /// The players that can have a dependence plot, the most important first.
     pub fn plottable(&self) -> impl Iterator<Item = usize> {
-        let (order, _) = rank(self.players.iter().map(|player| player.magnitude), usize::MAX);
+        let order = rank(self.players.iter().map(|player| player.magnitude), usize::MAX).shown;
         order.into_iter().filter(|&player| self.players[player].has_input)
     }
 
     /// The mean absolute value of the `count` most important players, and the sum over the others.
     pub fn bar(&self, count: usize) -> Result<Plot> {
-        let (shown, others) = self.ranked(count)?;
-        let mean = |&player: &usize| self.players[player].magnitude / self.n_rows as f64;
-        let rest = (!others.is_empty())
-            .then(|| (Label::others(others.len()), others.iter().map(mean).sum()));
-        let lines =
-            shown.iter().map(|player| (Label::plain(&self.players[*player].name), mean(player)));
-        let (labels, means): (Vec<_>, Vec<f64>) = lines.chain(rest).unzip();
-
-        let (mut canvas, bottom) = (Canvas::default(), MARGIN + LINE * means.len() as f64 + 6.0);
-        let left = canvas.labels(&labels, MARGIN, LINE, 0.0);
-        // The others' sum may dwarf the bars that matter, and is then cut short.
-        let longest =
-            means.iter().copied().fold(0.0, f64::max).min(2.0 * means.first().unwrap_or(&0.0));
-        let scale = Scale::new(
-            [0.0, if longest > 0.0 { longest } else { 1.0 }],
-            [left, WIDTH - MARGIN - NUMBER_ROOM],
-        );
-        let digits = Digits::suiting([longest]);
-        for (nth, &mean) in means.iter().enumerate() {
-            let y = MARGIN + (nth as f64 + 0.5) * LINE;
-            canvas.bar(
-                [left, scale.at(mean)],
-                y,
-                if nth < shown.len() { RED } else { GREY },
-                &digits.plain(mean),
-            );
-            if mean > longest {
-                canvas.line(
-                    &[(scale.at(mean) - 18.0, y + 12.0), (scale.at(mean) - 10.0, y - 12.0)],
-                    "#ffffff",
-                    4.0,
-                );
-            }
-        }
-        canvas.x_axis(&scale, [left, WIDTH - MARGIN], bottom);
-        let title =
-            format!("mean absolute contribution ({}) over {}", self.unit, self.describe_rows());
-        canvas.text_near((f64::midpoint(left, WIDTH), bottom + 38.0), Style::PLAIN, &title);
-        Ok(canvas.finish("bar plot of importance", bottom + 42.0, &[&self.caption]))
+        self.ranked(0)?;
+        let mean = |player: &Player| player.magnitude / self.n_rows as f64;
+        let bars = ImportanceBars {
+            names: self.players.iter().map(|player| player.name.clone()).collect(),
+            series: vec![Series {
+                name: String::new(),
+                values: self.players.iter().map(mean).collect(),
+            }],
+            quantity: format!(
+                "mean absolute contribution ({}) over {}",
+                self.unit,
+                self.describe_rows()
+            ),
+            caption: self.caption.clone(),
+        };
+        bars.plot(count)
     }
 
     fn ranked(&self, count: usize) -> Result<(Vec<usize>, Vec<usize>)> {
         if self.n_rows == 0 {
             return Err(Error::NoRows);
         }
-        let (shown, others) = rank(self.players.iter().map(|player| player.magnitude), count);
+        let Ranking { shown, others } =
+            rank(self.players.iter().map(|player| player.magnitude), count);
         crate::check_lines(shown.len())?;
         Ok((shown, others))
     }
