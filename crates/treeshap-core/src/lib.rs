@@ -65,6 +65,7 @@ pub use schema::{
     Takes, Unseen, ValueError, Width, closest_name, find_name, loose_name, number_label,
 };
 pub use shap::{
-    DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, PairSums,
-    ShapInteractions, ShapOptions, TreeShap, Walk,
+    DEFAULT_TABLE_BYTES, InteractionOptions, Interactions, MAX_ENUMERATED, MAX_SUBSET_VALUES,
+    PairSums, RowInteractions, Selection, ShapInteractions, ShapOptions, SubsetInteractions,
+    SubsetValues, Subsets, TreeShap, Walk, largest_places,
 };

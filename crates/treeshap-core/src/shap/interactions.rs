@@ -26,7 +26,7 @@ pub struct ShapInteractions {
     pairs: Vec<[usize; 2]>,
 }
 
-/// The choices for [`ShapInteractions`].
+/// The choices for [`ShapInteractions`] and [`SubsetInteractions`](super::SubsetInteractions).
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct InteractionOptions {
     /// Features that are known or unknown together.

@@ -1,5 +1,6 @@
 //! TreeSHAP: the explainers, and the walks that they choose among.
 
+mod any_order;
 mod combined;
 mod crowd;
 mod interactions;
@@ -15,9 +16,14 @@ mod raw;
 mod reach;
 mod row;
 mod scaled;
+mod subset_numbers;
 mod tally;
 mod weights;
 
+pub use self::any_order::{
+    MAX_SUBSET_VALUES, RowInteractions, Selection, SubsetInteractions, SubsetValues, Subsets,
+    largest_places,
+};
 pub use self::interactions::{InteractionOptions, Interactions, PairSums, ShapInteractions};
 pub use self::kernel::Walk;
 use self::kernel::{Against, Settings, ShapKernel};

@@ -14,6 +14,7 @@ use self::grid::Grid;
 use super::kernel::Settings;
 use super::pair_numbers::PairNumbers;
 use super::reach::{JointLeaves, MOST_PLAYERS, RowAndReference};
+use super::subset_numbers::{EMPTY, SubsetNumbers};
 use super::weights::Order;
 use crate::engine::{FlatNode, Kernel, LANES, Portion, Sums, WeightedBlock};
 use crate::{Ensemble, Error, Index, Result, Walk};
@@ -31,6 +32,8 @@ pub(super) struct Combined {
     players: Vec<usize>,
     trees: Vec<TreeTests>,
     pairs: Option<PairNumbers>,
+    /// If given, the subsets that get values in place of players and pairs, and their largest size.
+    subsets: Option<(SubsetNumbers, usize)>,
     /// Entry `[a][b]` is the weight of the coalitions that hold `a` given players and lack `b`.
     weights: Vec<[f64; MOST_PLAYERS + 1]>,
     forced: Option<Walk>,
@@ -52,7 +55,7 @@ pub(super) struct Scratch {
     grid: Grid,
 }
 
-/// What gets a value in one tree's game: a player, or a pair of them.
+/// What gets a value in one tree's game: a player, or a set of them.
 #[derive(Debug, Clone, Copy)]
 struct Recipient {
     /// Among the game's players, as bits.
@@ -95,9 +98,21 @@ impl Combined {
             players,
             trees,
             pairs,
+            subsets: None,
             weights,
             forced: settings.forced,
         })
+    }
+
+    /// The players that each tree reads.
+    pub fn players_of_trees(&self) -> impl Iterator<Item = &[usize]> {
+        self.trees.iter().map(|tree| &tree.players[..])
+    }
+
+    /// Finds the Shapley interaction index of each tree's subsets of up to `order` players instead.
+    /// A subset's number is its column in the sums.
+    pub fn for_subsets(self, numbers: SubsetNumbers, order: usize) -> Self {
+        Self { subsets: Some((numbers, order)), ..self }
     }
 
     pub fn pairs(&self) -> &[[u32; 2]] {
@@ -107,6 +122,10 @@ impl Combined {
     /// Calls `visit` with each target among those of `players` whose bits are in `among`.
     #[inline]
     fn for_each_recipient(&self, players: &[usize], among: u32, mut visit: impl FnMut(Recipient)) {
+        if let Some((numbers, order)) = &self.subsets {
+            let nobody = Recipient { members: 0, column: EMPTY as usize };
+            return nobody.for_each_larger(numbers, players, among, *order, &mut visit);
+        }
         let chosen = || players.iter().enumerate().filter(move |(at, _)| among >> at & 1 == 1);
         for (at, &player) in chosen() {
             visit(Recipient { members: 1 << at, column: player });
@@ -123,7 +142,7 @@ impl Combined {
     fn share(&self, recipient: Recipient, known: u32, unknown: u32) -> f64 {
         let others = |players: u32| (players & !recipient.members).count_ones() as usize;
         let weight = self.weights[others(known)][others(unknown)];
-        if (recipient.members & unknown).count_ones() == 1 { -weight } else { weight }
+        if (recipient.members & unknown).count_ones() % 2 == 1 { -weight } else { weight }
     }
 
     /// Adds the values against `background`, or against paired references if there is none.
@@ -191,6 +210,27 @@ impl Combined {
             }
         }
         Ok(())
+    }
+}
+
+impl Recipient {
+    /// Visits the subsets that add one to `room` of those of `players` whose bits are in `among`.
+    fn for_each_larger(
+        self,
+        numbers: &SubsetNumbers,
+        players: &[usize],
+        mut among: u32,
+        room: usize,
+        visit: &mut impl FnMut(Self),
+    ) {
+        while room > 0 && among != 0 {
+            let at = among.trailing_zeros();
+            among &= among - 1;
+            let column = numbers.with(self.column as u32, players[at as usize] as u32) as usize;
+            let larger = Self { members: self.members | 1 << at, column };
+            visit(larger);
+            larger.for_each_larger(numbers, players, among, room - 1, visit);
+        }
     }
 }
 
