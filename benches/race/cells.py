@@ -72,6 +72,8 @@ FLOORS = {
     Job("interactions", 1000, 5000, True): Floor(
         "Interactions, 1,000 background rows, 5,000 rows, cold", 10, 10, 2
     ),
+    Job("order3", 0, 1000): Floor("Interactions of order 3, path-dependent", 10, 10, 10),
+    Job("order3", 100, 1000): Floor("Interactions of order 3, 100 background rows", 10, 10, 10),
     Job("ig", 1, 1000): Floor("TreeIG, one baseline", 8, 7, 5),
     Job("ig", 100, 1000): Floor("TreeIG, 100 baselines", 8, 7, 5),
     Job("path", 0, 100, True): Floor("A first call, on 100 rows", 1.5, 1.5, 1.5),
@@ -85,6 +87,7 @@ GRID_METHODS = {
     "path": [0],
     "interventional": GRID_BACKGROUNDS,
     "interactions": [0, *GRID_BACKGROUNDS],
+    "order3": [0, *GRID_BACKGROUNDS],
     "ig": GRID_BACKGROUNDS,
 } | dict.fromkeys(SCALED, GRID_BACKGROUNDS)
 

@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 use treeshap_core::ndarray::{Array1, Array2, ArrayView2, s};
 use treeshap_core::{
-    Background, Batch, Ensemble, Explainer, Explanation, Result, Scale, ShapInteractions,
-    ShapOptions, SimdLevel, TreeShap,
+    Background, Batch, Ensemble, Explainer, Explanation, Result, Scale, Selection,
+    ShapInteractions, ShapOptions, SimdLevel, SubsetInteractions, TreeShap,
 };
 use treeshap_ig::{IgOptions, TreeIg};
 
@@ -83,6 +83,11 @@ impl<'a> Job<'a> {
             "interactions" => {
                 let explainer = ShapInteractions::new(model, background.as_ref(), None)?;
                 Ok(Box::new(move |batch| explainer.explain(batch).map(discard)))
+            }
+            "order3" => {
+                let explainer = SubsetInteractions::new(model, background.as_ref(), 3)?;
+                let all = Selection::default();
+                Ok(Box::new(move |batch| explainer.explain(batch, &all).map(discard)))
             }
             "predict" => Ok(Box::new(|batch| model.predict_raw(batch.rows).map(discard))),
             "load" => Ok(Box::new(|_| {

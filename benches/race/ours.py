@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import itertools
 import json
+import math
 import multiprocessing
 import os
 import select
@@ -36,7 +37,8 @@ Outcome = dict[str, Any]
 
 def is_too_large(workload: Workload, job: Job) -> bool:
     width: int = workload.rows.shape[1]
-    return job.method == "interactions" and job.rows * width**2 > MOST_NUMBERS
+    per_row = {"interactions": width**2, "order3": math.comb(width, 3)}.get(job.method, 0)
+    return job.rows * per_row > MOST_NUMBERS
 
 
 @functools.cache
@@ -62,6 +64,9 @@ def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
     explain: Callable[..., Any]
     if method.startswith("ig"):
         explain = treeshap_rs.TreeIG(model, data, scale=scale, n_jobs=1).attribute
+    elif method == "order3":
+        interactions = treeshap_rs.TreeExplainer(model, data, n_jobs=1).interactions
+        explain = functools.partial(interactions, order=3)
     elif method == "rescaled":
         explain = treeshap_rs.TreeExplainer(model, data, "probability", n_jobs=1).shap_values
     else:
@@ -70,6 +75,25 @@ def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
     if scale == "loss":
         return lambda rows: explain(rows, np.arange(len(rows)) % 2)
     return explain
+
+
+def as_array(found: Any) -> Any:
+    """What an `explainer` gives, in a form that a peer's values can be compared with."""
+    if not isinstance(found, treeshap_rs.Interactions):
+        return found
+    position = {name: at for at, name in enumerate(found.feature_names)}
+    rows = [{tuple(map(position.get, names)): it for names, it in row.items()} for row in found]
+    return as_cubes(rows, len(position))
+
+
+def as_cubes(rows: list[dict[Any, float]], width: int) -> Any:
+    """A cell for each row's sets of up to three positions. A smaller set repeats its last."""
+    cubes = np.zeros((len(rows), width, width, width))
+    for cube, row in zip(cubes, rows, strict=True):
+        for features, value in row.items():
+            if features:
+                cube[(*features, features[-1], features[-1])[:3]] = value
+    return cubes
 
 
 def load_model(path: Path) -> object:

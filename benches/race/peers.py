@@ -15,6 +15,7 @@ from typing import Any
 import catboost
 import lightgbm
 import numpy as np
+import ours
 import pandas as pd
 import shap
 import shapiq
@@ -137,12 +138,17 @@ def shap_peer(workload: Workload, method: str) -> Run | None:
 def shapiq_peer(workload: Workload, method: str) -> Run | None:
     background = workload.background
     game = {"mode": "interventional", "reference_dataset": background} if len(background) else {}
-    order = {"max_order": 2, "index": "SII"} if method == "interactions" else {}
+    order = {
+        "interactions": {"max_order": 2, "index": "SII"},
+        "order3": {"max_order": 3, "index": "k-SII"},
+    }.get(method, {})
     kind: Any = shapiq.TreeExplainer
     explainer = kind(workload.model, **game, **order)
     width = workload.rows.shape[1]
 
     def reshape(results: Any) -> Any:
+        if method == "order3":
+            return ours.as_cubes([result.dict_values for result in results], width)
         values = np.array([[result[feature,] for feature in range(width)] for result in results])
         if not order:
             return values
@@ -226,6 +232,7 @@ PEERS: dict[str, Peer] = {
 BY_METHOD: dict[str, list[str]] = {
     "path": ["library", "hessboost", "shap", "shapiq"],
     "interactions": ["library", "hessboost", "shap", "shapiq"],
+    "order3": ["shapiq"],
     "interventional": ["shap", "shapiq"],
     "rescaled": ["shap"],
     "probability": [],

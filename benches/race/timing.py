@@ -68,7 +68,7 @@ def check(peer: peers.Peer, workload: Workload, method: str) -> bool:
     if run is None or method in ("load", "predict"):
         return run is not None
     found = np.squeeze(run(CHECKED_ROWS)[1]())
-    wanted = np.squeeze(ours.explainer(workload.model, method, background)(rows))
+    wanted = np.squeeze(ours.as_array(ours.explainer(workload.model, method, background)(rows)))
     if found.shape != wanted.shape:
         raise Disqualified("gives only some outputs")
     if not np.abs(found - wanted).max() <= TOLERANCE * np.abs(wanted).max():

@@ -5,7 +5,8 @@ use std::sync::OnceLock;
 use treeshap_core::oracle::Game;
 use treeshap_core::{
     Background, Batch, Ensemble, Explainer, Groups, Index, Input, InteractionOptions, Method,
-    Monitor, Player, Reference, Scale, ShapInteractions, ShapOptions, Transform, TreeShap, Unit,
+    Monitor, Player, Reference, Scale, ShapInteractions, ShapOptions, SubsetInteractions,
+    Transform, TreeShap, Unit,
 };
 use treeshap_ig::{IgOptions, TreeIg};
 
@@ -273,6 +274,22 @@ impl Recipe {
 
     /// The explainer for interaction values.
     pub fn interactions(&self, monitor: &Monitor) -> Result<ShapInteractions> {
+        let (background, options) = self.for_interactions()?;
+        Ok(ShapInteractions::with_options(&self.model, background, &options, monitor)?)
+    }
+
+    /// The explainer for interactions up to any order.
+    pub fn subset_interactions(
+        &self,
+        order: usize,
+        monitor: &Monitor,
+    ) -> Result<SubsetInteractions> {
+        let (background, options) = self.for_interactions()?;
+        Ok(SubsetInteractions::with_options(&self.model, background, order, &options, monitor)?)
+    }
+
+    /// Fails unless the method has interactions.
+    fn for_interactions(&self) -> Result<(Option<&Background>, InteractionOptions)> {
         let background = match &self.rule {
             _ if self.transform.scale() != Scale::Raw => return Err(Error::NoInteractions),
             Rule::PathDependent(Index::Shapley) => None,
@@ -284,7 +301,7 @@ impl Recipe {
             table_bytes: self.table_bytes,
             ..InteractionOptions::default()
         };
-        Ok(ShapInteractions::with_options(&self.model, background, &options, monitor)?)
+        Ok((background, options))
     }
 
     /// The table that one row of a batch is compared with.

@@ -80,7 +80,7 @@ impl Question {
         &self.engine.get().explainer
     }
 
-    fn ask<T: Send>(
+    pub fn ask<T: Send>(
         &self,
         py: Python<'_>,
         work: impl FnOnce(&Explainer, treeshap_explain::Cases) -> Result<T> + Send,

@@ -7,6 +7,7 @@ mod column;
 mod engine;
 mod errors;
 mod findings;
+mod interactions;
 mod legend;
 mod model;
 mod plot;
@@ -26,6 +27,8 @@ mod _native {
     use crate::engine::Engine;
     #[pymodule_export]
     use crate::findings::Question;
+    #[pymodule_export]
+    use crate::interactions::{Subsets, interactions, strongest_interactions};
     #[pymodule_export]
     use crate::legend::Legend;
     #[pymodule_export]

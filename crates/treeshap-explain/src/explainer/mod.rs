@@ -6,11 +6,11 @@ mod running;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, RwLock};
 
 use treeshap_audit::Recipe;
 use treeshap_core::ndarray::ArrayView2;
-use treeshap_core::{Monitor, Player, ShapInteractions};
+use treeshap_core::{Monitor, Player, ShapInteractions, SubsetInteractions};
 
 pub(crate) use self::running::{Chunking, for_each_run};
 use crate::encode::{Encoder, FileReader, Layout, Mention, Side};
@@ -41,6 +41,8 @@ pub struct Explainer {
     spreads: OnceLock<Vec<f64>>,
     kernel: OnceLock<Box<dyn treeshap_core::Explainer>>,
     interactions: OnceLock<ShapInteractions>,
+    /// The order of interactions that was last asked for, and its kernel.
+    latest_order: RwLock<Option<(usize, Arc<SubsetInteractions>)>>,
 }
 
 impl std::fmt::Debug for Explainer {

@@ -207,6 +207,7 @@ impl Explainer {
             spreads: OnceLock::new(),
             kernel: OnceLock::new(),
             interactions: OnceLock::new(),
+            latest_order: Default::default(),
         })
     }
 }

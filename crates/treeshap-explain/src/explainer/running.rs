@@ -1,9 +1,11 @@
 //! Hands rows to the kernels.
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use treeshap_core::ndarray::s;
-use treeshap_core::{Batch, Explanation, Monitor, Rows, Scale, ShapInteractions};
+use treeshap_core::{
+    Batch, Explanation, Monitor, Rows, Scale, ShapInteractions, SubsetInteractions,
+};
 
 use super::Explainer;
 use crate::encode::{Values, holds_zeros};
@@ -63,6 +65,26 @@ impl Explainer {
         let compile =
             || self.recipe.interactions(&monitor.map(Monitor::uncounted).unwrap_or_default());
         compiled(&self.interactions, compile)
+    }
+
+    /// It never waits for the lock: a process may have forked while another thread held it.
+    pub(crate) fn subset_kernel(
+        &self,
+        order: usize,
+        monitor: Option<&Monitor>,
+    ) -> Result<Arc<SubsetInteractions>> {
+        if let Ok(latest) = self.latest_order.try_read()
+            && let Some((latest_order, kernel)) = &*latest
+            && *latest_order == order
+        {
+            return Ok(kernel.clone());
+        }
+        let monitor = monitor.map(Monitor::uncounted).unwrap_or_default();
+        let kernel = Arc::new(self.recipe.subset_interactions(order, &monitor)?);
+        if let Ok(mut latest) = self.latest_order.try_write() {
+            *latest = Some((order, kernel.clone()));
+        }
+        Ok(kernel)
     }
 
     /// The base value of each output, unless it differs from row to row.

@@ -17,6 +17,7 @@ from ._findings import (
     Recourse,
     Verification,
 )
+from ._interactions import Interactions, RowInteractions, StrongestInteractions
 from ._native import __version__
 from ._tree_explainer import TreeExplainer
 from ._tree_ig import TreeIG
@@ -29,11 +30,14 @@ __all__ = [
     "Event",
     "Explanation",
     "Flip",
+    "Interactions",
     "LeafShare",
     "Plot",
     "Reason",
     "Reasons",
     "Recourse",
+    "RowInteractions",
+    "StrongestInteractions",
     "TreeExplainer",
     "TreeIG",
     "Verification",

@@ -13,12 +13,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from . import _choices, _native
+from . import _choices, _interactions, _native
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features, Responses
 from ._explained_model import ExplainedModel
-from ._explanation import Explanation
+from ._explanation import Explanation, Output
 from ._other_libraries import Parameter
 from ._sources import packages, source_of
 
@@ -303,6 +303,49 @@ class TreeExplainer(Auditable):
         request.warn_of_order()
         means = request.ask(None, progress).interaction_means()
         return means[..., 0] if means.shape[-1] == 1 else means
+
+    def interactions(
+        self,
+        X: Any,
+        order: int = 2,
+        *,
+        top: int | None = None,
+        min_order: int | None = None,
+        references: Any = None,
+        offset: Any = None,
+        progress: Progress = False,
+    ) -> _interactions.Interactions:
+        """Each row's k-SII values, for the sets of up to `order` features.
+
+        `result[row]` maps tuples of names to values, which add up to the raw prediction less the
+        base value. A pair has its whole interaction, twice a cell of `shap_interaction_values`.
+        `min_order` leaves out smaller sets, and `top` keeps only the largest few of each row and
+        output; what they leave out is summed in `rest`.
+        """
+        request = self._read(X, None, references, offset)
+        return _interactions.interactions(request, order, top, min_order, progress)
+
+    def strongest_interactions(
+        self,
+        X: Any,
+        order: int = 2,
+        *,
+        top: int | None = 20,
+        min_order: int | None = None,
+        output: Output = None,
+        references: Any = None,
+        offset: Any = None,
+        progress: Progress = False,
+    ) -> _interactions.StrongestInteractions:
+        """The sets of features whose `interactions` have the largest mean magnitude over the rows.
+
+        Single features are left out unless `min_order` or `order` is 1. Memory does not grow with
+        the rows.
+        """
+        request = self._read(X, None, references, offset)
+        return _interactions.strongest_interactions(
+            request, order, top, min_order, output, progress
+        )
 
     def __call__(
         self,
