@@ -18,18 +18,26 @@ use treeshap_ig::TreeIg;
 
 use crate::textbook::Textbook;
 
-/// A line of the published table: a title, a fixture, the rows explained, and TreeIG's speedup.
-const PUBLISHED: [(&str, &str, usize, f64); 4] = [
-    ("Gradient boosting", "gb3", 100, 1.2),
-    ("Gradient boosting", "gb3", 1000, 1.9),
-    ("ExtraTrees", "et12", 100, 9.4),
-    ("ExtraTrees", "et12", 1000, 10.8),
+/// A line of the published table.
+struct Published {
+    title: &'static str,
+    fixture: &'static str,
+    n_rows: usize,
+    /// TreeIG's speedup over the textbook TreeSHAP.
+    speedup: f64,
+}
+
+const PUBLISHED: [Published; 4] = [
+    Published { title: "Gradient boosting", fixture: "gb3", n_rows: 100, speedup: 1.2 },
+    Published { title: "Gradient boosting", fixture: "gb3", n_rows: 1000, speedup: 1.9 },
+    Published { title: "ExtraTrees", fixture: "et12", n_rows: 100, speedup: 9.4 },
+    Published { title: "ExtraTrees", fixture: "et12", n_rows: 1000, speedup: 10.8 },
 ];
 const SAMPLES: usize = 50;
 
 /// What `fixtures/scripts/make_benchmark.py` recorded.
 #[derive(serde::Deserialize)]
-struct Data {
+struct Recorded {
     baseline: Vec<f64>,
     rows: Vec<Vec<f64>>,
     /// scikit-learn's own, for the baseline and then each row.
@@ -78,7 +86,7 @@ fn processor() -> String {
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures/benchmark");
-    let data: Data = serde_json::from_slice(&std::fs::read(folder.join("data.json"))?)?;
+    let data: Recorded = serde_json::from_slice(&std::fs::read(folder.join("data.json"))?)?;
     let rows = Array2::from_shape_vec((data.rows.len(), data.baseline.len()), data.rows.concat())?;
     let reference = Background::row(&data.baseline);
     let criterion = Criterion::default().sample_size(SAMPLES).warm_up_time(Duration::from_secs(1));
@@ -88,18 +96,18 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         "| Model | Rows explained | TreeIG | Textbook TreeSHAP | TreeIG speedup | Published speedup \
          | Our TreeSHAP | TreeIG speedup over ours |\n|---|--:|--:|--:|--:|--:|--:|--:|\n",
     );
-    for (title, name, count, published) in PUBLISHED {
-        let model = treeshap_io::load(folder.join(format!("{name}.json.gz")))?;
+    for Published { title, fixture, n_rows, speedup } in PUBLISHED {
+        let model = treeshap_io::load(folder.join(format!("{fixture}.json.gz")))?;
         let ig = TreeIg::new(&model, &reference)?;
         let shap = TreeShap::interventional(&model, &reference)?;
         let textbook = Textbook::new(&model, &data.baseline);
-        check(&ig, rows.view(), &data.predictions[name]);
-        check(&shap, rows.view(), &data.predictions[name]);
-        let rows = rows.slice(s![..count, ..]);
+        check(&ig, rows.view(), &data.predictions[fixture]);
+        check(&shap, rows.view(), &data.predictions[fixture]);
+        let rows = rows.slice(s![..n_rows, ..]);
         let errors = textbook.explain(rows) - shap.explain(rows)?.values.slice(s![.., .., 0]);
         assert!(errors.iter().all(|error| error.abs() < 1e-10), "the two TreeSHAPs disagree");
 
-        let id = |method| format!("{name}/{method}/{count}");
+        let id = |method| format!("{fixture}/{method}/{n_rows}");
         let seconds = [
             measure(&mut criterion, &id("TreeIG"), || ig.explain(black_box(rows))),
             measure(&mut criterion, &id("textbook"), || textbook.explain(black_box(rows))),
@@ -108,7 +116,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         if let [Some(ig), Some(textbook), Some(shap)] = seconds {
             let [ig, textbook, shap] = [ig, textbook, shap].map(|seconds| 1e3 * seconds);
             table += &format!(
-                "| {title} | {count} | {ig:.3} ms | {textbook:.3} ms | {:.1}x | {published}x \
+                "| {title} | {n_rows} | {ig:.3} ms | {textbook:.3} ms | {:.1}x | {speedup}x \
                  | {shap:.3} ms | {:.1}x |\n",
                 textbook / ig,
                 shap / ig

@@ -17,10 +17,17 @@ enum PlainNode {
 
 /// Whose value a feature has been given on the way to a node.
 #[derive(Clone, Copy, PartialEq)]
-enum Source {
+enum TakenFrom {
     Undecided,
     Row,
     Reference,
+}
+
+/// What the leaves under a node give each feature that came from the row, and take from each that
+/// came from the reference.
+struct Credit {
+    gain: f64,
+    loss: f64,
 }
 
 pub struct Textbook {
@@ -34,7 +41,7 @@ pub struct Textbook {
 struct Recursion<'a> {
     explainer: &'a Textbook,
     row: Vec<f64>,
-    sources: Vec<Source>,
+    taken_from: Vec<TakenFrom>,
     values: &'a mut [f64],
 }
 
@@ -69,9 +76,9 @@ impl Textbook {
         let mut values = Array2::zeros(rows.dim());
         let each_row = values.as_slice_mut().expect("it is new").par_chunks_mut(rows.ncols());
         each_row.enumerate().for_each(|(row, values)| {
-            let sources = vec![Source::Undecided; values.len()];
+            let taken_from = vec![TakenFrom::Undecided; values.len()];
             let row = rounded(rows.row(row));
-            let mut recursion = Recursion { explainer: self, row, sources, values };
+            let mut recursion = Recursion { explainer: self, row, taken_from, values };
             for tree in &self.trees {
                 recursion.visit(tree, 0, 0, 0);
             }
@@ -81,15 +88,14 @@ impl Textbook {
 }
 
 impl Recursion<'_> {
-    /// What the leaves under a node give each feature that came from the row, and take from each
-    /// that came from the reference. There are `n_row` and `n_reference` of those so far.
+    /// So far `n_row` features have come from the row, and `n_reference` from the reference.
     fn visit(
         &mut self,
         tree: &[PlainNode],
         mut at: u32,
         n_row: usize,
         n_reference: usize,
-    ) -> [f64; 2] {
+    ) -> Credit {
         loop {
             let (feature, threshold, children) = match tree[at as usize] {
                 PlainNode::Split { feature, threshold, children } => {
@@ -99,23 +105,26 @@ impl Recursion<'_> {
                     let weights = &self.explainer.weights;
                     let gain = if n_row > 0 { weights[n_row - 1][n_reference] } else { 0.0 };
                     let loss = if n_reference > 0 { weights[n_row][n_reference - 1] } else { 0.0 };
-                    return [value * gain, value * loss];
+                    return Credit { gain: value * gain, loss: value * loss };
                 }
             };
             let as_row = children[usize::from(self.row[feature] > threshold)];
             let as_reference = children[usize::from(self.explainer.reference[feature] > threshold)];
-            at = match self.sources[feature] {
-                Source::Row => as_row,
-                Source::Reference => as_reference,
-                Source::Undecided if as_row == as_reference => as_row,
-                Source::Undecided => {
-                    self.sources[feature] = Source::Row;
+            at = match self.taken_from[feature] {
+                TakenFrom::Row => as_row,
+                TakenFrom::Reference => as_reference,
+                TakenFrom::Undecided if as_row == as_reference => as_row,
+                TakenFrom::Undecided => {
+                    self.taken_from[feature] = TakenFrom::Row;
                     let known = self.visit(tree, as_row, n_row + 1, n_reference);
-                    self.sources[feature] = Source::Reference;
+                    self.taken_from[feature] = TakenFrom::Reference;
                     let unknown = self.visit(tree, as_reference, n_row, n_reference + 1);
-                    self.sources[feature] = Source::Undecided;
-                    self.values[feature] += known[0] - unknown[1];
-                    return [known[0] + unknown[0], known[1] + unknown[1]];
+                    self.taken_from[feature] = TakenFrom::Undecided;
+                    self.values[feature] += known.gain - unknown.loss;
+                    return Credit {
+                        gain: known.gain + unknown.gain,
+                        loss: known.loss + unknown.loss,
+                    };
                 }
             };
         }

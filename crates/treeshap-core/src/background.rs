@@ -24,13 +24,12 @@ struct WeightedRows {
 impl Background {
     /// A table whose rows count equally.
     pub fn new<'a>(rows: impl Into<Rows<'a>>) -> Result<Self> {
-        let rows = rows.into();
-        Self::from_table(rows, &vec![1.0; rows.dim().0], false)
+        Self::from_rows(rows.into(), None)
     }
 
     /// A table with a weight for each row. Weights are scaled to sum to 1.
     pub fn weighted<'a>(rows: impl Into<Rows<'a>>, weights: &[f64]) -> Result<Self> {
-        Self::from_table(rows.into(), weights, true)
+        Self::from_rows(rows.into(), Some(weights.to_vec()))
     }
 
     /// One row.
@@ -44,11 +43,13 @@ impl Background {
         Self(None)
     }
 
-    fn from_table(rows: Rows<'_>, weights: &[f64], weighted: bool) -> Result<Self> {
+    /// Without `given` weights the rows count equally.
+    fn from_rows(rows: Rows<'_>, given: Option<Vec<f64>>) -> Result<Self> {
         let n_rows = rows.dim().0;
         if n_rows == 0 {
             return Err(Error::EmptyBackground);
         }
+        let weights = given.clone().unwrap_or_else(|| vec![1.0; n_rows]);
         if weights.len() != n_rows {
             return Err(Error::Count { what: "weights", rows: n_rows, found: weights.len() });
         }
@@ -61,7 +62,6 @@ impl Background {
             return Err(Error::ZeroWeights);
         }
         let total = crate::sum::accurate_sum(weights.iter().map(|weight| weight / largest));
-        let given = weighted.then(|| weights.to_vec());
         let weights = weights.iter().map(|weight| weight / largest / total).collect();
         Ok(Self(Some(Arc::new(WeightedRows { rows: rows.to_f64(), weights, given }))))
     }
@@ -69,13 +69,8 @@ impl Background {
     /// These rows of the table, with their weights. A row may be listed more than once.
     pub fn select(&self, rows: &[usize]) -> Result<Self> {
         let table = self.0.as_ref().ok_or(Error::EmptyBackground)?;
-        let weights: Vec<f64> =
-            rows.iter().map(|&row| table.given.as_ref().map_or(1.0, |given| given[row])).collect();
-        Self::from_table(
-            table.rows.select(Axis(0), rows).view().into(),
-            &weights,
-            table.given.is_some(),
-        )
+        let given = table.given.as_ref().map(|given| rows.iter().map(|&row| given[row]).collect());
+        Self::from_rows(table.rows.select(Axis(0), rows).view().into(), given)
     }
 
     /// The weights as they were passed to [`Background::weighted`].
@@ -134,8 +129,10 @@ impl fmt::Display for Reference {
                     Some(rows) => write!(f, "covers counted from {rows} rows")?,
                     None => Self::Covers.fmt(f)?,
                 }
-                let rule = ", with combinations divided by CatBoost's rule";
-                f.write_str(if *divides_combinations { rule } else { "" })
+                if *divides_combinations {
+                    f.write_str(", with combinations divided by CatBoost's rule")?;
+                }
+                Ok(())
             }
             Self::Table { rows: 1, .. } => f.write_str("one background row"),
             Self::Table { rows, weighted: false } => write!(f, "{rows} background rows"),

@@ -69,10 +69,8 @@ impl Rows<'_> {
     }
 
     pub(crate) fn check_width(&self, what: &'static str, expected: Width) -> Result<()> {
-        match self.dim() {
-            (_, found) if expected.admits(found) => Ok(()),
-            (_, found) => Err(Error::Width { what, expected, found }),
-        }
+        let (_, found) = self.dim();
+        if expected.admits(found) { Ok(()) } else { Err(Error::Width { what, expected, found }) }
     }
 }
 

@@ -103,10 +103,12 @@ impl Groups {
 
     /// Fails unless they were made for a table that `model` takes.
     pub(crate) fn check(&self, model: &Ensemble) -> Result<()> {
-        match (model.schema().width, self.players.len()) {
-            (expected, found) if expected.admits(found) => Ok(()),
-            (expected, found) => Err(Error::Width { what: "groups", expected, found }),
+        let expected = model.schema().width;
+        let found = self.players.len();
+        if !expected.admits(found) {
+            return Err(Error::Width { what: "groups", expected, found });
         }
+        Ok(())
     }
 }
 
@@ -136,7 +138,9 @@ pub(crate) fn leading_columns(
     if groups.is_none() && !model.has_combinations() {
         return Ok((0..model.columns().len() as u32).collect());
     }
-    groups.iter().try_for_each(|groups| groups.check(model))?;
+    if let Some(groups) = groups {
+        groups.check(model)?;
+    }
     let mut leaders = HashMap::new();
     let lead = |(number, column): (u32, &Column)| {
         let mut owners = owners(column, groups);

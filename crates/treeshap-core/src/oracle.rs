@@ -397,8 +397,8 @@ impl Coalitions {
         let mut by_size = vec![(0.0, 0.0); self.n_players + 1 - players.count_ones() as usize];
         for others in self.without(players) {
             let (sum, count) = &mut by_size[others.count_ones() as usize];
-            *sum = *sum + term(others);
-            *count = *count + 1.0;
+            *sum += term(others);
+            *count += 1.0;
         }
         by_size.iter().map(|(sum, count)| sum / count).sum::<f64>() / by_size.len() as f64
     }

@@ -18,10 +18,7 @@ fn the_worked_example_gives_the_manuals_values() {
     let wanted = array![52.0, 230.0 / 3.0, 58.0, 230.0 / 3.0, 60.0, 90.0, 66.0, 90.0];
     assert_close(&coalitions.values().column(0), &wanted, 1e-13, "coalitions");
 
-    let customers = ["000", "000", "001", "011", "100", "110", "101", "101", "111", "111"];
-    let customers =
-        Array2::from_shape_fn((10, 3), |(i, j)| f64::from(customers[i].as_bytes()[j] - b'0'));
-    let background = Background::new(customers.view()).unwrap();
+    let background = Background::new(worked_customers().view()).unwrap();
     let against =
         TreeShap::interventional(&model, &background).unwrap().explain(row.view()).unwrap();
     assert_close(&against.values, &array![[[23.0], [3.0], [12.0]]], 1e-13, "interventional");

@@ -24,8 +24,7 @@ fn any_number_of_threads_gives_the_same_bits() {
     for n_rows in [1, 5, 200, 2500] {
         let rows = random_rows(&mut rng, LARGE, n_rows);
         let on = |threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| {
+            on_threads(threads, || {
                 explainers(&model, &table).map(|explainer| explainer.explain(rows.view()).unwrap())
             })
         };
@@ -185,7 +184,7 @@ fn a_warm_call_on_one_row_allocates_nothing() {
     let model = random_model(rng, shape);
     let rows = random_rows(rng, shape, 100);
     let backgrounds = [1, 100].map(|count| Background::new(rows.slice(s![..count, ..])).ok());
-    for background in backgrounds.iter().chain([&None]) {
+    for background in backgrounds.into_iter().chain([None]) {
         let explainer =
             TreeShap::with_options(&model, background.as_ref(), &ShapOptions::default()).unwrap();
         let mut out = Explanation::default();

@@ -82,10 +82,7 @@ fn any_number_of_threads_gives_the_same_bits() {
     let explainer = explainer(&model, &background, Scale::Response, Index::Shapley);
     let rows = -&table;
     for rows in [rows.slice(s![..1, ..]), rows.slice(s![..3, ..])] {
-        let on = |threads| {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-            pool.install(|| explainer.explain(rows).unwrap())
-        };
+        let on = |threads| on_threads(threads, || explainer.explain(rows).unwrap());
         assert!(on(1) == on(3));
     }
 }

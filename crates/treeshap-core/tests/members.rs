@@ -42,7 +42,9 @@ impl Case {
         let mut vote = EnsembleBuilder::side_by_side(builders).unwrap();
         vote.follow_with(Link::Mean(WEIGHTS.into())).unwrap();
         // Enough rows, now and then, for rescaling to take all references at once.
-        let [n_rows, n_references] = if seed.is_multiple_of(10) { [130, 70] } else { [4, 3] };
+        let is_large = seed.is_multiple_of(10);
+        let n_rows = if is_large { 130 } else { 4 };
+        let n_references = if is_large { 70 } else { 3 };
         Self {
             members,
             model: vote.build().unwrap(),
@@ -58,14 +60,16 @@ impl Case {
 
     /// The weighted means of the members' raw outputs and of their responses.
     fn by_member(&self) -> [Array2<f64>; 2] {
-        let mut means = [0, 1].map(|_| Array2::zeros(self.offsets.dim()));
+        let mut mean_raw = Array2::zeros(self.offsets.dim());
+        let mut mean_responses = Array2::zeros(self.offsets.dim());
         let all_links = links(self.offsets.ncols());
         for ((member, links), weight) in self.members.iter().zip(all_links).zip(WEIGHTS) {
             let raw = member.predict_raw(self.rows.view()).unwrap() + &self.offsets;
-            means[0].scaled_add(weight, &raw);
-            means[1].scaled_add(weight, &links.iter().fold(raw, |raw, link| link.responses(raw)));
+            mean_raw.scaled_add(weight, &raw);
+            let responses = links.iter().fold(raw, |raw, link| link.responses(raw));
+            mean_responses.scaled_add(weight, &responses);
         }
-        means
+        [mean_raw, mean_responses]
     }
 
     fn explain(&self, options: &ShapOptions, batch: Batch<'_>) -> Explanation {

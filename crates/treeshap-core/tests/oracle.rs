@@ -12,8 +12,8 @@ const TABLE_SIZES: [usize; 7] = [1, 2, 5, 17, 64, 65, 150];
 #[derive(Clone, Copy)]
 enum Against {
     Covers,
-    Table,
-    Pairs,
+    Background,
+    Paired,
 }
 
 struct Case {
@@ -45,9 +45,9 @@ impl Case {
         weights[0] = 0.5;
         let (background, references) = match against {
             Against::Covers => (None, None),
-            Against::Table if rng.bool() => (Background::new(table.view()).ok(), None),
-            Against::Table => (Background::weighted(table.view(), &weights).ok(), None),
-            Against::Pairs => (Some(Background::paired()), Some(random_rows(rng, shape, n_rows))),
+            Against::Background if rng.bool() => (Background::new(table.view()).ok(), None),
+            Against::Background => (Background::weighted(table.view(), &weights).ok(), None),
+            Against::Paired => (Some(Background::paired()), Some(random_rows(rng, shape, n_rows))),
         };
         let labels =
             (scale == Scale::Loss).then(|| (0..n_rows).map(|_| rng.u8(..2).into()).collect());
@@ -193,7 +193,7 @@ fn path_dependent_values_equal_brute_force() {
 
 #[test]
 fn values_against_a_table_equal_brute_force() {
-    check_raw(Against::Table);
+    check_raw(Against::Background);
 }
 
 #[test]
@@ -232,7 +232,7 @@ fn values_against_a_large_table_equal_brute_force() {
         growth: 0.9,
     };
     for (seed, table_bytes) in [(0, None), (2, Some(0)), (3, Some(12_000))] {
-        let mut case = Case::new(seed, shape, Against::Table, Scale::Raw);
+        let mut case = Case::new(seed, shape, Against::Background, Scale::Raw);
         let rng = &mut Rng::with_seed(seed);
         let shape = shape(rng);
         let weights: Vec<f64> = (0..2101).map(|_| rng.f64()).collect();
@@ -264,7 +264,9 @@ fn an_oblivious_tree_equals_brute_force() {
     for _ in 0..128 {
         tree.leaf([rng.f64()], Some(rng.f64()));
     }
-    for (seed, against) in [(0, Against::Table), (3, Against::Table), (6, Against::Covers)] {
+    for (seed, against) in
+        [(0, Against::Background), (3, Against::Background), (6, Against::Covers)]
+    {
         let case = Case::new(seed, shape, against, Scale::Raw);
         Case { model: single_tree(5, &tree), ..case }.check();
     }
@@ -272,11 +274,11 @@ fn an_oblivious_tree_equals_brute_force() {
 
 #[test]
 fn paired_values_equal_brute_force() {
-    check_raw(Against::Pairs);
+    check_raw(Against::Paired);
 }
 
 fn scaled_cases() -> impl Iterator<Item = Case> {
-    let kinds = [Against::Table, Against::Pairs]
+    let kinds = [Against::Background, Against::Paired]
         .into_iter()
         .flat_map(|against| [(against, Scale::Response), (against, Scale::Loss)]);
     kinds.flat_map(|(against, scale)| {
@@ -311,7 +313,7 @@ fn rescaled_values_are_raw_values_times_slopes() {
     let small: fn(&mut Rng) -> Shape = |rng| Shape { outputs: 1, ..Shape::small(rng) };
     let long: fn(&mut Rng) -> Shape = |rng| Shape { outputs: 1, features: 10, ..deep(rng) };
     for (seed, shape) in (0..28).map(|seed| (seed, small)).chain([(3, long), (9, long)]) {
-        let case = Case::new(seed, shape, Against::Table, Scale::Response);
+        let case = Case::new(seed, shape, Against::Background, Scale::Response);
         let last = case.rows.nrows() - 1;
         let (table, weights) = case.background.as_ref().unwrap().table().unwrap();
         let probability = |raw: f64| 1.0 / (1.0 + (-0.7 * raw).exp());
@@ -321,9 +323,10 @@ fn rescaled_values_are_raw_values_times_slopes() {
             let game = game.unwrap().grouped(case.groups.as_ref()).unwrap().coalitions().unwrap();
             let from = game.values()[[0, 0]];
             let to = game.values()[[game.values().nrows() - 1, 0]];
-            let slope = match (to - from).abs() < 1e-9 {
-                true => 0.7 * probability(to) * (1.0 - probability(to)),
-                false => (probability(to) - probability(from)) / (to - from),
+            let slope = if (to - from).abs() < 1e-9 {
+                0.7 * probability(to) * (1.0 - probability(to))
+            } else {
+                (probability(to) - probability(from)) / (to - from)
             };
             game.shapley_values() * (weight * slope)
         });
@@ -346,7 +349,7 @@ fn rescaled_values_are_raw_values_times_slopes() {
 #[test]
 fn the_mean_absolute_matrix_is_the_mean_of_the_matrices() {
     for seed in 0..24 {
-        let case = Case::new(seed, Shape::small, Against::Table, Scale::Raw);
+        let case = Case::new(seed, Shape::small, Against::Background, Scale::Raw);
         let explainer =
             ShapInteractions::new(&case.model, case.background.as_ref(), case.groups.as_ref())
                 .unwrap();

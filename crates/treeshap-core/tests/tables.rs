@@ -9,10 +9,6 @@ const SHALLOW: Shape =
 /// Some of its leaves are in no piece.
 const DEEP: Shape = Shape { features: 30, trees: 4, depth: 16, growth: 0.65, ..SHALLOW };
 
-fn on_threads<T: Send>(n_threads: usize, work: impl FnOnce() -> T + Send) -> T {
-    rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap().install(work)
-}
-
 fn values(model: &Ensemble, background: &Background, table_bytes: Option<usize>) -> TreeShap {
     let options = ShapOptions { table_bytes, ..Default::default() };
     TreeShap::with_options(model, Some(background), &options).unwrap()

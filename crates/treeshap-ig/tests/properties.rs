@@ -113,7 +113,8 @@ impl Case {
         let by_oracle = |row: usize| {
             let mut mean = Array2::zeros((self.model.n_features(), self.model.n_outputs()));
             for (baseline, &weight) in table.rows().into_iter().zip(background.table().unwrap().1) {
-                let [from, to] = [baseline.to_vec(), rows.row(row).to_vec()];
+                let from = baseline.to_vec();
+                let to = rows.row(row).to_vec();
                 let values = oracle::attribute(&self.model, &from, &to, options, 0.0).unwrap();
                 mean.scaled_add(weight, &values);
             }

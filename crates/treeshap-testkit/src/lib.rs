@@ -71,12 +71,13 @@ pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
     let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(shape.features)), offsets);
     for tree_number in 0..shape.trees {
         let one = Outputs::One(rng.usize(..shape.outputs));
-        let (outputs, width) = match (rng.bool(), shape.outputs) {
-            (false, _) => (one, 1),
-            (true, 3..) if tree_number % 2 == 1 => {
-                (Outputs::Run { first: 1, count: shape.outputs - 1 }, shape.outputs - 1)
-            }
-            (true, _) => (Outputs::All, shape.outputs),
+        let has_vector_leaves = rng.bool();
+        let (outputs, width) = if !has_vector_leaves {
+            (one, 1)
+        } else if shape.outputs >= 3 && tree_number % 2 == 1 {
+            (Outputs::Run { first: 1, count: shape.outputs - 1 }, shape.outputs - 1)
+        } else {
+            (Outputs::All, shape.outputs)
         };
         let has_intervals = tree_number % 3 == 2;
         let mut tree = TreeBuilder::new(outputs);
@@ -86,7 +87,7 @@ pub fn random_builder(rng: &mut Rng, shape: Shape) -> EnsembleBuilder {
             next += 1;
             if depth == shape.depth || rng.f64() > shape.growth {
                 let cover = if rng.u8(..6) == 0 { 0.0 } else { 1000_f64.powf(rng.f64()) };
-                let scale = f64::from(rng.u8(..8).min(1));
+                let scale = if rng.u8(..8) == 0 { 0.0 } else { 1.0 };
                 tree.leaf((0..width).map(|_| scale * (2.0 * rng.f64() - 1.0)), Some(cover));
                 continue;
             }
@@ -241,6 +242,11 @@ pub fn assert_close<D: Dimension>(
     for ((at, got), wanted) in got.indexed_iter().zip(wanted) {
         assert!((got - wanted).abs() <= tolerance, "{what}, at {at:?}: got {got}, wanted {wanted}");
     }
+}
+
+/// Runs `work` on a pool of its own.
+pub fn on_threads<T: Send>(n_threads: usize, work: impl FnOnce() -> T + Send) -> T {
+    rayon::ThreadPoolBuilder::new().num_threads(n_threads).build().unwrap().install(work)
 }
 
 /// The repository's `fixtures` folder.

@@ -21,12 +21,13 @@ impl Base {
         Self { reference: model.cover_reference(), predictions, weights: vec![1.0] }
     }
 
-    /// The predictions of a background, which `prepared` is the prepared form of.
+    /// The predictions of a background. It has no `prepared` form if its references are paired.
     pub fn from_background(background: &Background, prepared: Option<&WeightedBlock>) -> Self {
-        let parts =
-            prepared.map(|prepared| (prepared.predictions.clone(), prepared.weights.clone()));
-        let (predictions, weights) = parts.unwrap_or_default();
-        Self { reference: background.reference(), predictions, weights }
+        Self {
+            reference: background.reference(),
+            predictions: prepared.map(|it| it.predictions.clone()).unwrap_or_default(),
+            weights: prepared.map(|it| it.weights.clone()).unwrap_or_default(),
+        }
     }
 
     /// `finish` turns one reference's raw outputs into `n_outputs` results.

@@ -1,5 +1,14 @@
 //! Rows as kernels read them: prepared, transposed into tiles of 64, and without the features that
 //! no tree uses. A *column* is a position among [`Ensemble::columns`].
+//!
+//! ```text
+//!             |            tile 0             |            tile 1             | ...
+//!   values:   | column 0 | column 1 | ...     | column 0 | column 1 | ...     |   64 numbers each
+//!   missing:  | column 0 | column 1 | ...     | column 0 | column 1 | ...     |   64 bits each
+//!   ranks:    | band 0 | band 1 | ...         | band 0 | band 1 | ...         |   64 bytes each
+//! ```
+//!
+//! Row `r` is lane `r % 64` of tile `r / 64`. Only a block that repays it has [`ranks`].
 
 use std::ops::Range;
 
@@ -36,6 +45,13 @@ pub struct Tile<'a> {
     pub values: &'a [Lanes],
     /// The rows that are NaN in each column, as bits.
     pub missing: &'a [u64],
+}
+
+/// A value that the model gives no prediction for.
+struct RefusedCell<'a> {
+    row: usize,
+    column: &'a Column,
+    value: f64,
 }
 
 impl Tile<'_> {
@@ -76,7 +92,7 @@ impl Block {
         }
     }
 
-    /// What puts the model's splits to one tile.
+    /// What tests the rows of one tile at the model's splits.
     #[inline(always)]
     pub(crate) fn splitter<'a>(&'a self, forest: &'a Forest, tile: usize) -> Splitter<'a> {
         Splitter::new(forest, self.tile(tile), &self.ranks[tile * self.n_bands..][..self.n_bands])
@@ -89,7 +105,7 @@ impl Block {
         crate::memory::fetch(ranks.iter().map(|bytes| &bytes.0), u64::from);
     }
 
-    /// Ranks the rows, if there is a ranking.
+    /// Finds the ranks of the rows' values, if there is a ranking.
     pub(super) fn rank(&mut self, level: SimdLevel, ranking: Option<&ByteRanking>) {
         let Some(ranking) = ranking else { return };
         self.n_bands = ranking.n_bands;
@@ -150,7 +166,8 @@ impl Block {
         level: SimdLevel,
         model: &Ensemble,
         rows: Rows<'_>,
-        (what, first_row): (&'static str, usize),
+        what: &'static str,
+        first_row: usize,
     ) -> Result<()> {
         self.resize(rows.dim().0, model.columns().len());
         if self.n_columns == 0 {
@@ -160,8 +177,11 @@ impl Block {
             Rows::F32(rows) => self.transpose(model, rows),
             Rows::F64(rows) => self.transpose(model, rows),
         }
-        dispatch!(level.token(), simd => self.prepare(simd, model))
-            .map_err(|(row, column, value)| model.refusal(what, first_row + row, column, value))
+        dispatch!(level.token(), simd => self.prepare(simd, model)).map_err(
+            |RefusedCell { row, column, value }| {
+                model.refusal(what, first_row + row, column, value)
+            },
+        )
     }
 
     fn transpose<T: Copy + Into<f64>>(&mut self, model: &Ensemble, rows: ArrayView2<'_, T>) {
@@ -177,13 +197,13 @@ impl Block {
         }
     }
 
-    /// Fails with the row, the column and the value of a cell that the model refuses.
+    /// Applies each column's input rules, and notes the missing values.
     #[simd]
     fn prepare<'a, S: Simd>(
         &mut self,
         simd: S,
         model: &'a Ensemble,
-    ) -> Result<(), (usize, &'a Column, f64)> {
+    ) -> Result<(), RefusedCell<'a>> {
         for tile in 0..self.n_tiles() {
             let n_rows = self.tile(tile).n_rows;
             let all_rows = self.tile(tile).all_rows();
@@ -200,13 +220,17 @@ impl Block {
                 }
                 let values = &mut self.values[at].0[..n_rows];
                 if let Some(lane) = column.first_refused(values) {
-                    return Err((tile * LANES + lane, column, values[lane]));
+                    return Err(RefusedCell {
+                        row: tile * LANES + lane,
+                        column,
+                        value: values[lane],
+                    });
                 }
                 column.prepare(values);
                 let missing = self.values[at].passing(simd, |x| x.is_nan()) & all_rows;
                 if missing != 0 && column.refuses_missing() {
                     let lane = missing.trailing_zeros() as usize;
-                    return Err((tile * LANES + lane, column, f64::NAN));
+                    return Err(RefusedCell { row: tile * LANES + lane, column, value: f64::NAN });
                 }
                 self.missing[at] = missing;
             }
@@ -267,7 +291,7 @@ impl WeightedBlock {
                 monitor.check()?;
                 let first = chunk * CHUNK_ROWS;
                 let part = Rows::from(table).slice(first..first + out.nrows());
-                block.fill(level, model, part, (WHAT, first))?;
+                block.fill(level, model, part, WHAT, first)?;
                 block.rank(level, ranking);
                 predict_block(level, model, block, out, monitor, &mut PredictScratch::default())
             };

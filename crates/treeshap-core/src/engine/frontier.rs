@@ -3,10 +3,18 @@
 //! In a deep tree each path visits a few nodes in a hundred, so rows in the lanes would leave most
 //! lanes idle. Here every lane holds a real visit: one plain loop fetches what the visits need,
 //! and the rest is vector work with no branch on the data.
+//!
+//! ```text
+//!                item 0   item 1   ...
+//!   word 0:    | place  | place  | ... |      place:  | tag: 26 bits | lane: 6 | node: 32 |
+//!   word 1:    |        |        | ... |
+//!   word 2:    |        |        | ... |      the tag and words 1 and 2 are the walk's own
+//! ```
 
 use fearless_simd::prelude::*;
 
-use super::{Forest, LANES, NodeLanes, References, Tile};
+use super::references::ReferenceLanes;
+use super::{FlatNode, Forest, LANES, NodeLanes, References, Tile};
 
 /// Room for the widest vector past the end of a list.
 const SLACK: usize = 8;
@@ -92,6 +100,14 @@ pub struct Visits<S: Simd> {
     pub values: [S::f64s; 2],
 }
 
+/// The bits of the infinity that a threshold sends to the same side as a test of a set sends the
+/// value with these bits.
+#[inline(always)]
+fn side_as_infinity(forest: &Forest, node: &FlatNode, value_bits: u64) -> u64 {
+    let goes_left = !forest.goes_right(node, f64::from_bits(value_bits));
+    f64::INFINITY.to_bits() | u64::from(goes_left) << 63
+}
+
 impl Frontier {
     /// The first bit of a place that is the walk's own.
     pub const TAG_SHIFT: u32 = 38;
@@ -102,13 +118,16 @@ impl Frontier {
         (place >> 32) as usize % LANES
     }
 
-    /// Adds an item to the next level for each of a tile's rows, at a root.
+    /// Adds an item to the next level for each of a tile's rows, at a root. `rest` are the item's
+    /// second and third words.
     pub fn start(&mut self, root: u32, tag: u64, n_rows: usize, rest: [u64; 2]) {
         self.next.reserve(n_rows);
         let List { words: [places, second, third], len } = &mut self.next;
         let place = tag << Self::TAG_SHIFT | u64::from(root);
         let added = *len..*len + n_rows;
-        (0..).zip(&mut places[added.clone()]).for_each(|(lane, item)| *item = place | lane << 32);
+        for (lane, item) in (0..).zip(&mut places[added.clone()]) {
+            *item = place | lane << 32;
+        }
         second[added.clone()].fill(rest[0]);
         third[added].fill(rest[1]);
         *len += n_rows;
@@ -129,7 +148,7 @@ impl Frontier {
         self.fetched.reserve(count);
         let [thresholds, links, ours, theirs] =
             self.fetched.words.each_mut().map(|words| &mut words[..count]);
-        let (others, keep, fixed) = references.lanes();
+        let ReferenceLanes { columns: others, keep, fixed } = references.lanes();
         let others = &others[..rows.values.len()];
         for (at, &place) in self.current.words(0).iter().enumerate() {
             let node = &forest.nodes[place as u32 as usize];
@@ -139,13 +158,13 @@ impl Frontier {
             ours[at] = rows.values[node.column()].0[lane].to_bits();
             theirs[at] = others[node.column()].0[(lane & keep | fixed) % LANES].to_bits();
         }
-        for (at, &place) in
-            self.current.words(0).iter().enumerate().take(if forest.has_sets() { count } else { 0 })
-        {
-            let node = &forest.nodes[place as u32 as usize];
-            for value in [&mut ours[at], &mut theirs[at]].into_iter().filter(|_| node.tests_set()) {
-                let sign = u64::from(!forest.goes_right(node, f64::from_bits(*value))) << 63;
-                *value = f64::INFINITY.to_bits() | sign;
+        if forest.has_sets() {
+            for (at, &place) in self.current.words(0).iter().enumerate() {
+                let node = &forest.nodes[place as u32 as usize];
+                if node.tests_set() {
+                    ours[at] = side_as_infinity(forest, node, ours[at]);
+                    theirs[at] = side_as_infinity(forest, node, theirs[at]);
+                }
             }
         }
         count

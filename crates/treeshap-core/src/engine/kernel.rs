@@ -23,8 +23,8 @@ pub trait Kernel: Send + Sync {
         0
     }
 
-    /// Adds what `trees` attribute to the rows of `portion`. Unless the runner's [`Transform`](super::Transform) is
-    /// the identity, `trees` is all of them.
+    /// Adds what `trees` attribute to the rows of `portion`. Unless the runner's
+    /// [`Transform`](super::Transform) is the identity, `trees` is all of them.
     fn add(
         &self,
         portion: &Portion<'_>,
@@ -77,7 +77,8 @@ impl<'a> Portion<'a> {
         }
     }
 
-    /// What a tile is compared with, each with its weight: its own references, or each row of `background`.
+    /// What a tile is compared with, each with its weight: its own references, or each row of
+    /// `background`.
     pub fn references_of<'b>(
         &'b self,
         tile: usize,

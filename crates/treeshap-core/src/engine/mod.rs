@@ -2,6 +2,14 @@
 //!
 //! A [`Runner`] cuts a batch into [`Block`]s, hands each with a range of trees to a [`Kernel`], and
 //! gathers the [`Sums`] into an [`Explanation`](crate::Explanation).
+//!
+//! ```text
+//!   batch:  |       block       |       block       | ...     blocks go to threads
+//!           | tile | tile | ... |                             a tile is 64 rows
+//!
+//!   block + first range of trees  -> Sums \
+//!   block + second range of trees -> Sums -+- added up -> the block's rows of the explanation
+//! ```
 
 mod base;
 mod block;

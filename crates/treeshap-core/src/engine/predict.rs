@@ -22,8 +22,9 @@ pub(crate) struct Scratch {
     totals: Vec<Lanes>,
     /// For each node of a small tree, the leaf that each row would reach from it.
     leaves: Vec<Bytes>,
-    /// Its splits, and its nodes' values.
+    /// The numbers of that tree's splits.
     splits: Vec<u8>,
+    /// The value of each of its nodes that is a leaf.
     values: Vec<f64>,
 }
 
@@ -61,9 +62,9 @@ fn predict(model: &Ensemble, rows: Rows<'_>) -> Result<Array2<f64>> {
         &|out: ArrayViewMut2<'_, f64>, row| out.split_at(Axis(0), row),
         &|range, out| {
             let mut memory = pool.take();
-            let place = ("rows", range.start);
+            let first_row = range.start;
             let (block, scratch) = &mut *memory;
-            block.fill(level, model, rows.slice(range), place)?;
+            block.fill(level, model, rows.slice(range), "rows", first_row)?;
             block.rank(level, ranking);
             predict_block(level, model, block, out, Monitor::idle(), scratch)
         },
@@ -123,10 +124,9 @@ fn add_trees<S: Simd>(
         for (tile, totals) in scratch.totals.chunks_exact_mut(model.n_outputs()).enumerate() {
             let tile = block.tile(tile);
             let nodes = &mut nodes[..trees.len() * tile.n_rows];
-            nodes
-                .chunks_exact_mut(tile.n_rows)
-                .zip(roots)
-                .for_each(|(nodes, &root)| nodes.fill(root));
+            for (nodes, &root) in nodes.chunks_exact_mut(tile.n_rows).zip(roots) {
+                nodes.fill(root);
+            }
             if plain {
                 descend(forest, depth, tile, nodes, |node, value| value > node.threshold);
             } else {
@@ -140,7 +140,7 @@ fn add_trees<S: Simd>(
     Ok(())
 }
 
-/// Puts every split of a small tree to whole tiles, which beats following rows one by one.
+/// Tests whole tiles at every split of a small tree, which beats following rows one by one.
 #[inline(always)]
 fn add_dense<S: Simd>(
     simd: S,

@@ -1,4 +1,4 @@
-//! A block's values as bytes, by the model's [`ByteRanking`], and the splits that are put to them.
+//! A block's values as bytes, by the model's [`ByteRanking`], and the splits as tests on those bytes.
 
 use fearless_simd::{i8x64, mask8x64, prelude::*, u8x16, u8x64};
 use fearless_simd_macros::simd;
@@ -31,7 +31,7 @@ pub(super) fn for_predicting(model: &Ensemble, n_rows: usize) -> Option<&ByteRan
     if has_small_trees && n_rows >= FEWEST_ROWS { ranking(model) } else { None }
 }
 
-/// The same for explaining, which in most walks puts every split to every row.
+/// The same for explaining, which in most walks tests every row at every split.
 pub(super) fn for_explaining(model: &Ensemble, n_rows: usize) -> Option<&ByteRanking> {
     if n_rows >= FEWEST_ROWS_FOR_LARGE_TREES {
         ranking(model)
@@ -109,7 +109,7 @@ fn search(thresholds: &[f64], values: &[f64; 8]) -> [u32; 8] {
     std::array::from_fn(|at| lows[at] as u32 + u32::from(thresholds[lows[at]] < values[at]))
 }
 
-/// Puts splits to one tile, through its bytes if it has any.
+/// Tests one tile's rows at splits, by their ranks if the block is ranked.
 #[derive(Clone, Copy)]
 pub(crate) struct Splitter<'a> {
     forest: &'a Forest,
@@ -122,10 +122,12 @@ pub(crate) struct Splitter<'a> {
 impl<'a> Splitter<'a> {
     #[inline(always)]
     pub(super) fn new(forest: &'a Forest, tile: Tile<'a>, bytes: &'a [Bytes]) -> Self {
-        let ranking = forest.ranking.get().and_then(Option::as_ref).filter(|_| !bytes.is_empty());
-        let tests = ranking.map_or(&[][..], |ranking| &ranking.tests);
-        let sets = ranking.map_or(&[][..], |ranking| &ranking.sets);
-        Self { forest, tile, bytes, tests, sets }
+        match forest.ranking.get() {
+            Some(Some(ByteRanking { tests, sets, .. })) if !bytes.is_empty() => {
+                Self { forest, tile, bytes, tests, sets }
+            }
+            _ => Self { forest, tile, bytes, tests: &[], sets: &[] },
+        }
     }
 
     /// The rows that go right. Lanes past the last row mean nothing.

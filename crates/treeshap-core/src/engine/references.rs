@@ -12,6 +12,13 @@ pub struct References<'a> {
     shared: Option<usize>,
 }
 
+/// Row `i` has its reference in lane `i & keep | fixed` of each column.
+pub(super) struct ReferenceLanes<'a> {
+    pub columns: &'a [Lanes],
+    pub keep: usize,
+    pub fixed: usize,
+}
+
 impl<'a> References<'a> {
     /// Each row's reference is in the same lane of `tile`.
     pub fn paired(tile: Tile<'a>) -> Self {
@@ -29,14 +36,14 @@ impl<'a> References<'a> {
         self.tile.values[column].0[self.shared.unwrap_or(row) % LANES]
     }
 
-    /// The columns, and two words such that row `i` has its reference in lane `i & first | second`.
+    /// The references in a form that is read without a branch.
     #[inline(always)]
-    pub(super) fn lanes(&self) -> (&'a [Lanes], usize, usize) {
-        (
-            self.tile.values,
-            if self.shared.is_some() { 0 } else { LANES - 1 },
-            self.shared.unwrap_or(0),
-        )
+    pub(super) fn lanes(&self) -> ReferenceLanes<'a> {
+        let columns = self.tile.values;
+        match self.shared {
+            Some(lane) => ReferenceLanes { columns, keep: 0, fixed: lane },
+            None => ReferenceLanes { columns, keep: LANES - 1, fixed: 0 },
+        }
     }
 
     /// The references of one vector of rows.
@@ -53,7 +60,9 @@ impl<'a> References<'a> {
     pub fn left_rows<S: Simd>(&self, simd: S, forest: &Forest, node: &FlatNode) -> u64 {
         match self.shared {
             Some(lane) => {
-                u64::from(forest.goes_right(node, self.value(lane, node.column()))).wrapping_sub(1)
+                let goes_right = forest.goes_right(node, self.value(lane, node.column()));
+                // No bit or every bit, without a branch.
+                u64::from(goes_right).wrapping_sub(1)
             }
             None => forest.left_rows(simd, node, self.tile),
         }

@@ -20,7 +20,7 @@ pub(super) struct Schedule {
     block_rows: usize,
     threaded: bool,
     /// How many ranges of trees each block is worth cutting into.
-    pub tree_groups: usize,
+    pub n_tree_ranges: usize,
 }
 
 impl Schedule {
@@ -32,12 +32,12 @@ impl Schedule {
         let block_rows = n_tiles.div_ceil(n_blocks) * LANES;
 
         let threaded = n_rows > 1 && n_rows as f64 * cycles > 2.0 * TASK_CYCLES;
-        // Each group clears and then adds its own sums, which must stay a small part of its work.
+        // Each range of trees clears and then adds its own sums, which must stay a small part of its work.
         let rows = block_rows.min(n_rows) as f64;
         let affordable = rows * cycles / TASK_CYCLES.max(40.0 * rows * numbers as f64);
-        let tree_groups =
+        let n_tree_ranges =
             if threaded { (WANTED_TASKS / n_blocks).min(affordable as usize) } else { 1 };
-        Self { n_rows, block_rows, threaded, tree_groups: tree_groups.max(1) }
+        Self { n_rows, block_rows, threaded, n_tree_ranges: n_tree_ranges.max(1) }
     }
 
     /// Calls `work` with each block's rows and its part of `out`, which `split` cuts before a row.
@@ -96,7 +96,14 @@ impl<T: Default> Pool<T> {
 
 impl<T> Pool<T> {
     fn lock(&self) -> Option<std::sync::MutexGuard<'_, Vec<Box<T>>>> {
-        (0..100).find_map(|_| self.0.try_lock().inspect_err(|_| std::hint::spin_loop()).ok())
+        const MOST_TRIES: usize = 100;
+        for _ in 0..MOST_TRIES {
+            if let Ok(spares) = self.0.try_lock() {
+                return Some(spares);
+            }
+            std::hint::spin_loop();
+        }
+        None
     }
 }
 

@@ -1,4 +1,4 @@
-//! The [`Forest`]'s splits, put to many rows at once.
+//! Tests many rows at once at a split of the [`Forest`].
 
 use fearless_simd::prelude::*;
 
@@ -103,7 +103,8 @@ impl<S: Simd> NodeLanes<S> {
         values.simd_gt(self.thresholds) | (values.is_nan() & self.lacks(MISSING_LEFT))
     }
 
-    /// `places` with their low 32 bits moved to the child on the side of `right`, and to the other.
+    /// `places` with their nodes replaced: first by the child on the side that `right` says, and
+    /// then by the other child.
     #[inline(always)]
     pub fn children(&self, places: S::u64s, right: S::mask64s) -> [S::u64s; 2] {
         const NODE: u64 = u32::MAX as u64;

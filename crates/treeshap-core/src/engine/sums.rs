@@ -1,4 +1,12 @@
 //! Where kernels add up attributions: a number for each row, output and column of a block.
+//!
+//! ```text
+//!   |                        tile 0                         | tile 1 ...
+//!   |         output 0          |         output 1          |
+//!   | columns ... | pairs ...   | columns ... | pairs ...   |     64 numbers each, one for each row
+//! ```
+//!
+//! A kernel that finds interactions has one more column for each pair of players.
 
 use super::{LANES, Lanes};
 

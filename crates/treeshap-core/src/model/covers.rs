@@ -36,11 +36,11 @@ impl Ensemble {
 
     /// What path-dependent values compare a row with.
     pub fn cover_reference(&self) -> Reference {
-        match (self.0.counted_rows, self.has_combinations()) {
-            (None, false) => Reference::Covers,
-            (counted_rows, divides_combinations) => {
-                Reference::OtherCovers { counted_rows, divides_combinations }
-            }
+        let counted_rows = self.0.counted_rows;
+        let divides_combinations = self.has_combinations();
+        if counted_rows.is_none() && !divides_combinations {
+            return Reference::Covers;
         }
+        Reference::OtherCovers { counted_rows, divides_combinations }
     }
 }

@@ -1,4 +1,12 @@
 //! All of a model's trees in one compact array, for following rows without branching on the data.
+//!
+//! ```text
+//!       a
+//!      / \        nodes:  | a | b | 3 | 1 | 2 | the next tree ...
+//!     b   3       left:     1   3   2   3   4                         a leaf is its own child
+//!    / \
+//!   1   2         bits:   | column: 26 | unused | set | missing left | right leaf | left leaf | split |
+//! ```
 
 use once_cell::race::OnceBox;
 use rustc_hash::FxHashMap;
@@ -15,18 +23,47 @@ pub struct Forest {
     pub roots: Vec<u32>,
     /// The tests that are not thresholds. Splits that test one small set alike share its number.
     sets: Vec<Test>,
+    /// The values of the leaves that have several.
     vectors: Vec<f64>,
     /// Made by the first call that gains by it. Threads that race each make their own.
     pub(crate) ranking: OnceBox<Option<ByteRanking>>,
 }
 
-/// The number of each small set, by its input, its two flags and its codes or cuts.
-type KnownSets = FxHashMap<(usize, [bool; 2], Vec<u64>), usize>;
-
 /// Larger sets seldom repeat.
-fn small_set(members: impl ExactSizeIterator<Item = u64>) -> Option<Vec<u64>> {
-    (members.len() <= 16).then(|| members.collect())
+const MOST_SMALL_SET_WORDS: usize = 16;
+
+/// All that makes two splits on a small set alike.
+#[derive(PartialEq, Eq, Hash)]
+struct SmallSet {
+    feature: usize,
+    sends_missing_left: bool,
+    starts_inside: bool,
+    /// Its codes, or the bits of its cuts.
+    words: Vec<u64>,
 }
+
+impl SmallSet {
+    fn of(split: &Split) -> Option<Self> {
+        let words = match &split.test {
+            Test::OneOf(set) if set.codes().len() <= MOST_SMALL_SET_WORDS => {
+                set.codes().iter().map(|&code| code.into()).collect()
+            }
+            Test::Within(set) if set.cuts.len() <= MOST_SMALL_SET_WORDS => {
+                set.cuts.iter().map(|cut| cut.to_bits()).collect()
+            }
+            _ => return None,
+        };
+        Some(Self {
+            feature: split.feature,
+            sends_missing_left: split.missing == Side::Left,
+            starts_inside: matches!(&split.test, Test::Within(set) if set.starts_inside),
+            words,
+        })
+    }
+}
+
+/// The number of each small set among [`Forest::sets`].
+type KnownSets = FxHashMap<SmallSet, usize>;
 
 /// A node of a [`Forest`].
 #[derive(Debug, Clone, Copy)]
@@ -125,7 +162,7 @@ impl Forest {
             for at in 0..tree.nodes().len() {
                 let node = match &tree.nodes()[order[at]] {
                     &Node::Leaf(leaf) => FlatNode {
-                        threshold: forest.store(tree.leaf(leaf)),
+                        threshold: forest.store_leaf(tree.leaf(leaf)),
                         left: (root + at) as u32,
                         bits: 0,
                     },
@@ -148,7 +185,8 @@ impl Forest {
         forest
     }
 
-    fn store(&mut self, leaf: &[f64]) -> f64 {
+    /// Gives the leaf's [`FlatNode::threshold`]: its one value, or where its several start.
+    fn store_leaf(&mut self, leaf: &[f64]) -> f64 {
         if let &[value] = leaf {
             return value;
         }
@@ -156,18 +194,16 @@ impl Forest {
         (self.vectors.len() - leaf.len()) as f64
     }
 
+    /// Gives the node's [`FlatNode::threshold`], and its flag for the kind of test.
     fn store_test(&mut self, split: &Split, known: &mut KnownSets) -> (f64, u32) {
-        let (members, starts_inside) = match &split.test {
-            &Test::AtMost(threshold) => return (threshold, 0),
-            Test::OneOf(set) => (small_set(set.codes().iter().map(|&code| code.into())), false),
-            Test::Within(set) => {
-                (small_set(set.cuts.iter().map(|it| it.to_bits())), set.starts_inside)
-            }
-        };
+        if let Test::AtMost(threshold) = split.test {
+            return (threshold, 0);
+        }
         let next = self.sets.len();
-        let flags = [split.missing == Side::Left, starts_inside];
-        let number =
-            members.map_or(next, |it| *known.entry((split.feature, flags, it)).or_insert(next));
+        let number = match SmallSet::of(split) {
+            Some(set) => *known.entry(set).or_insert(next),
+            None => next,
+        };
         if number == next {
             self.sets.push(split.test.clone());
         }
@@ -203,10 +239,8 @@ impl Forest {
     /// Whether a prepared value goes right at a split.
     #[inline(always)]
     pub fn goes_right(&self, node: &FlatNode, value: f64) -> bool {
-        let passes = match node.tests_set() {
-            true => self.set(node).passes(value),
-            false => value <= node.threshold,
-        };
+        let passes =
+            if node.tests_set() { self.set(node).passes(value) } else { value <= node.threshold };
         !(passes | (value.is_nan() & node.sends_missing_left()))
     }
 }

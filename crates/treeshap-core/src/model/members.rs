@@ -26,18 +26,20 @@ impl EnsembleBuilder {
     /// origin, and has no names for its outputs.
     pub fn side_by_side(members: Vec<Self>) -> Result<Self, ModelError> {
         let n_outputs = members.iter().map(|member| member.offsets.len()).sum();
-        let Some(first) = members.first().filter(|_| n_outputs <= MAX_OUTPUTS) else {
+        if members.is_empty() || n_outputs > MAX_OUTPUTS {
             return Err(ModelError::OutputCount(n_outputs));
-        };
+        }
+        let first = &members[0];
         let mut joined = Self::new(first.schema.clone(), Vec::new());
         joined.origin = first.origin.clone();
         let has_one_unit = members.iter().all(|member| member.task.unit == first.task.unit);
         joined.task.unit = if has_one_unit { first.task.unit } else { Unit::Mixed };
         let has_one_link = members.iter().all(|member| member.task.link == first.task.link);
         let part = |member: &Self| (member.offsets.len(), member.task.link.clone());
-        joined.task.link = match has_one_link && first.task.link.takes_each_alone() {
-            true => first.task.link.clone(),
-            false => Link::Parts(members.iter().map(part).collect()),
+        joined.task.link = if has_one_link && first.task.link.takes_each_alone() {
+            first.task.link.clone()
+        } else {
+            Link::Parts(members.iter().map(part).collect())
         };
         for member in members {
             let start = joined.offsets.len();
@@ -63,7 +65,7 @@ impl EnsembleBuilder {
             return Err(ModelError::Link { link, n_outputs });
         }
         let Task { link: earlier, unit, cutoffs, .. } = &mut self.task;
-        // They were for the responses as they were.
+        // Cutoffs on the old responses mean nothing for the new ones.
         *cutoffs = None;
         if *earlier == Link::Identity && matches!(link, Link::Mean(_)) {
             (self.trees, self.offsets) = pool(&self.trees, &self.offsets, &link.shares(n_outputs));
@@ -88,7 +90,7 @@ fn chain(first: &Link, second: &Link) -> Link {
         link => vec![link.clone()],
     };
     let mut links = [steps(first), steps(second)].concat();
-    // A calibrator may begin by undoing the sigmoid, which is quicker and finer left undone.
+    // A calibrator may begin by undoing the sigmoid. Leaving both out is quicker and more precise.
     if let [.., Link::Sigmoid(factor), Link::Clamped(ends), Link::LogOdds] = links[..] {
         let ends = ends.map(|end| Link::LogOdds.of_one(end));
         links.truncate(links.len() - 3);

@@ -9,7 +9,6 @@ pub(crate) mod link;
 mod members;
 pub(crate) mod ranking;
 mod row_offsets;
-mod symmetric;
 mod task;
 mod tree;
 pub(crate) mod unfold;
@@ -18,12 +17,14 @@ use std::sync::{Arc, OnceLock};
 
 use ndarray::ArrayView2;
 
-pub use builder::{EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, TreeBuilder};
+pub use builder::{
+    EnsembleBuilder, MAX_DEPTH, MAX_FEATURES, MAX_OUTPUTS, SymmetricLevel, SymmetricTree,
+    TreeBuilder,
+};
 pub use category_set::CategorySet;
 pub use intervals::Intervals;
 pub use link::{Link, Trend};
 pub(crate) use link::{log_sum_exp, softplus};
-pub use symmetric::{SymmetricLevel, SymmetricTree};
 pub use task::{Task, Unit};
 pub use tree::{Node, Outputs, Side, Split, Test, Tree};
 
@@ -51,8 +52,11 @@ struct EnsembleData {
 
 impl PartialEq for EnsembleData {
     fn eq(&self, other: &Self) -> bool {
-        (&self.schema, &self.offsets, &self.trees, &self.task, &self.origin)
-            == (&other.schema, &other.offsets, &other.trees, &other.task, &other.origin)
+        self.schema == other.schema
+            && self.offsets == other.offsets
+            && self.trees == other.trees
+            && self.task == other.task
+            && self.origin == other.origin
             && self.members == other.members
     }
 }
@@ -144,7 +148,7 @@ impl Ensemble {
     /// How the column of one of the model's own splits is made, if it is a combination.
     #[inline]
     pub fn combiner_of(&self, split: &Split) -> Option<&Combiner> {
-        self.has_combinations().then(|| self.column_of(split).combiner()).flatten()
+        if self.has_combinations() { self.column_of(split).combiner() } else { None }
     }
 
     /// What the trees test, in the order of their inputs, and then the combinations.
@@ -182,8 +186,9 @@ impl Ensemble {
                 return Err(self.refusal(what, row, column, values[row]));
             }
             column.prepare(&mut values);
-            let missing = values.iter().position(|value| value.is_nan());
-            if let Some(row) = missing.filter(|_| column.refuses_missing()) {
+            if column.refuses_missing()
+                && let Some(row) = values.iter().position(|value| value.is_nan())
+            {
                 return Err(self.refusal(what, row, column, f64::NAN));
             }
         }
@@ -199,9 +204,10 @@ impl Ensemble {
         value: f64,
     ) -> Error {
         let feature = self.schema().name(column.input().0).into_owned();
-        match value.is_nan() {
-            true => Error::MissingValue { what, row, feature },
-            false => Error::RefusedValue { what, row, feature, value },
+        if value.is_nan() {
+            Error::MissingValue { what, row, feature }
+        } else {
+            Error::RefusedValue { what, row, feature, value }
         }
     }
 

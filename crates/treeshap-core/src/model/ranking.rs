@@ -4,6 +4,14 @@
 //! its rank is at most the threshold's own. A column with more thresholds than a byte can count is
 //! cut into *bands*, each with a byte of its own. A category's byte is its code, if the model's
 //! codes are small enough.
+//!
+//! ```text
+//!   thresholds:       1.5       4        9
+//!                ------]--------]--------]------>     NaN
+//!   rank:          0       1        2        3        255      "<= 4" becomes "rank <= 1"
+//!
+//!   with 600 thresholds, rank 300 is:   band 0: 254    band 1: 46    band 2: 0
+//! ```
 
 use std::ops::Range;
 
@@ -127,9 +135,13 @@ fn rank_bytes(intervals: &Intervals, thresholds: &[f64]) -> Option<(usize, Vec<u
     Some((band, (0..=BAND as u8).filter(is_inside).collect()))
 }
 
-fn byte_set(split: &FlatNode, bytes: Vec<u8>) -> [u8; 32] {
+/// A bit for each of `bytes`, and for a missing value if that goes left.
+fn byte_set(split: &FlatNode, mut bytes: Vec<u8>) -> [u8; 32] {
     let mut set = [0; 32];
-    for byte in bytes.into_iter().chain(split.sends_missing_left().then_some(MISSING_RANK)) {
+    if split.sends_missing_left() {
+        bytes.push(MISSING_RANK);
+    }
+    for byte in bytes {
         set[usize::from(byte / 8)] |= 1 << (byte % 8);
     }
     set

@@ -21,19 +21,28 @@ struct ValueRange {
     has_missing: bool,
 }
 
+/// What a split does to a [`ValueRange`].
+enum Outcome {
+    /// All of it goes to this node.
+    Whole(usize),
+    /// It is parted, first of all by this threshold.
+    Parted { cut: f64, missing: Side },
+}
+
 impl ValueRange {
-    /// The one child that it all goes to, or else the first threshold that parts it.
-    fn meet(self, split: &Split) -> Result<usize, (f64, Side)> {
+    fn meet(self, split: &Split) -> Outcome {
         let of_missing = split.child(f64::NAN);
         if self.least > self.greatest {
-            return Ok(of_missing);
+            return Outcome::Whole(of_missing);
         }
         let of_least = split.child(self.least);
-        let parts = |cut: &&f64| (self.least..self.greatest).contains(cut);
-        match split.test.cuts().iter().find(parts) {
-            Some(&cut) => Err((cut, Side::left_if(of_missing == of_least))),
-            None if self.has_missing && of_missing != of_least => Err((f64::INFINITY, Side::Right)),
-            None => Ok(of_least),
+        let is_inside = |cut: &&f64| (self.least..self.greatest).contains(cut);
+        match split.test.cuts().iter().find(is_inside) {
+            Some(&cut) => Outcome::Parted { cut, missing: Side::left_if(of_missing == of_least) },
+            None if self.has_missing && of_missing != of_least => {
+                Outcome::Parted { cut: f64::INFINITY, missing: Side::Right }
+            }
+            None => Outcome::Whole(of_least),
         }
     }
 
@@ -113,11 +122,11 @@ impl Tree {
             let mut ranges = [visit.ranges.clone(), visit.ranges.clone()];
             if let Some(at) = visit.ranges.iter().position(|it| it.feature == split.feature) {
                 let (cut, missing) = match visit.ranges[at].meet(split) {
-                    Ok(child) => {
+                    Outcome::Whole(child) => {
                         pending.push(NodeToCopy { node: child, ..visit });
                         continue;
                     }
-                    Err(parting) => parting,
+                    Outcome::Parted { cut, missing } => (cut, missing),
                 };
                 copy = Split { test: Test::AtMost(cut), missing, ..copy };
                 [ranges[0][at], ranges[1][at]] = visit.ranges[at].parted(cut, missing);
@@ -145,7 +154,7 @@ pub fn with_intervals_unfolded(model: &Ensemble) -> Ensemble {
     if !model.trees().iter().any(Tree::has_intervals) {
         return model.clone();
     }
-    let unfold = |tree: &Tree| tree.has_intervals().then(|| tree.unfolded()).flatten();
+    let unfold = |tree: &Tree| if tree.has_intervals() { tree.unfolded() } else { None };
     let trees = model.trees().iter().map(|tree| unfold(tree).unwrap_or_else(|| tree.clone()));
     let offsets = model.offsets().to_vec();
     Ensemble(Arc::new(model.with_trees(trees.collect(), offsets, model.task().clone())))

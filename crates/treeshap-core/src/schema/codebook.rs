@@ -63,9 +63,10 @@ impl Codebook {
             }
             Some(Categories::Hashes { hashes, labels }) => {
                 for label in labels {
-                    let value = match feature.keeps_hashes {
-                        true => stand_in_with_hash(hashes, label),
-                        false => hashed_stand_in(hashes.binary_search(&label_hash(label)).ok()),
+                    let value = if feature.keeps_hashes {
+                        stand_in_with_hash(hashes, label)
+                    } else {
+                        hashed_stand_in(hashes.binary_search(&label_hash(label)).ok())
                     };
                     book.add(&Label::Plain(label.clone()), value);
                 }
@@ -179,9 +180,10 @@ impl Codebook {
             }
             // Without the stored labels, one that no split tests may well have been seen.
             Some(Categories::Hashes { hashes, labels }) => {
-                let value = match self.feature.keeps_hashes {
-                    true => stand_in_with_hash(hashes, spelling),
-                    false => hashed_stand_in(None),
+                let value = if self.feature.keeps_hashes {
+                    stand_in_with_hash(hashes, spelling)
+                } else {
+                    hashed_stand_in(None)
                 };
                 Ok(Encoded { value, is_unseen: !labels.is_empty() })
             }

@@ -128,7 +128,8 @@ pub fn loose_name(name: &str) -> String {
     name.trim().to_uppercase().to_lowercase().replace(char::is_whitespace, "_")
 }
 
-/// The position of the name that is exactly `wanted`, or else of the only one that is loosely.
+/// The position of the name that is exactly `wanted`, or else of the only one with the same
+/// [`loose_name`].
 pub fn find_name(wanted: &str, names: &[String]) -> Option<usize> {
     names.iter().position(|name| name == wanted).or_else(|| {
         let wanted = loose_name(wanted);

@@ -238,9 +238,10 @@ pub(super) fn stand_in_with_hash(hashes: &[u32], label: &str) -> f64 {
 
 #[inline]
 pub(super) fn hash_of_prepared(hashes: &[u32], value: f64) -> u32 {
-    match value < 0.0 {
-        true => (NO_CATEGORY - value) as u32,
-        false => hashes.get(value as usize).copied().unwrap_or_default(),
+    if value < 0.0 {
+        (NO_CATEGORY - value) as u32
+    } else {
+        hashes.get(value as usize).copied().unwrap_or_default()
     }
 }
 
@@ -249,8 +250,9 @@ fn is_stand_in(value: f64) -> bool {
 }
 
 pub(super) fn hash_of_input(hashes: &[u32], value: f64) -> u32 {
-    match is_stand_in(value) {
-        true => hash_of_prepared(hashes, value.floor()),
-        false => label_hash(&number_label(value)),
+    if is_stand_in(value) {
+        hash_of_prepared(hashes, value.floor())
+    } else {
+        label_hash(&number_label(value))
     }
 }

@@ -4,6 +4,14 @@
 //! A background row drops out where it fails a player that the row fails too, and a subtree that
 //! all have dropped out of is never visited. Those that reach a leaf add their gains by position on
 //! the path, and a position's gains go to its player when the walk leaves the fork that opened it.
+//!
+//! ```text
+//!                      background rows 0 ... 127, a bit each
+//!   members:           | 1 1 0 1 1 0 ... |                        still with the row on this edge
+//!   failed, position 0 | 0 1 0 0 1 1 ... |    gains[0]
+//!   failed, position 1 | 1 0 1 0 1 0 ... |    gains[1]
+//!                        ^ at a leaf, a member adds to the gains of the positions that it has failed
+//! ```
 
 use fearless_simd::prelude::*;
 use fearless_simd_macros::simd;
@@ -22,7 +30,7 @@ const TILES: usize = 2;
 pub(super) const CROWD: usize = TILES * LANES;
 
 /// A bit for each background row of a crowd.
-type Members = [u64; TILES];
+type CrowdBits = [u64; TILES];
 
 /// One output of one tree.
 pub(super) struct Job<'a> {
@@ -40,7 +48,7 @@ pub(super) struct Job<'a> {
 #[derive(Clone, Copy)]
 struct Edge {
     /// The background rows that can come this far together with the row.
-    members: Members,
+    members: CrowdBits,
     /// The positions that the row has failed, as bits.
     row_failed: u64,
     n_players: usize,
@@ -110,7 +118,8 @@ impl Descent<'_> {
         let loss_across = self.follow(simd, at, 1 - row_side, across);
         loss += loss_across;
 
-        let gains = self.take_gains(simd, position, fork.earlier as usize == ROOT);
+        let opened_position = fork.earlier as usize == ROOT;
+        let gains = self.take_gains(simd, position, opened_position);
         self.totals[fork.player as usize] += gains - if has_failed { 0.0 } else { loss_across };
         loss
     }
@@ -118,13 +127,14 @@ impl Descent<'_> {
     /// Vector work is kept in functions of its own, or an unoptimised build would give each level of
     /// the recursion a very large frame.
     #[simd]
-    fn going_left<S: Simd>(&self, simd: S, split: &FlatNode) -> Members {
+    fn going_left<S: Simd>(&self, simd: S, split: &FlatNode) -> CrowdBits {
         [self.tiles[0].left_rows(simd, split), self.tiles[1].left_rows(simd, split)]
     }
 
     /// Gives a position's gains and clears them, if `is_due`.
     #[simd]
     fn take_gains<S: Simd>(&mut self, simd: S, position: usize, is_due: bool) -> f64 {
+        // An index, since a branch here could not be predicted.
         let gains = [0.0, self.gains.0[position % MOST_PLAYERS]][usize::from(is_due)];
         // Clearing one number of a vector that is soon loaded whole would stall that load.
         let vector = position / S::f64s::LEN;

@@ -1,4 +1,11 @@
 //! TreeSHAP: the explainers, and the walks that they choose among.
+//!
+//! ```text
+//!   Scaled -+- Raw -+- ShapKernel   sums of trees: quadrature, pairs, crowd, patterns or pieces
+//!           |       +- Combined     the same against rows, if splits test combinations
+//!           +- Enumerated           a probability or a loss, from every coalition
+//!           +- Rescaled             the values of a `Raw`, times the link's slopes
+//! ```
 
 mod any_order;
 mod combined;

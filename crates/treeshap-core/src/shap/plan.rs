@@ -4,6 +4,14 @@
 //! Edge 0 leads into the root, and fork `f` has the edges `2f + 1` (left) and `2f + 2` (right).
 //! A depth-first walk needs only the edges beside its current path, and numbers those the same way
 //! by depth instead of by fork: they are its *slots*.
+//!
+//! ```text
+//!                    | 0                      fork  player  position  edge  earlier  slots below
+//!                fork 0: a                     0      a        0       0     ROOT       1, 2
+//!            1 /           \ 2                 1      b        1       1     ROOT       3, 4
+//!       fork 1: b         fork 2: a            2      a        0       2      2         3, 4
+//!       3 /   \ 4         5 /   \ 6
+//! ```
 
 use std::ops::RangeInclusive;
 
@@ -37,8 +45,9 @@ pub(super) struct Fork {
     pub edge: u32,
     /// The nearest edge above that tests the same player, or [`ROOT`].
     pub earlier: u32,
-    /// The slots of those two edges.
+    /// The slot of `edge`.
     pub slot: u16,
+    /// The slot of `earlier`.
     pub earlier_slot: u16,
     pub depth: u16,
     /// How many distinct players the path had met before it first met this one.
@@ -123,7 +132,9 @@ impl TreePlan {
                 while let Some(done) = path.pop_if(|open| open.side == 1) {
                     tested[forks[done.fork].player as usize] = done.before;
                 }
-                path.last_mut().into_iter().for_each(|open| open.side = 1);
+                if let Some(open) = path.last_mut() {
+                    open.side = 1;
+                }
                 continue;
             };
             let flat = forest.nodes[flat as usize];
@@ -155,9 +166,12 @@ impl TreePlan {
             });
         }
         let most_players = leaf_players.iter().copied().max().unwrap_or(0).into();
-        let value = |fork: &Fork, side: u32, output: usize| match fork.split.has_leaf(side) {
-            true => tree.leaf(fork.children[side as usize] as usize)[output],
-            false => 0.0,
+        let value = |fork: &Fork, side: u32, output: usize| {
+            if fork.split.has_leaf(side) {
+                tree.leaf(fork.children[side as usize] as usize)[output]
+            } else {
+                0.0
+            }
         };
         let mut leaves = Vec::with_capacity(forks.len() * tree.outputs().len());
         for output in 0..tree.outputs().len() {
@@ -218,9 +232,10 @@ impl TreePlan {
         for (at, fork) in self.forks.iter().enumerate().rev() {
             kept_sides[at] = [0, 1].map(|side| {
                 let child = fork.children[side as usize] as usize;
-                match fork.split.has_leaf(side) {
-                    true => leaf_players.get(child).is_some_and(|&count| count > 0),
-                    false => kept_sides[child] != [false; 2],
+                if fork.split.has_leaf(side) {
+                    leaf_players.get(child).is_some_and(|&count| count > 0)
+                } else {
+                    kept_sides[child] != [false; 2]
                 }
             });
         }

@@ -27,12 +27,14 @@ impl Raw {
         settings: Settings,
         monitor: &Monitor,
     ) -> Result<Self> {
-        Ok(match (against, model.has_combinations()) {
-            (Against::Background(table), true) => {
-                Self::Combined(Combined::new(model, Some(table), &settings)?)
+        Ok(match against {
+            Against::Background(background) if model.has_combinations() => {
+                Self::Combined(Combined::new(model, Some(background), &settings)?)
             }
-            (Against::Paired, true) => Self::Combined(Combined::new(model, None, &settings)?),
-            (against, _) => Self::Walks(ShapKernel::new(model, against, settings, monitor)?),
+            Against::Paired if model.has_combinations() => {
+                Self::Combined(Combined::new(model, None, &settings)?)
+            }
+            _ => Self::Walks(ShapKernel::new(model, against, settings, monitor)?),
         })
     }
 

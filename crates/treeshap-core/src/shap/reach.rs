@@ -48,7 +48,7 @@ impl RowAndReference<'_> {
 }
 
 impl JointLeaves {
-    /// Walks some trees. `players` has each column's, and each is less than their number.
+    /// Walks some trees. `players` has each column's player, which is less than `players.len()`.
     pub fn gather(
         &mut self,
         model: &Ensemble,
@@ -71,8 +71,9 @@ impl JointLeaves {
                     reach = next;
                     continue;
                 }
-                let combiner = node.tests_set().then(|| model.columns()[node.column()].combiner());
-                match combiner.flatten() {
+                let combiner =
+                    if node.tests_set() { model.columns()[node.column()].combiner() } else { None };
+                match combiner {
                     Some(combiner) => {
                         self.combine(forest, node, combiner, players, both, &mut reach)
                     }
@@ -100,7 +101,8 @@ impl JointLeaves {
         }
     }
 
-    /// Settles each player of a combination that has yet to be, and then follows the mixed row.
+    /// Parts the coalitions by each player of a combination that is still open, and then follows the
+    /// mixed row.
     fn combine(
         &mut self,
         forest: &Forest,

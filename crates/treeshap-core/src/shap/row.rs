@@ -9,10 +9,8 @@ pub(super) struct RowValues(Vec<[f64; 2]>);
 
 impl RowValues {
     pub fn set(&mut self, rows: &Block, row: usize) {
-        let sides = |value: f64| match value.is_nan() {
-            true => [value, f64::NEG_INFINITY],
-            false => [value; 2],
-        };
+        let sides =
+            |value: f64| if value.is_nan() { [value, f64::NEG_INFINITY] } else { [value; 2] };
         self.0.clear();
         self.0.extend((0..rows.n_columns()).map(|column| sides(rows.value(row, column))));
     }

@@ -35,8 +35,9 @@ impl Weights {
         Self(table)
     }
 
-    /// What a result gets if the leaf needs all, only one of two, or none of its players from the
-    /// row, and the others from the reference. A pair gets its whole interaction.
+    /// What a player or a pair gets from a leaf of 1 that needs `from_row` players from the row and
+    /// `from_reference` from the reference. The three numbers are for when all, only one of two, or
+    /// none of its own players are among those from the row. A pair gets its whole interaction.
     #[inline(always)]
     pub fn of(&self, order: Order, from_row: usize, from_reference: usize) -> [f64; 3] {
         let at =

@@ -49,9 +49,10 @@ pub extern "C" fn explain() -> usize {
         let model = MODEL.with_borrow(Clone::clone).ok_or("no model is loaded")?;
         let rows = encode(&model, &request.rows)?;
         let background = encode(&model, &request.background)?;
-        let values = match request.brute_force {
-            true => by_brute_force(&model, request.method, &rows, &background)?,
-            false => by_kernel(&model, request.method, &rows, &background)?,
+        let values = if request.brute_force {
+            by_brute_force(&model, request.method, &rows, &background)?
+        } else {
+            by_kernel(&model, request.method, &rows, &background)?
         };
         Ok(json!({
             "values": Vec::from_iter(values),

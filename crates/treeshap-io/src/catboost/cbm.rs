@@ -46,15 +46,12 @@ pub(super) fn read(bytes: &[u8]) -> Result<Document> {
     // Such splits have numbers of their own, and the model is refused for them.
     if document.features_info.text_features.is_empty() {
         let forest = Forest::new(trees, &document.features_info).ok_or_else(|| damaged("trees"))?;
-        match forest.steps.is_empty() {
-            true => {
-                document.oblivious_trees =
-                    Some(forest.oblivious(&mut reader).ok_or_else(|| damaged("trees"))?)
-            }
-            false => {
-                document.trees =
-                    Some(forest.non_symmetric(&mut reader).ok_or_else(|| damaged("trees"))?)
-            }
+        if forest.steps.is_empty() {
+            document.oblivious_trees =
+                Some(forest.oblivious(&mut reader).ok_or_else(|| damaged("trees"))?)
+        } else {
+            document.trees =
+                Some(forest.non_symmetric(&mut reader).ok_or_else(|| damaged("trees"))?)
         }
     }
     if !document.features_info.ctrs.is_empty() {

@@ -152,9 +152,10 @@ fn list_each(
     exceptions: impl Fn(&MemberColumn<'_>) -> Option<Vec<(u32, f64)>>,
 ) -> Option<Vec<Present>> {
     let list = |column: &MemberColumn<'_>| {
-        let (exceptions, rest) = match column.source.keeps_values() {
-            true => (exceptions(column)?, NO_CATEGORY),
-            false => (Vec::new(), column.of_output(&column.source.values[0])?),
+        let (exceptions, rest) = if column.source.keeps_values() {
+            (exceptions(column)?, NO_CATEGORY)
+        } else {
+            (Vec::new(), column.of_output(&column.source.values[0])?)
         };
         Some(Present::Categories(Listed::new(0, exceptions, rest, rest)))
     };

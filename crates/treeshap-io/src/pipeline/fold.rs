@@ -110,9 +110,10 @@ fn columns_of<'a>(
     let column = |(feature, tested): (usize, Tested)| {
         let itself = || Source { input: feature, ..Source::default() };
         let source = sources.map_or_else(itself, |sources| sources[feature].clone());
-        let fault = match source.input < raw.width.least() {
-            true => source.fault(n_labels(raw.feature(source.input))),
-            false => Some("its input does not exist"),
+        let fault = if source.input < raw.width.least() {
+            source.fault(n_labels(raw.feature(source.input)))
+        } else {
+            Some("its input does not exist")
         };
         match fault {
             Some(fault) => Err(Error::damaged(format!("{place}, column {feature}"), fault)),

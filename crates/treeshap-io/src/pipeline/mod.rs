@@ -37,9 +37,10 @@ pub(crate) fn build(
 
     let first = members[0].model.schema();
     let reads_as_first = |it: &Member<'_>| it.part.columns.is_none() && it.model.schema() == first;
-    let builders = match members.iter().all(reads_as_first) {
-        true => members.iter().map(|it| EnsembleBuilder::from_model(&it.model)).collect(),
-        false => fold::fold(&members, Schema { habits: habits(&members), ..schema })?,
+    let builders = if members.iter().all(reads_as_first) {
+        members.iter().map(|it| EnsembleBuilder::from_model(&it.model)).collect()
+    } else {
+        fold::fold(&members, Schema { habits: habits(&members), ..schema })?
     };
     let mut builder = join(&root, &mut builders.into_iter())?;
     builder.origin.notices.clear();

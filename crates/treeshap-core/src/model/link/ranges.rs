@@ -113,9 +113,11 @@ impl Link {
             Self::Parts(parts) => return apply_parts(parts, outputs, 1, Self::apply_to_ranges),
             Self::Mean(weights) => {
                 let members = outputs.chunks_exact_mut(outputs.len() / weights.len());
-                for (member, _) in members.zip(weights.iter()).filter(|(_, weight)| **weight < 0.0)
-                {
-                    member.iter_mut().for_each(|ends| ends.reverse());
+                for (member, &weight) in members.zip(weights.iter()) {
+                    // A negative weight turns the greatest into the least.
+                    if weight < 0.0 {
+                        member.iter_mut().for_each(|ends| ends.reverse());
+                    }
                 }
                 return take_mean(weights, outputs.as_flattened_mut()) / 2;
             }

@@ -136,7 +136,7 @@ fn pass_one(line: &mut [f64], function: impl Fn(f64) -> f64) {
     advance(line, ends, slope);
 }
 
-/// Of two numbers that are given by their logarithms.
+/// The logarithmic mean of two numbers that are given by their logarithms.
 fn logarithmic_mean(a: f64, b: f64) -> f64 {
     let gap = (a - b).abs();
     a.max(b).exp() * if gap > 0.0 { -(-gap).exp_m1() / gap } else { 1.0 }

@@ -135,14 +135,24 @@ impl Link {
                     && points.is_sorted_by(|a, b| a[0] < b[0])
             }
             Self::Chain(links) => {
-                let pass = |n, link: &Self| link.suits(n).then(|| link.n_responses(n));
-                links.iter().try_fold(n_raw, pass).is_some()
+                let mut n_outputs = n_raw;
+                for link in links.iter() {
+                    if !link.suits(n_outputs) {
+                        return false;
+                    }
+                    n_outputs = link.n_responses(n_outputs);
+                }
+                true
             }
             Self::Parts(parts) => {
-                let take = |left: usize, (n, link): &(usize, Self)| {
-                    left.checked_sub(*n).filter(|_| *n > 0 && link.suits(*n))
-                };
-                parts.iter().try_fold(n_raw, take) == Some(0)
+                let mut left = n_raw;
+                for &(n_own, ref link) in parts.iter() {
+                    if n_own == 0 || n_own > left || !link.suits(n_own) {
+                        return false;
+                    }
+                    left -= n_own;
+                }
+                left == 0
             }
             Self::Mean(weights) => {
                 let total: f64 = weights.iter().sum();

@@ -10,10 +10,20 @@
 //!
 //! So a coalition's value needs one sum over the references' different halves for each of the rows'
 //! different halves, and there are few of either.
+//!
+//! With three symbols of `a` and two of `b`, the strides are 1 and 3:
+//!
+//! ```text
+//!            a0  a1  a2
+//!      b0  |  0   1   2 |      the row is (a2, b0) and the reference (a0, b1);
+//!      b1  |  3   4   5 |      with only a known, they meet in cell 2 + 3
+//! ```
 
 use ndarray::Axis;
 use rustc_hash::FxHashMap;
 
+use super::coalition::Coalition;
+use super::kinds::{Kinds, People, by_value};
 use super::{Combined, PAIR_CYCLES, PairWeights};
 use crate::Takes;
 use crate::engine::{Block, LANES, Sums, WeightedBlock};
@@ -21,78 +31,6 @@ use crate::engine::{Block, LANES, Sums, WeightedBlock};
 const MOST_GRID_PLAYERS: usize = 12;
 const MOST_NUMBERS: usize = 1 << 22;
 const CELL_CYCLES: f64 = 150.0;
-const NONE: u32 = u32::MAX;
-
-/// The block's rows, followed by the references.
-#[derive(Clone, Copy)]
-struct People<'a>(&'a Block, &'a Block);
-
-impl People<'_> {
-    fn len(self) -> usize {
-        self.0.n_rows() + self.1.n_rows()
-    }
-
-    #[inline]
-    fn value(self, person: usize, column: usize) -> f64 {
-        match person.checked_sub(self.0.n_rows()) {
-            Some(reference) => self.1.value(reference, column),
-            None => self.0.value(person, column),
-        }
-    }
-
-    fn values(self, column: usize) -> impl Iterator<Item = f64> {
-        let blocks = [self.0, self.1].into_iter();
-        let tiles = blocks.flat_map(|block| (0..block.n_tiles()).map(|tile| block.tile(tile)));
-        tiles.flat_map(move |tile| &tile.values[column].0[..tile.n_rows]).copied()
-    }
-}
-
-/// People, sorted into kinds that are numbered as they first occur.
-#[derive(Default)]
-struct Kinds {
-    of_person: Vec<u32>,
-    /// The first person of each kind.
-    examples: Vec<usize>,
-}
-
-impl Kinds {
-    fn reset(&mut self, n_people: usize) {
-        self.of_person.clear();
-        self.of_person.resize(n_people, 0);
-        self.examples.clear();
-        self.examples.push(0);
-    }
-
-    fn len(&self) -> usize {
-        self.examples.len()
-    }
-
-    fn tell_all_apart(&mut self) {
-        self.examples = (0..self.of_person.len()).collect();
-        self.of_person = (0..self.examples.len() as u32).collect();
-    }
-
-    /// Also tells people apart by their `traits`, which are below `n_traits`. `places` is scratch.
-    fn refine(
-        &mut self,
-        traits: impl Iterator<Item = u32>,
-        n_traits: usize,
-        places: &mut Vec<u32>,
-    ) {
-        places.clear();
-        places.resize(self.len() * n_traits, NONE);
-        self.examples.clear();
-        traits.enumerate().for_each(|(person, own)| {
-            let kind = &mut self.of_person[person];
-            let place = &mut places[*kind as usize * n_traits + own as usize];
-            if *place == NONE {
-                *place = self.examples.len() as u32;
-                self.examples.push(person);
-            }
-            *kind = *place;
-        });
-    }
-}
 
 #[derive(Default)]
 pub(super) struct Grid {
@@ -125,7 +63,7 @@ impl Grid {
         background: &WeightedBlock,
     ) -> bool {
         let n_players = kernel.trees[tree].players.len();
-        let people = People(rows, &background.rows);
+        let people = People { rows, references: &background.rows };
         if n_players > MOST_GRID_PLAYERS || !self.find_symbols(kernel, tree, people) {
             return false;
         }
@@ -156,7 +94,7 @@ impl Grid {
         (row_kinds.len() + references.len()) << n_players <= MOST_NUMBERS
     }
 
-    /// Fails if some player has too many.
+    /// Sorts people by each player's symbols. Gives false if some player has too many.
     fn find_symbols(&mut self, kernel: &Combined, tree: usize, people: People<'_>) -> bool {
         let tests = &kernel.trees[tree];
         let forest = kernel.model.forest();
@@ -254,10 +192,11 @@ impl Grid {
         kernel: &Combined,
         tree: usize,
         rows: &Block,
-        (background, pair_weights): (&WeightedBlock, Option<PairWeights<'_>>),
+        background: &WeightedBlock,
+        pair_weights: Option<PairWeights<'_>>,
         sums: &mut Sums,
     ) {
-        self.fill(kernel, tree, People(rows, &background.rows));
+        self.fill(kernel, tree, People { rows, references: &background.rows });
         let players = &kernel.trees[tree].players;
         let outputs = kernel.model.trees()[tree].outputs();
         let everyone = (1_u32 << players.len()) - 1;
@@ -277,7 +216,7 @@ impl Grid {
             self.halves(self.references.examples.iter().map(|it| it + rows.n_rows()));
 
         let n_kinds = self.rows.len();
-        // Outputs by targets by kinds of row.
+        // Outputs by recipients by kinds of row.
         let mut totals = vec![0.0; outputs.len() * recipients.len() * n_kinds];
         let mut game = Coalition::new(self.n_cells);
         for known in 0..=everyone {
@@ -297,10 +236,9 @@ impl Grid {
                 };
                 for (totals, &recipient) in totals.chunks_exact_mut(n_kinds).zip(&recipients) {
                     let share = kernel.share(recipient, known, unknown);
-                    totals
-                        .iter_mut()
-                        .zip(values)
-                        .for_each(|(total, value)| *total += share * value);
+                    for (total, value) in totals.iter_mut().zip(values) {
+                        *total += share * value;
+                    }
                 }
             }
         }
@@ -312,83 +250,5 @@ impl Grid {
                 lanes.iter_mut().zip(kinds).for_each(|(sum, &kind)| *sum += totals[kind as usize]);
             }
         }
-    }
-}
-
-fn by_value(people: People<'_>, column: usize) -> Kinds {
-    let mut kinds = Kinds::default();
-    let mut numbers = FxHashMap::default();
-    for (person, value) in people.values(column).enumerate() {
-        kinds.of_person.push(*numbers.entry(value.to_bits()).or_insert_with(|| {
-            kinds.examples.push(person);
-            kinds.examples.len() as u32 - 1
-        }));
-    }
-    kinds
-}
-
-/// The sums for one coalition.
-struct Coalition {
-    /// The references' different halves, each with their weight.
-    theirs: Vec<(u32, f64)>,
-    values: Vec<f64>,
-    /// For each half, its place in the list that is being made. Otherwise all are [`NONE`].
-    places: Vec<u32>,
-}
-
-impl Coalition {
-    fn new(n_cells: usize) -> Self {
-        Self { theirs: Vec::new(), values: Vec::new(), places: vec![NONE; n_cells] }
-    }
-
-    fn merge(&mut self, halves: &[u32], weights: &[f64]) {
-        self.theirs.clear();
-        for (&half, &weight) in halves.iter().zip(weights) {
-            let place = &mut self.places[half as usize];
-            if *place == NONE {
-                *place = self.theirs.len() as u32;
-                self.theirs.push((half, 0.0));
-            }
-            self.theirs[*place as usize].1 += weight;
-        }
-        self.theirs.iter().for_each(|&(half, _)| self.places[half as usize] = NONE);
-    }
-
-    /// Its value for each row, where `weights` has a list for each, as long as `theirs`.
-    fn own_values(
-        &mut self,
-        ours: &[u32],
-        theirs: &[u32],
-        weights: &[f64],
-        cells: &[f64],
-    ) -> &[f64] {
-        let value = |(&half, weights): (&u32, &[f64])| {
-            let cells = &cells[half as usize..];
-            let terms = theirs.iter().zip(weights);
-            terms.fold(0.0_f64, |sum, (&theirs, weight)| {
-                sum.algebraic_add(weight * cells[theirs as usize])
-            })
-        };
-        self.values.clear();
-        self.values.extend(ours.iter().zip(weights.chunks_exact(theirs.len())).map(value));
-        &self.values
-    }
-
-    /// The coalition's value for each of the rows' halves.
-    fn values(&mut self, ours: &[u32], cells: &[f64]) -> &[f64] {
-        self.values.clear();
-        for &half in ours {
-            let place = &mut self.places[half as usize];
-            let value = if *place == NONE {
-                *place = self.values.len() as u32;
-                let cells = &cells[half as usize..];
-                self.theirs.iter().map(|&(theirs, weight)| weight * cells[theirs as usize]).sum()
-            } else {
-                self.values[*place as usize]
-            };
-            self.values.push(value);
-        }
-        ours.iter().for_each(|&half| self.places[half as usize] = NONE);
-        &self.values
     }
 }

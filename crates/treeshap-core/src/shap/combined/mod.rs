@@ -4,7 +4,9 @@
 //! reads few players. Where their values are few too, [`grid`] lists the tree's whole game for all
 //! rows at once. Otherwise each pair of a row and a reference is followed apart.
 
+mod coalition;
 mod grid;
+mod kinds;
 
 use std::ops::Range;
 
@@ -84,9 +86,9 @@ impl Combined {
             }
             if let Some(pairs) = &mut pairs {
                 for (at, &first) in tree.players.iter().enumerate() {
-                    tree.players[..at]
-                        .iter()
-                        .for_each(|&it| _ = pairs.insert(first as u32, it as u32));
+                    for &second in &tree.players[..at] {
+                        pairs.insert(first as u32, second as u32);
+                    }
                 }
             }
             trees.push(tree);
@@ -119,7 +121,7 @@ impl Combined {
         self.pairs.as_ref().map_or(&[], PairNumbers::pairs)
     }
 
-    /// Calls `visit` with each target among those of `players` whose bits are in `among`.
+    /// Calls `visit` with each recipient among those of `players` whose bits are in `among`.
     #[inline]
     fn for_each_recipient(&self, players: &[usize], among: u32, mut visit: impl FnMut(Recipient)) {
         if let Some((numbers, order)) = &self.subsets {
@@ -137,7 +139,7 @@ impl Combined {
         }
     }
 
-    /// What a target gets of a value that the coalitions with `known` and without `unknown` have.
+    /// What a recipient gets of a value that the coalitions with `known` and without `unknown` have.
     #[inline]
     fn share(&self, recipient: Recipient, known: u32, unknown: u32) -> f64 {
         let others = |players: u32| (players & !recipient.members).count_ones() as usize;
@@ -149,21 +151,24 @@ impl Combined {
     pub fn add_against(
         &self,
         portion: &Portion<'_>,
-        (background, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
+        background: Option<&WeightedBlock>,
+        weights: Option<PairWeights<'_>>,
         trees: Range<usize>,
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let Scratch { joint, grid } = scratch;
-        let gridded = background.filter(|_| self.forced != Some(Walk::Pairs));
+        let allows_grid = self.forced != Some(Walk::Pairs);
         grid.forget();
         for tree in trees {
             portion.check_stopped()?;
-            match gridded {
-                Some(background) if grid.lay_out(self, tree, portion.rows, background) => {
-                    grid.add(self, tree, portion.rows, (background, weights), sums);
-                }
-                _ => self.add_pairs(portion, (background, weights), tree, sums, joint)?,
+            if let Some(background) = background
+                && allows_grid
+                && grid.lay_out(self, tree, portion.rows, background)
+            {
+                grid.add(self, tree, portion.rows, background, weights, sums);
+            } else {
+                self.add_pairs(portion, background, weights, tree, sums, joint)?;
             }
         }
         Ok(())
@@ -172,7 +177,8 @@ impl Combined {
     fn add_pairs(
         &self,
         portion: &Portion<'_>,
-        (background, weights): (Option<&WeightedBlock>, Option<PairWeights<'_>>),
+        background: Option<&WeightedBlock>,
+        weights: Option<PairWeights<'_>>,
         tree: usize,
         sums: &mut Sums,
         joint: &mut JointLeaves,
@@ -241,9 +247,12 @@ impl TreeTests {
             &forest.nodes[forest.roots[tree] as usize..][..model.trees()[tree].nodes().len()];
         let mut splits: Vec<FlatNode> = nodes.iter().filter(|it| !it.is_leaf()).copied().collect();
         // The splits of one level of a symmetric tree stand together.
-        splits.dedup_by(|a, b| match a.tests_set() && b.tests_set() {
-            true => a.column() == b.column() && forest.set(a) == forest.set(b),
-            false => a.tests_like(b),
+        splits.dedup_by(|a, b| {
+            if a.tests_set() && b.tests_set() {
+                a.column() == b.column() && forest.set(a) == forest.set(b)
+            } else {
+                a.tests_like(b)
+            }
         });
         let mut players = Vec::new();
         for split in &splits {
@@ -292,6 +301,6 @@ impl Kernel for Combined {
         sums: &mut Sums,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.add_against(portion, (self.background.as_ref(), None), trees, sums, scratch)
+        self.add_against(portion, self.background.as_ref(), None, trees, sums, scratch)
     }
 }

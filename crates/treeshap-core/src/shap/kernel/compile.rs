@@ -2,7 +2,8 @@
 
 use once_cell::race::OnceBox;
 
-use super::choose::{Costs, Extent, Sizes};
+use super::choose::Extent;
+use super::costs::{Costs, Sizes};
 use super::keep::FEW_ROWS;
 use super::{Against, CompiledTree, CutTree, Kept, Settings, ShapKernel, TreePart, Walk};
 use crate::engine::LANES;
@@ -115,6 +116,7 @@ impl ShapKernel {
         }
     }
 
+    /// Decides once what a call on one row does: its look-ups in kept tables, and the other walks.
     fn plan_one_row(&mut self) {
         if self.goes_row_by_row(1) {
             return;
@@ -141,21 +143,24 @@ impl ShapKernel {
         self.row_assignments = assignments;
     }
 
+    /// Sets the size of a block, and the cycles that the runner can expect a row to take.
     fn plan_blocks(&mut self) {
         let sizes = Sizes::of(&self.against, TABLE_BLOCK_ROWS);
         let n_cut = self.trees.iter().filter(|tree| tree.cut_from_rows <= TABLE_BLOCK_ROWS).count();
-        self.block_rows = match (&self.against, self.settings.order) {
-            _ if 2 * n_cut < self.trees.len() => self.strip_rows(),
+        self.block_rows = if 2 * n_cut < self.trees.len() {
+            self.strip_rows()
+        } else if matches!(self.against, Against::Covers) && self.settings.order == Order::Pairs {
             // The pairs' sums are too many to share a block among threads, so blocks stay smaller.
-            (Against::Covers, Order::Pairs) => TABLE_BLOCK_ROWS / 4,
-            _ => TABLE_BLOCK_ROWS,
+            TABLE_BLOCK_ROWS / 4
+        } else {
+            TABLE_BLOCK_ROWS
         };
         for tree in &self.trees {
             let mut cycles = 0.0;
             for part in &tree.whole {
-                let (walk, part_cycles) = part.costs.cheapest(sizes, self.settings.forced);
-                cycles += part_cycles;
-                if walk == Walk::Patterns {
+                let cheapest = part.costs.cheapest(sizes, self.settings.forced);
+                cycles += cheapest.cycles;
+                if cheapest.walk == Walk::Patterns {
                     self.block_rows = self.block_rows.max(pattern_block_rows(&self.against, part));
                 }
             }
@@ -186,6 +191,7 @@ fn pattern_block_rows(against: &Against, part: &TreePart) -> usize {
     }
 }
 
+/// The fewest rows for which a tree's pieces are worth considering.
 fn cut_from_rows(against: &Against, settings: &Settings, tree: &Tree, plan: &TreePlan) -> usize {
     const NEVER: usize = usize::MAX;
     if plan.forks.is_empty() || tree.depth() > pieces::MOST_DEPTH {
@@ -233,12 +239,14 @@ fn parts(
         };
         TreePart { program, costs, plan, n_points }
     };
-    match (against, settings.index) {
-        _ if plan.forks.is_empty() => Vec::new(),
-        (Against::Covers, Index::Shapley) if plan.most_players > KEY_BITS => {
-            quadrature::layers(plan).into_iter().map(part).collect()
-        }
-        _ => vec![part(plan)],
+    let is_shapley_by_covers =
+        matches!(against, Against::Covers) && settings.index == Index::Shapley;
+    if plan.forks.is_empty() {
+        Vec::new()
+    } else if is_shapley_by_covers && plan.most_players > KEY_BITS {
+        quadrature::layers(plan).into_iter().map(part).collect()
+    } else {
+        vec![part(plan)]
     }
 }
 

@@ -1,16 +1,17 @@
-//! Runs a block's tasks, each through its walk.
+//! Runs a block's assignments, each through its walk.
 
 use std::ops::Range;
 
 use fearless_simd::dispatch;
 
-use super::choose::{Assignment, Extent, Sizes};
+use super::choose::{Assignment, Extent};
+use super::costs::Sizes;
 use super::{Against, ShapKernel, Walk, look_up};
 use crate::Result;
 use crate::engine::{LANES, Portion, References, Sums, WeightedBlock};
 use crate::shap::patterns::weighted::{self, WeightedPairs};
 use crate::shap::pieces::RowMemory;
-use crate::shap::quadrature::{self, one_row};
+use crate::shap::quadrature::{self, UNDER_COVERS, WITH_REFERENCES, one_row};
 use crate::shap::row::RowValues;
 use crate::shap::{crowd, pairs, patterns};
 
@@ -41,6 +42,7 @@ impl ShapKernel {
             let program = self.row_program();
             return dispatch!(portion.level.token(), simd => program.add(simd, forest, portion, trees, sums, &mut scratch.one_row));
         }
+        // One row against all trees has its assignments ready.
         let mut assignments = &self.row_assignments;
         if n_rows > 1 || trees.len() < self.trees.len() {
             let mut sizes = Sizes::of(&self.against, n_rows);
@@ -200,16 +202,16 @@ impl ShapKernel {
                 };
                 match &self.against {
                     Against::Covers => {
-                        dispatch!(level, simd => quadrature::add::<_, false>(simd, &job, &own, sums, scratch))?;
+                        dispatch!(level, simd => quadrature::add::<_, UNDER_COVERS>(simd, &job, &own, sums, scratch))?;
                     }
                     Against::Paired => {
-                        dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, &own, sums, scratch))?;
+                        dispatch!(level, simd => quadrature::add::<_, WITH_REFERENCES>(simd, &job, &own, sums, scratch))?;
                     }
                     Against::Background(background) => {
                         for (shared, weight) in background.references() {
                             job.weight = weight;
                             let shared: &dyn Fn(usize) -> References<'a> = &|_| shared;
-                            dispatch!(level, simd => quadrature::add::<_, true>(simd, &job, shared, sums, scratch))?;
+                            dispatch!(level, simd => quadrature::add::<_, WITH_REFERENCES>(simd, &job, shared, sums, scratch))?;
                         }
                     }
                 }
@@ -237,11 +239,7 @@ impl ShapKernel {
 
     /// How many of `assignments`, from the first, the pair walk should take at once to fill its lists.
     fn pair_run(&self, assignments: &[Assignment], n_rows: usize) -> usize {
-        let n_references = if let Against::Background(background) = &self.against {
-            background.weights.len()
-        } else {
-            1
-        };
+        let n_references = self.against.background().map_or(1, |it| it.weights.len());
         let wanted = 2 * LANES / n_rows.max(n_references).min(LANES);
         let trees = &self.model.trees()[assignments[0].tree..];
         let mut n_leaves = 0;
@@ -282,11 +280,7 @@ impl ShapKernel {
         };
         let rows = portion.rows.tile(tile);
         let first_row = tile * LANES;
-        let background = if let Against::Background(background) = &self.against {
-            Some(background)
-        } else {
-            None
-        };
+        let background = self.against.background();
         match background {
             // Swapping row and reference only changes the sign, so the larger side takes the lanes.
             Some(background) if rows.n_rows < background.weights.len().min(LANES / 2) => {

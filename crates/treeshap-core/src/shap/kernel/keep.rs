@@ -11,8 +11,9 @@ use fearless_simd::dispatch;
 use once_cell::race::OnceBox;
 use rayon::prelude::*;
 
-use super::choose::{Extent, Sizes};
+use super::choose::Extent;
 use super::compile::TABLE_BLOCK_ROWS;
+use super::costs::Sizes;
 use super::{Against, CutTree, Kept, ShapKernel, TreePart, Walk};
 use crate::engine::{SimdLevel, WeightedBlock};
 use crate::shap::DEFAULT_TABLE_BYTES;
@@ -32,8 +33,9 @@ const PLANNED_PROFILE_BYTES: usize = DEFAULT_TABLE_BYTES * 3 / 4;
 #[derive(Default)]
 struct Wish {
     cut: Option<CutTree>,
-    /// The profile that the choice of walks counts on, and the one that is kept.
+    /// The profile that the choice of walks counts on.
     planned_profile: Option<Extent>,
+    /// The profile that is kept.
     profile: Option<Extent>,
     histograms: bool,
     tables: bool,
@@ -154,7 +156,7 @@ impl ShapKernel {
         let mut costs = part.costs;
         costs.is_profiled = true;
         let sizes = Sizes::of(&self.against, TABLE_BLOCK_ROWS);
-        costs.cheapest(sizes, self.settings.forced).0 == Walk::Patterns
+        costs.cheapest(sizes, self.settings.forced).walk == Walk::Patterns
     }
 
     /// The tree's profile, which is that of `part`'s leaves if it has yet to be made.

@@ -1,6 +1,6 @@
-//! Runs the tasks that take pieces. A tree's tables were filled at construction, or are filled now:
-//! the first time for this block alone, and the second time to stay, while the budget lasts. They
-//! hold the same bits whichever way they come.
+//! Runs the assignments that take pieces. A tree's tables were filled at construction, or are
+//! filled now: the first time for this block alone, and the second time to stay, while the budget
+//! lasts. They hold the same bits whichever way they come.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -90,7 +90,7 @@ impl ShapKernel {
                     }
                     Home::Kept(table)
                 } else {
-                    // It grows only for a sheet that starts a group, so no waiting table is lost.
+                    // It grows only for a sheet that starts a queue, so no waiting table is lost.
                     let mut room = std::mem::take(&mut scratch.table);
                     room.reserve(n_entries.max(QUEUE_ENTRIES))?;
                     self.fill(portion, place, &mut room.entries_mut()[queue.n_entries..], scratch)?;

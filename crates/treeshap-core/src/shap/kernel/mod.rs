@@ -1,10 +1,22 @@
 //! The kernel for raw outputs: a model compiled for one game, with a walk for each tree.
 //!
 //! [`compile`] makes the plans, [`keep`] works out what stays of a background, [`choose`] gives each
-//! tree the cheapest walk for a block, and [`drive`] runs the walks, the pieces through [`look_up`].
+//! tree the walk with the least [`costs`] for a block, and [`drive`] runs the walks, the pieces
+//! through [`look_up`].
+//!
+//! ```text
+//!   tree -+- whole:  one part, or several layers     each part takes Lanes, Pairs, Crowd or Patterns
+//!         |
+//!         +- cut -+- sheets of pieces                take Pieces
+//!                 +- rest: leaves in no piece        parts again, as above
+//! ```
+//!
+//! A block takes each tree either whole or cut. Under the covers a few rows take neither, but
+//! [`Walk::OneRow`] for the whole model.
 
 mod choose;
 mod compile;
+mod costs;
 mod drive;
 mod keep;
 mod look_up;
@@ -15,7 +27,8 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use once_cell::race::OnceBox;
 
 pub use self::choose::Walk;
-use self::choose::{Assignment, Costs, Extent};
+use self::choose::{Assignment, Extent};
+use self::costs::Costs;
 pub(super) use self::drive::Scratch;
 use super::pair_numbers::PairNumbers;
 use super::patterns::Profile;
@@ -30,12 +43,24 @@ use crate::{Ensemble, Index, Result};
 
 /// What stands in for an unknown feature.
 pub(super) enum Against {
+    /// A row goes both ways at its splits, in proportion to the covers.
     Covers,
+    /// Each of these rows in turn.
     Background(WeightedBlock),
+    /// The row's own reference.
     Paired,
 }
 
-/// All that a kernel is compiled for, besides the model and the game.
+impl Against {
+    fn background(&self) -> Option<&WeightedBlock> {
+        match self {
+            Self::Background(background) => Some(background),
+            Self::Covers | Self::Paired => None,
+        }
+    }
+}
+
+/// All that a kernel is compiled for, besides the model and what it is [`Against`].
 #[derive(Debug, Clone)]
 pub(super) struct Settings {
     pub index: Index,
@@ -81,7 +106,7 @@ struct CompiledTree {
     cut: OnceBox<CutTree>,
     /// Which leaves' view of the background is kept, if any.
     profiled: Option<Extent>,
-    /// Made in the same way, unless the background is large or the tree keeps its tables.
+    /// That view, made when first needed. The profile of a rest is made at construction.
     profile: OnceBox<Profile>,
 }
 
@@ -100,6 +125,7 @@ impl TreePart {
     }
 }
 
+/// A tree as its pieces and the rest.
 struct CutTree {
     sheets: Vec<Sheet>,
     work: Work,
@@ -159,7 +185,11 @@ impl ShapKernel {
                     tree,
                     plan: &part.plan,
                     n_points: part.n_points,
-                    with_interactions: self.pairs.is_some().then(|| part.program()),
+                    with_interactions: if self.pairs.is_some() {
+                        Some(part.program())
+                    } else {
+                        None
+                    },
                 })
             });
             Box::new(RowProgram::new(planned, self.model.columns().len(), self.pairs().len()))

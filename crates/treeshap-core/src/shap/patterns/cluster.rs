@@ -1,5 +1,12 @@
 //! Neighbouring leaves whose tables share columns, so that a row adds its entries in registers and
 //! pays only once for moving them to the players' sums.
+//!
+//! ```text
+//!   players:   | a | b | c | d | ...         the columns, 8 for each plane
+//!   octets:    | table of member 0 | table of member 1 | ...
+//!              | entry 0 | entry 1 | ...     an entry is one octet for each plane
+//!   entries:   | member 0: a number for each row | member 1: ... |
+//! ```
 
 use fearless_simd::prelude::*;
 
@@ -13,8 +20,22 @@ const MOST_LEAVES: usize = 16;
 /// The sums of fewer rows are in the cache anyway.
 const FEWEST_ROWS_TO_FETCH: usize = 1536;
 
-/// A leaf's value, each row's entry, and the leaf's table.
-type Term<'a> = (f64, &'a [u32], &'a [Octet]);
+/// What one leaf adds to one output.
+#[derive(Clone, Copy, Default)]
+struct Term<'a> {
+    value: f64,
+    /// Each row's entry in the table.
+    entries: &'a [u32],
+    table: &'a [Octet],
+}
+
+/// A leaf of the cluster.
+#[derive(Debug, Clone, Copy)]
+struct Member {
+    leaf: usize,
+    /// Where its table starts.
+    first_octet: usize,
+}
 
 #[derive(Debug, Default)]
 pub(super) struct Cluster {
@@ -22,10 +43,10 @@ pub(super) struct Cluster {
     players: Vec<u32>,
     /// The octets in each entry.
     planes: usize,
-    /// Each member's leaf, and where its table starts in `octets`.
-    members: Vec<(usize, usize)>,
-    /// For each member and row, its entry in that table.
+    members: Vec<Member>,
+    /// For each member and row, the row's entry in the member's table.
     entries: Vec<u32>,
+    /// The members' tables in turn.
     octets: Vec<Octet>,
     octets_used: usize,
     columns: Vec<u8>,
@@ -82,12 +103,14 @@ impl Cluster {
         for &player in players {
             let column = self.players.iter().position(|&other| other == player);
             self.columns.push(column.unwrap_or(self.players.len()) as u8);
-            self.players.extend(column.is_none().then_some(player));
+            if column.is_none() {
+                self.players.push(player);
+            }
         }
         let stride = n_rows.next_multiple_of(LANES);
         self.entries.resize(MOST_LEAVES * stride, 0);
         let entries = &mut self.entries[self.members.len() * stride..][..stride];
-        self.members.push((leaf, self.octets_used));
+        self.members.push(Member { leaf, first_octet: self.octets_used });
         let table = TableRoom {
             planes: self.planes,
             octets: &mut self.octets,
@@ -104,11 +127,12 @@ impl Cluster {
             self.entries[member * stride..][n_rows..stride].fill(0);
         }
         for (nth, output) in tree.outputs().enumerate() {
-            let mut terms = [(0.0, &self.entries[..0], &self.octets[..0]); MOST_LEAVES];
+            let mut terms = [Term::default(); MOST_LEAVES];
             let mut n_terms = 0;
-            for (&(leaf, start), entries) in self.members.iter().zip(self.entries.chunks(stride)) {
-                terms[n_terms] = (tree.leaf(leaf)[nth], entries, &self.octets[start..]);
-                n_terms += usize::from(terms[n_terms].0 != 0.0);
+            for (member, entries) in self.members.iter().zip(self.entries.chunks(stride)) {
+                let value = tree.leaf(member.leaf)[nth];
+                terms[n_terms] = Term { value, entries, table: &self.octets[member.first_octet..] };
+                n_terms += usize::from(value != 0.0);
             }
             if n_terms > 0 {
                 self.add_terms(simd, &terms[..n_terms], n_rows, output, sums);
@@ -137,7 +161,7 @@ impl Cluster {
                     (n_rows - first).min(LANES),
                     #[inline(always)]
                     |first_row, first_lane, square| {
-                        for &(value, entries, table) in terms {
+                        for &Term { value, entries, table } in terms {
                             let entries = &entries[first + first_row..][..square.len()];
                             for (total, &entry) in square.iter_mut().zip(entries) {
                                 let octet = &table[entry as usize * self.planes + plane].0;

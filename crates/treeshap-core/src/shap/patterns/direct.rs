@@ -29,7 +29,9 @@ pub(in crate::shap) struct PairCycles {
 impl PairCycles {
     /// `n_patterns` are the background's.
     pub fn new(n_players: usize, n_rows: usize, n_patterns: usize) -> Self {
-        let [players, rows, patterns] = [n_players, n_rows, n_patterns].map(|it| it as f64);
+        let players = n_players as f64;
+        let rows = n_rows as f64;
+        let patterns = n_patterns as f64;
         let n_results = players * (players + 1.0) / 2.0;
         let n_partners = patterns * CHANCE_TO_FIT.powi(n_players as i32);
         let finding = 20.0 + 2.0 * players + patterns / 4.0;

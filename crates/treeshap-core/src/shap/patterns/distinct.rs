@@ -43,6 +43,7 @@ impl Distinct {
             return Patterns::All(n_players);
         }
         let bits = (rows.len().ilog2() + 3).min(22);
+        // Short patterns are their own hashes.
         let (factor, shift) =
             if n_players as u32 <= bits { (1, 0) } else { (0x9E37_79B1, 32 - bits) };
         self.entries.resize(self.entries.len().max(1 << bits), 0);

@@ -70,7 +70,8 @@ impl Meeting {
     ) {
         let LeafProfile { patterns, weights } = background;
         let is_halved = n_players > PATTERN_BITS;
-        let (low, high) = patterns.split_at(patterns.len() / if is_halved { 2 } else { 1 });
+        let n_low = if is_halved { patterns.len() / 2 } else { patterns.len() };
+        let (low, high) = patterns.split_at(n_low);
         self.partners.clear();
         for (word, weights) in weights.chunks(64).enumerate() {
             let range = 64 * word..64 * word + weights.len();

@@ -5,6 +5,18 @@
 //! bits by position. So each leaf merges equal background patterns ([`Profile`]), works out a table
 //! with an entry for each distinct pattern among the rows ([`table`]), and lets the rows look
 //! theirs up ([`Cluster`]).
+//!
+//! ```text
+//!   a leaf that needs a <= 1 and b <= 5; a pattern is the bits "fails b, fails a"
+//!
+//!   background:  00 10 10       ->  profile:  00 weighs 1/3, 10 weighs 2/3
+//!   rows:        01 00 01 11    ->  entries:  0 1 0 2
+//!
+//!   table:   entry   pattern   partners in the profile   holds
+//!              0       01           00, 10               | for a | for b |
+//!              1       00           00, 10               | for a | for b |
+//!              2       11           00                   | for a | for b |
+//! ```
 
 mod cluster;
 mod direct;

@@ -23,9 +23,15 @@ pub(super) struct LeafProfile<'a> {
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Profile {
     /// Where each leaf's patterns and weights start, and then where the last end.
-    ends: Vec<[usize; 2]>,
+    starts: Vec<Start>,
     patterns: Vec<u32>,
     weights: Vec<f64>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+struct Start {
+    pattern: usize,
+    weight: usize,
 }
 
 impl Profile {
@@ -39,8 +45,8 @@ impl Profile {
         monitor: &Monitor,
     ) -> Result<Self> {
         let mut profile = Self::default();
-        profile.ends.reserve_exact(plan.leaf_players.len() + 1);
-        profile.ends.push([0; 2]);
+        profile.starts.reserve_exact(plan.leaf_players.len() + 1);
+        profile.starts.push(Start::default());
         let mut profiler = Profiler::default();
         profiler.start(tree, background);
         for &n_players in &plan.leaf_players {
@@ -50,7 +56,9 @@ impl Profile {
                 profile.patterns.extend_from_slice(leaf.patterns);
                 profile.weights.extend_from_slice(leaf.weights);
             }
-            profile.ends.push([profile.patterns.len(), profile.weights.len()]);
+            profile
+                .starts
+                .push(Start { pattern: profile.patterns.len(), weight: profile.weights.len() });
         }
         profile.patterns.shrink_to_fit();
         profile.weights.shrink_to_fit();
@@ -67,8 +75,12 @@ impl Profile {
 
     #[inline(always)]
     pub(super) fn leaf(&self, leaf: usize) -> LeafProfile<'_> {
-        let range = |list: usize| self.ends[leaf][list]..self.ends[leaf + 1][list];
-        LeafProfile { patterns: &self.patterns[range(0)], weights: &self.weights[range(1)] }
+        let start = self.starts[leaf];
+        let end = self.starts[leaf + 1];
+        LeafProfile {
+            patterns: &self.patterns[start.pattern..end.pattern],
+            weights: &self.weights[start.weight..end.weight],
+        }
     }
 }
 

@@ -88,17 +88,19 @@ impl Cutter<'_> {
         }
     }
 
-    /// What is on one side of a fork, unless its path has too many players.
+    /// What is on one side of a fork and the path to it, unless that has too many players.
     fn descend(&self, fork: usize, side: usize, path: &PathAbove) -> Option<(Subtree, PathAbove)> {
         let fork = &self.plan.forks[fork];
         let position = usize::from(fork.position);
         let mut path = *path;
         *path.players.get_mut(position)? = fork.player;
-        path.shares[position] = fork.prior * [fork.share, 1.0 - fork.share][side];
+        let share = if side == 0 { fork.share } else { 1.0 - fork.share };
+        path.shares[position] = fork.prior * share;
         path.n_players = path.n_players.max(position + 1);
-        let child = match fork.split.has_leaf(side as u32) {
-            true => Subtree::Leaf(fork.children[side]),
-            false => Subtree::Fork(fork.children[side] as usize),
+        let child = if fork.split.has_leaf(side as u32) {
+            Subtree::Leaf(fork.children[side])
+        } else {
+            Subtree::Fork(fork.children[side] as usize)
         };
         Some((child, path))
     }

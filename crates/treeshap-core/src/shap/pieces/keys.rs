@@ -1,4 +1,12 @@
 //! Finds the keys of a tile's rows, a byte each, and counts those of a background.
+//!
+//! A *slot* holds a partial key for each row. A split above the pieces reads one slot and writes two,
+//! and a split inside a piece adds its bit to that piece's own slot.
+//!
+//! ```text
+//!   slot 0 (nothing failed) --a--+-> slot 2: bit 0 set if the row goes right
+//!                                +-> slot 3: bit 0 set if the row goes left --x--> slot 3, with x's bit
+//! ```
 
 use std::ops::Range;
 

@@ -91,6 +91,7 @@ impl RowLookups {
             let mut slots = [0_u8; N_SLOTS];
             for step in steps.split_off(..run.n_steps).unwrap_or_default() {
                 let left = row.goes_left(forest, &step.split);
+                // The bit if the row goes right, without a branch.
                 let left_fails = step.bit & u8::from(left).wrapping_sub(1);
                 let key = slots[usize::from(step.from)];
                 slots[usize::from(step.to[0])] = key | left_fails;

@@ -5,6 +5,9 @@ use std::f64::consts::PI;
 /// The most points that a walk carries at once. More take several walks, which bounds its memory.
 pub(in crate::shap) const PASS_POINTS: usize = 8;
 
+/// The most points whose constants stay in registers when rows are in the lanes.
+pub(super) const SHORT_PASS_POINTS: usize = 6;
+
 /// Some points of a rule. Entries past `len` are harmless padding with no weight.
 #[derive(Debug, Clone, Copy)]
 #[repr(C, align(64))]
@@ -26,7 +29,10 @@ pub(in crate::shap) struct GaussRule {
 impl GaussRule {
     pub fn new(n_points: usize) -> Self {
         let rule = gauss_legendre(n_points);
-        Self { short_passes: passes(&rule, 6), full_passes: passes(&rule, PASS_POINTS) }
+        Self {
+            short_passes: passes(&rule, SHORT_PASS_POINTS),
+            full_passes: passes(&rule, PASS_POINTS),
+        }
     }
 }
 
@@ -63,7 +69,9 @@ fn legendre(n: usize, x: f64) -> (f64, f64) {
     let mut previous = 1.0;
     let mut value = x;
     for k in (2..=n).map(|k| k as f64) {
-        (previous, value) = (value, ((2.0 * k - 1.0) * x * value - (k - 1.0) * previous) / k);
+        let next = ((2.0 * k - 1.0) * x * value - (k - 1.0) * previous) / k;
+        previous = value;
+        value = next;
     }
     (value, n as f64 * (previous - x * value) / ((1.0 - x) * (1.0 + x)))
 }

@@ -3,7 +3,9 @@
 //! The longest path sets the number of points for the whole tree. A tree is the sum of its layers,
 //! each with the other leaves at zero, so the many short paths need not pay for a few long ones.
 
+use super::gauss::SHORT_PASS_POINTS;
 use crate::shap::plan::TreePlan;
+use crate::shap::weights::MOST_PLAYERS;
 
 /// Up to this many players, one pass does the whole tree.
 const FEWEST_TO_CUT: usize = 12;
@@ -11,48 +13,72 @@ const FEWEST_TO_CUT: usize = 12;
 const LEAST_SAVING: f64 = 0.06;
 
 /// Rough cycles for each fork: a pass costs as much as two more points.
-fn cost(n_players: usize) -> f64 {
-    let n_points = n_players.div_ceil(2);
-    (n_points + 2 * n_points.div_ceil(6)) as f64
+fn cost(n_points: usize) -> f64 {
+    (n_points + 2 * n_points.div_ceil(SHORT_PASS_POINTS)) as f64
+}
+
+/// The cheapest layers for the leaves that need up to some number of points.
+#[derive(Clone, Copy, Default)]
+struct Layering {
+    cost: f64,
+    /// Its last layer has the leaves that need more points than this.
+    last_cut: usize,
 }
 
 /// Plans whose values add up to those of `plan`.
 pub(in crate::shap) fn layers(plan: TreePlan) -> Vec<TreePlan> {
-    let most = plan.most_players;
-    if most <= FEWEST_TO_CUT || most > super::super::weights::MOST_PLAYERS {
+    if plan.most_players <= FEWEST_TO_CUT || plan.most_players > MOST_PLAYERS {
         return vec![plan];
     }
-    // For each fork, a bit for each even number of players that some leaf below it rounds up to.
-    let mut classes = vec![0_u64; plan.forks.len()];
+    let n_points = plan.most_players.div_ceil(2);
+    let best = cheapest_layerings(&points_needed(&plan), n_points);
+    if best[n_points].last_cut == 0 {
+        return vec![plan];
+    }
+    let mut layers = Vec::new();
+    let mut to = n_points;
+    while to > 0 {
+        let from = best[to].last_cut;
+        let layer = plan.with_paths(2 * from + 1..=2 * to);
+        if !layer.forks.is_empty() {
+            layers.push(layer);
+        }
+        to = from;
+    }
+    layers
+}
+
+/// For each fork, a bit for each number of points that some leaf below it needs.
+fn points_needed(plan: &TreePlan) -> Vec<u64> {
+    let mut needed = vec![0_u64; plan.forks.len()];
     for (at, fork) in plan.forks.iter().enumerate().rev() {
-        let below =
-            |side: usize| match (fork.split.has_leaf(side as u32), fork.children[side] as usize) {
-                (true, leaf) => plan.leaf_players.get(leaf).map_or(0, |n| 1 << n.div_ceil(2)),
-                (false, child) => classes[child],
+        for (side, &child) in (0..).zip(&fork.children) {
+            needed[at] |= if fork.split.has_leaf(side) {
+                plan.leaf_players.get(child as usize).map_or(0, |count| 1 << count.div_ceil(2))
+            } else {
+                needed[child as usize]
             };
-        classes[at] = below(0) | below(1);
+        }
     }
-    let mask = |from: usize, to: usize| (2_u64 << to) - (2 << from);
-    let n_points = most.div_ceil(2);
-    // The cheapest cuts for the classes up to each number of points: their cost, and the last cut.
-    let mut best = vec![(0.0, 0)];
+    needed
+}
+
+/// The cheapest layering for each number of points up to `n_points`.
+fn cheapest_layerings(needed: &[u64], n_points: usize) -> Vec<Layering> {
+    // Cuts fall at even numbers of points, from four.
+    let is_cut = |points: usize| points.is_multiple_of(2) && points != 2;
+    let mut best = vec![Layering::default()];
     for to in 1..=n_points {
-        let layer = |from: usize| {
-            classes.iter().filter(|&class| class & mask(from, to) != 0).count() as f64
-                * cost(2 * to)
+        let with_last_cut = |from: usize| {
+            let in_layer = (2_u64 << to) - (2 << from);
+            let n_forks = needed.iter().filter(|&points| points & in_layer != 0).count();
+            let surcharge = if from > 0 { 1.0 + LEAST_SAVING } else { 1.0 };
+            let cost = best[from].cost + n_forks as f64 * cost(to) * surcharge;
+            Layering { cost, last_cut: from }
         };
-        let cuts =
-            (0..to).filter(|from| from % 2 == 0 && *from != 2 && (to % 2 == 0 || to == n_points));
-        let choices = cuts.map(|from| {
-            (best[from].0 + layer(from) * if from > 0 { 1.0 + LEAST_SAVING } else { 1.0 }, from)
-        });
-        best.push(choices.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap_or_default());
+        let choices = (0..to).filter(|&from| is_cut(from)).map(with_last_cut);
+        let cheapest = choices.min_by(|a, b| a.cost.total_cmp(&b.cost));
+        best.push(cheapest.unwrap_or_default());
     }
-    if best[n_points].1 == 0 {
-        return vec![plan];
-    }
-    let ends =
-        std::iter::successors(Some(n_points), |&to| Some(best[to].1).filter(|&from| from > 0));
-    let layer = |to: usize| plan.with_paths(2 * best[to].1 + 1..=2 * to);
-    ends.map(layer).filter(|layer| !layer.forks.is_empty()).collect()
+    best
 }

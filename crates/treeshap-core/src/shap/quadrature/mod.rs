@@ -15,6 +15,18 @@
 //! means are averages of leaves, so nothing grows with depth.
 //!
 //! The same walk serves one reference for each row (`PAIRED`), whose shares are 0 or 1.
+//!
+//! The walk is depth-first, so it keeps only the [slots](super::plan) beside its path:
+//!
+//! ```text
+//!               point 0    point 1    ...
+//!   slot 0:   | 64 rows  | 64 rows  | ...      the edge into the root
+//!   slot 1:   |          |          |          left of the fork at depth 0
+//!   slot 2:   |          |          |          right of it
+//!   slot 3:   |          |          |          left of the current fork at depth 1, and so on
+//! ```
+//!
+//! Going down, a slot holds the reach of its edge. Coming up, it holds the mean of the subtree.
 
 pub(super) mod gauss;
 mod interactions;
@@ -36,6 +48,10 @@ use self::steps::{Pulls, TileWalk};
 use super::plan::{ROOT, TreePlan, left_of};
 use crate::engine::{Block, Forest, Lanes, Octet, References, Sums};
 use crate::{Monitor, Result, Tree};
+
+/// The two values of the parameter `PAIRED`.
+pub(super) const UNDER_COVERS: bool = false;
+pub(super) const WITH_REFERENCES: bool = true;
 
 /// One tree to integrate over some tiles of a block.
 pub(super) struct Job<'a> {
@@ -84,7 +100,7 @@ impl Curves {
     }
 }
 
-/// Adds the tree's values to `sums`. Only if `PAIRED` is `references` asked for each tile's.
+/// Adds the tree's values to `sums`. `references` gives each tile's, and is called only if `PAIRED`.
 #[simd]
 pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
     simd: S,
@@ -133,9 +149,9 @@ pub(super) fn add<'a, S: Simd, const PAIRED: bool>(
             job.monitor.check()?;
             if tile == job.tiles.start || job.rule.short_passes.len() > 1 {
                 curves.clear();
-                for &prior in
-                    &job.program.priors[..if PAIRED { 1 } else { job.program.priors.len() }]
-                {
+                // With references every prior is the first, which is 1.
+                let n_priors = if PAIRED { 1 } else { job.program.priors.len() };
+                for &prior in &job.program.priors[..n_priors] {
                     curves.push(Curves::new(simd, pass, prior, job.weight));
                 }
                 if !job.program.players_above.is_unused() {

@@ -34,8 +34,9 @@ pub(super) struct Step {
 #[derive(Debug, Default)]
 pub(in crate::shap) struct Program {
     pub(super) steps: Vec<Step>,
-    /// The priors that forks have, starting with the 1 that most share, and each fork's among them.
+    /// The priors that forks have, starting with the 1 that most share.
     pub(super) priors: Vec<f64>,
+    /// The position of each fork's prior among those.
     pub(super) prior_of: Vec<u32>,
     pub(super) players_above: PlayersAbove,
 }
@@ -49,29 +50,38 @@ impl Program {
         program.steps.reserve(plan.forks.len());
         program.prior_of.reserve_exact(plan.forks.len());
         let is_folded = |fork: &Fork| fork.is_twig() && !interacts && fork.edge as usize != ROOT;
+        // The steps that come after a subtree, each with its fork's depth.
         let mut waiting: Vec<(u16, Step)> = Vec::new();
         for (at, fork) in (0..).zip(&plan.forks) {
-            program.prior_of.push(if fork.prior == 1.0 { 0 } else { program.priors.len() as u32 });
-            program.priors.extend(Some(fork.prior).filter(|&prior| prior != 1.0));
+            if fork.prior == 1.0 {
+                program.prior_of.push(0);
+            } else {
+                program.prior_of.push(program.priors.len() as u32);
+                program.priors.push(fork.prior);
+            }
             if is_folded(fork) {
                 continue;
             }
             while let Some((_, step)) = waiting.pop_if(|(depth, _)| *depth >= fork.depth) {
                 program.steps.push(step);
             }
-            let children = [0, 1].map(|side| match fork.split.has_leaf(side) {
-                true => Child::Leaf,
-                false if is_folded(&plan.forks[fork.children[side as usize] as usize]) => {
+            let [left, right] = [0, 1].map(|side| {
+                if fork.split.has_leaf(side) {
+                    Child::Leaf
+                } else if is_folded(&plan.forks[fork.children[side as usize] as usize]) {
                     Child::Twig
+                } else {
+                    Child::Walked
                 }
-                false => Child::Walked,
             });
             let step = |operation| Step { fork: at, slot: fork.slot, operation };
-            program
-                .steps
-                .extend(children.contains(&Child::Walked).then(|| step(Operation::Descend)));
-            waiting.push((fork.depth, step(Operation::Ascend(children[0], children[1]))));
-            waiting.extend(interacts.then(|| (fork.depth, step(Operation::Interact))));
+            if left == Child::Walked || right == Child::Walked {
+                program.steps.push(step(Operation::Descend));
+            }
+            waiting.push((fork.depth, step(Operation::Ascend(left, right))));
+            if interacts {
+                waiting.push((fork.depth, step(Operation::Interact)));
+            }
         }
         program.steps.extend(waiting.into_iter().rev().map(|(_, step)| step));
         program

@@ -5,7 +5,7 @@ use fearless_simd_macros::simd;
 
 use super::gauss::{PASS_POINTS, Pass};
 use super::program::{Child, Operation};
-use super::{Curves, Job, interactions};
+use super::{Curves, Job, UNDER_COVERS, interactions};
 use crate::engine::{LANES, Lanes, Octet};
 use crate::shap::plan::{Fork, left_of};
 
@@ -105,16 +105,17 @@ pub(super) struct Coefficients {
 }
 
 impl<const PAIRED: bool> TileChoice<'_, PAIRED> {
-    /// For `offset + scale * share` and `scale * pull`.
+    /// The coefficients with which [`Self::lanes`] gives `offset + scale * share` and `scale * pull`.
     #[inline(always)]
     pub fn scaled(&self, offset: f64, scale: f64) -> Coefficients {
         let share = self.fork.share;
-        match PAIRED {
-            true => Coefficients { shares: [offset + scale, offset], pulls: [scale, -scale] },
-            false => Coefficients {
+        if PAIRED {
+            Coefficients { shares: [offset + scale, offset], pulls: [scale, -scale] }
+        } else {
+            Coefficients {
                 shares: [offset + scale * share; 2],
                 pulls: [scale * (1.0 - share), scale * -share],
-            },
+            }
         }
     }
 
@@ -206,20 +207,29 @@ struct Twig<'a, const PAIRED: bool> {
     player: usize,
 }
 
+/// What a twig holds for one vector of rows.
+struct TwigState<S: Simd> {
+    /// The mean at `t = 0`.
+    mean: S::f64s,
+    /// The pull times the difference of the leaves.
+    swing: S::f64s,
+    /// The credited reach so far.
+    total: S::f64s,
+}
+
 impl<S: Simd, const PAIRED: bool> Below<S> for Twig<'_, PAIRED> {
-    /// The mean at `t = 0`, the pull times the leaves' difference, and the credited reach so far.
-    type State = [S::f64s; 3];
+    type State = TwigState<S>;
 
     #[inline(always)]
     fn start(&self, simd: S, vector: usize) -> Self::State {
         let (mean, swing) = self.choice.lanes(simd, vector, self.scaled);
-        [mean, swing, S::f64s::splat(simd, 0.0)]
+        TwigState { mean, swing, total: S::f64s::splat(simd, 0.0) }
     }
 
     #[inline(always)]
     fn mean(
         &self,
-        [mean, swing, total]: &mut Self::State,
+        TwigState { mean, swing, total }: &mut Self::State,
         q: usize,
         reach: S::f64s,
         _: S::f64s,
@@ -234,8 +244,8 @@ impl<S: Simd, const PAIRED: bool> Below<S> for Twig<'_, PAIRED> {
     }
 
     #[inline(always)]
-    fn finish(&self, simd: S, vector: usize, [_, swing, total]: Self::State, sums: &mut [Lanes]) {
-        sums[self.player].add_product(simd, vector, swing, total);
+    fn finish(&self, simd: S, vector: usize, state: Self::State, sums: &mut [Lanes]) {
+        sums[self.player].add_product(simd, vector, state.swing, state.total);
     }
 }
 
@@ -264,9 +274,9 @@ pub(super) fn run<S: Simd, const PAIRED: bool>(
         }
         if const { !PAIRED } {
             match walk.pass.len {
-                4 => return run_points::<S, false, 4>(simd, walk, slots, sums),
-                5 => return run_points::<S, false, 5>(simd, walk, slots, sums),
-                6 => return run_points::<S, false, 6>(simd, walk, slots, sums),
+                4 => return run_points::<S, UNDER_COVERS, 4>(simd, walk, slots, sums),
+                5 => return run_points::<S, UNDER_COVERS, 5>(simd, walk, slots, sums),
+                6 => return run_points::<S, UNDER_COVERS, 6>(simd, walk, slots, sums),
                 _ => {}
             }
         }
@@ -320,7 +330,7 @@ fn run_points<S: Simd, const PAIRED: bool, const POINTS: usize>(
             Operation::Descend => descend(simd, choice, slots, n_vectors),
             Operation::Ascend(left, right) => {
                 with_child!(left, 0, left => with_child!(right, 1, right => {
-                    ascend(simd, choice, (left, right), slots, n_vectors, sums)
+                    ascend(simd, choice, left, right, slots, n_vectors, sums)
                 }))
             }
             Operation::Interact => {
@@ -353,7 +363,8 @@ fn descend<S: Simd, const PAIRED: bool>(
 fn ascend<S: Simd, const PAIRED: bool>(
     simd: S,
     choice: TileChoice<'_, PAIRED>,
-    (left, right): (impl Below<S>, impl Below<S>),
+    left: impl Below<S>,
+    right: impl Below<S>,
     slots: Slots<'_>,
     n_vectors: usize,
     sums: &mut [Lanes],

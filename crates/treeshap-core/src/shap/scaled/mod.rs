@@ -1,5 +1,10 @@
 //! SHAP values of a probability or a loss. These are not sums over trees, so the walks do not
 //! apply to them directly.
+//!
+//! ```text
+//!   enumerated:  leaves -> raw output of every coalition -> link, loss -> shared among the players
+//!   rescaled:    leaves -> raw values for each reference -> times the slope between the two rows
+//! ```
 
 mod enumerated;
 mod rescaled;

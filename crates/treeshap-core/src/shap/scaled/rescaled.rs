@@ -1,5 +1,15 @@
 //! shap's rescaling: for each reference, the raw values times the change in the result over the
 //! change in the raw output. The total is right, but these are not Shapley values of the result.
+//!
+//! Where each raw output moves one result, the slopes become weights of the pairs, and one walk
+//! serves a chunk of references:
+//!
+//! ```text
+//!   pair weights:  |        output 0         |        output 1         |
+//!                  | row 0 | row 1 | ...     | row 0 | row 1 | ...     |
+//!                      |
+//!                      +- for each reference of the chunk: its weight times the slope to this row
+//! ```
 
 use ndarray::{Array2, Array3, ArrayView1, ArrayView2};
 
@@ -62,7 +72,8 @@ impl Rescaled {
         &self,
         portion: &Portion<'_>,
         row: usize,
-        [from, to]: [ArrayView1<'_, f64>; 2],
+        from: ArrayView1<'_, f64>,
+        to: ArrayView1<'_, f64>,
         secant: &mut Secant,
     ) {
         let shift = |output: usize| portion.shifts.map_or(0.0, |shifts| shifts[[row, output]]);
@@ -71,7 +82,9 @@ impl Rescaled {
     }
 
     pub(super) fn block_rows(&self) -> usize {
-        if let (Raw::Combined(_), Some(background)) = (&self.paired, &self.background) {
+        if let Raw::Combined(_) = self.paired
+            && let Some(background) = &self.background
+        {
             let most = MOST_PAIR_WEIGHTS / background.predictions.len();
             return (most / LANES * LANES).clamp(LANES, 4 * WEIGHTED_ROWS);
         }
@@ -84,12 +97,15 @@ impl Rescaled {
 
     /// The walks, if a block takes all references at once. A softmax has no one slope for each pair.
     fn weighing_walks(&self, n_rows: usize, level: SimdLevel) -> Option<&ShapKernel> {
-        let (Raw::Walks(walks), Some(background), Some(_)) =
-            (&self.paired, &self.background, &self.results)
-        else {
-            return None;
-        };
-        walks.prefers_weighted_pairs(n_rows, background.weights.len(), level).then_some(walks)
+        if let Raw::Walks(walks) = &self.paired
+            && let Some(background) = &self.background
+            && self.results.is_some()
+            && walks.prefers_weighted_pairs(n_rows, background.weights.len(), level)
+        {
+            Some(walks)
+        } else {
+            None
+        }
     }
 
     pub(super) fn add(
@@ -107,7 +123,9 @@ impl Rescaled {
         if let Some(walks) = self.weighing_walks(portion.rows.n_rows(), portion.level) {
             return self.add_weighted(walks, portion, background, &to, sums, scratch);
         }
-        if let (Raw::Combined(kernel), Some(_)) = (&self.paired, &self.results) {
+        if let Raw::Combined(kernel) = &self.paired
+            && self.results.is_some()
+        {
             return self.add_combined(kernel, portion, background, &to, sums, scratch);
         }
         let mut repeated = std::mem::take(&mut scratch.references);
@@ -164,7 +182,8 @@ impl Rescaled {
                     self.find_slopes(
                         portion,
                         row,
-                        [background.predictions.row(first + at), ours],
+                        background.predictions.row(first + at),
+                        ours,
                         secant,
                     );
                     for (output, &result) in results.iter().enumerate() {
@@ -196,21 +215,16 @@ impl Rescaled {
         for (row, ours) in to.outer_iter().enumerate() {
             portion.check_stopped()?;
             for (at, weight) in background.weights.iter().enumerate() {
-                self.find_slopes(portion, row, [background.predictions.row(at), ours], secant);
+                self.find_slopes(portion, row, background.predictions.row(at), ours, secant);
                 for (output, &result) in results.iter().enumerate() {
                     weights[[output, row, at]] = weight * secant.slopes(result)[output];
                 }
             }
         }
         raw.reset(to.nrows(), results.len(), portion.rows.n_columns());
-        let against = (Some(background), Some(weights.view()));
-        kernel.add_against(
-            portion,
-            against,
-            0..self.model.trees().len(),
-            raw,
-            &mut paired.combined,
-        )?;
+        let trees = 0..self.model.trees().len();
+        let weights = Some(weights.view());
+        kernel.add_against(portion, Some(background), weights, trees, raw, &mut paired.combined)?;
         add_to_results(raw, to.nrows(), results, sums);
         Ok(())
     }
@@ -231,11 +245,11 @@ impl Rescaled {
         raw.reset(portion.rows.n_rows(), self.model.n_outputs(), portion.rows.n_columns());
         self.paired.add(portion, 0..self.model.trees().len(), raw, paired)?;
         for row in 0..portion.rows.n_rows() {
-            self.find_slopes(portion, row, [from.row(row), to.row(row)], secant);
+            self.find_slopes(portion, row, from.row(row), to.row(row), secant);
             for result in 0..self.transform.n_outputs() {
                 for (output, &slope) in secant.slopes(result).iter().enumerate() {
                     if slope != 0.0 {
-                        add_scaled(raw, row, [output, result], weight * slope, sums);
+                        add_scaled(raw, row, output, result, weight * slope, sums);
                     }
                 }
             }
@@ -248,13 +262,13 @@ impl Rescaled {
 fn add_to_results(raw: &Sums, n_rows: usize, results: &[usize], sums: &mut Sums) {
     for row in 0..n_rows {
         for (output, &result) in results.iter().enumerate() {
-            add_scaled(raw, row, [output, result], 1.0, sums);
+            add_scaled(raw, row, output, result, 1.0, sums);
         }
     }
 }
 
 /// Adds `factor` times a row's values in one raw output to those in one result.
-fn add_scaled(raw: &Sums, row: usize, [output, result]: [usize; 2], factor: f64, sums: &mut Sums) {
+fn add_scaled(raw: &Sums, row: usize, output: usize, result: usize, factor: f64, sums: &mut Sums) {
     for (column, values) in raw.columns(row / LANES, output).iter().enumerate() {
         sums.add(row, result, column, factor * values.0[row % LANES]);
     }

@@ -27,7 +27,9 @@ static LANES_REACHED: [[Octet; 8]; 8] = {
     let mut table = [[Octet::ZERO; 8]; 8];
     let mut at = 0;
     while at < 8 * 8 * 8 {
-        let [known, unknown, lane] = [at / 64, at / 8 % 8, at % 8];
+        let known = at / 64;
+        let unknown = at / 8 % 8;
+        let lane = at % 8;
         if lane & (known | unknown) == known {
             table[known][unknown].0[lane] = 1.0;
         }
@@ -137,7 +139,8 @@ impl CoalitionBlock {
             octets[0] = Octet([offset; 8]);
         }
         for leaf in &joint.leaves {
-            let [known, unknown] = [leaf.known as usize, leaf.unknown as usize];
+            let known = leaf.known as usize;
+            let unknown = leaf.unknown as usize;
             let high = |players: usize| players >> (LANE_BITS + middle_bits);
             if number & high(known | unknown) != high(known) {
                 continue;
@@ -149,7 +152,7 @@ impl CoalitionBlock {
             let values = forest.leaf(&forest.nodes[leaf.node as usize], outputs.len());
             for (output, &value) in outputs.zip(values) {
                 let octets = &mut self.octets[output * n_octets..][..n_octets];
-                add_leaf(simd, octets, [middle(known), middle(unknown)], lanes * value);
+                add_leaf(simd, octets, middle(known), middle(unknown), lanes * value);
             }
         }
         for octets in self.octets.chunks_exact_mut(n_octets) {
@@ -208,7 +211,7 @@ impl CoalitionBlock {
 
 /// Multiplies out a leaf's factors: each subset of its unknown players gives one coefficient.
 #[inline(always)]
-fn add_leaf<S: Simd>(simd: S, octets: &mut [Octet], [known, unknown]: [usize; 2], value: f64x8<S>) {
+fn add_leaf<S: Simd>(simd: S, octets: &mut [Octet], known: usize, unknown: usize, value: f64x8<S>) {
     let mut subset = unknown;
     loop {
         let sign = [1.0, -1.0][subset.count_ones() as usize % 2];

@@ -11,23 +11,25 @@ use crate::model::link::apply_parts;
 use crate::scale::Loss;
 
 #[derive(Debug, Clone)]
-pub(super) struct Curve(Transform);
+pub(super) struct Curve {
+    transform: Transform,
+}
 
 impl Curve {
     pub fn new(transform: Transform) -> Self {
-        Self(transform)
+        Self { transform }
     }
 
     pub fn n_results(&self) -> usize {
-        self.0.n_outputs()
+        self.transform.n_outputs()
     }
 
     /// Replaces the first outputs of `octets`, which are outputs by coalitions, by the results.
     #[simd]
     pub fn apply<S: Simd>(&self, simd: S, octets: &mut [Octet], label: f64) {
-        let n_octets = octets.len() / self.0.model().n_outputs();
-        apply_link(simd, self.0.link(), octets, n_octets);
-        match self.0.loss() {
+        let n_octets = octets.len() / self.transform.model().n_outputs();
+        apply_link(simd, self.transform.link(), octets, n_octets);
+        match self.transform.loss() {
             None => {}
             Some(Loss::Binary(factor)) => {
                 for octet in octets {
@@ -230,7 +232,8 @@ mod tests {
         for level in SimdLevel::available() {
             for step in 0..=1000 {
                 let unit = f64::from(step) / 1000.0;
-                let [wide, large] = [1400.0 * unit - 700.0, 1.0 + 70_000.0 * unit.powi(4)];
+                let wide = 1400.0 * unit - 700.0;
+                let large = 1.0 + 70_000.0 * unit.powi(4);
                 let found = dispatch!(level.token(), simd => [
                     exp(f64x8::splat(simd, wide))[0],
                     ln_1p(f64x8::splat(simd, unit.powi(5)))[0],

@@ -4,11 +4,9 @@
 
 use std::ops::Range;
 
-use super::builder::{
-    FaultAt, check_cover, check_leaf, complete_covers, push_in_place, push_split,
-};
-use super::{EnsembleBuilder, Node, Outputs, Split, Tree};
-use crate::ModelError;
+use super::EnsembleBuilder;
+use super::nodes::{FaultAt, check_cover, check_leaf, complete_covers, push_in_place, push_split};
+use crate::{ModelError, Node, Outputs, Split, Tree};
 
 /// The split that every node at one depth of a [`SymmetricTree`] makes.
 #[derive(Debug, Clone)]
