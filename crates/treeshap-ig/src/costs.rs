@@ -2,7 +2,7 @@
 
 use treeshap_core::Tree;
 
-use crate::plan::Plan;
+use crate::plan::IgPlan;
 
 /// What the sweep spends on a tile: for each split, for each tree, and for a tree of one split.
 const SPLIT_COST: f64 = 8.5;
@@ -27,7 +27,7 @@ fn sweep_cost(tree: &Tree) -> f64 {
 
 /// What sweeping a tree saves, if it takes so many paths off the work list.
 #[inline]
-pub(crate) fn saving(plan: &Plan, tree: &Tree, n_paths: usize) -> f64 {
+pub(crate) fn saving(plan: &IgPlan, tree: &Tree, n_paths: usize) -> f64 {
     // Switches slow the work list more than they slow the sweep.
     let slowness = if plan.has_switching { 1.7 } else { 1.0 };
     slowness * expected_visits(tree) * n_paths as f64 - sweep_cost(tree)
@@ -54,7 +54,7 @@ impl Savings {
 
     /// Notes that a sweep took so many paths.
     #[inline]
-    pub fn record(&mut self, plan: &Plan, tree: &Tree, n_paths: usize) {
+    pub fn record(&mut self, plan: &IgPlan, tree: &Tree, n_paths: usize) {
         self.0 += saving(plan, tree, n_paths);
     }
 }

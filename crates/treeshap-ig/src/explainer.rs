@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use treeshap_core::engine::{Base, LANES, Runner, Transform, WeightedBlock};
+use treeshap_core::engine::{Base, LANES, Runner, Transform, WeightedBlock, try_zeros};
+use treeshap_core::ndarray::ArrayView1;
 use treeshap_core::{
     Background, Batch, Ensemble, Error, Explainer, Explanation, Groups, Method, Reference, Result,
     Scale, SimdLevel,
 };
 
 use crate::kernel::{IgKernel, Scratch, WalkKind};
-use crate::plan::Plan;
+use crate::plan::IgPlan;
 use crate::trace::{Recorder, Trace};
 
 /// What [`TreeIg`] explains, and how features travel.
@@ -44,7 +45,7 @@ impl TreeIg {
     ) -> Result<Self> {
         let transform = Transform::new(model, options.scale)?;
         transform.check_unit()?;
-        let plan = Arc::new(Plan::new(transform.model(), &options.switching)?);
+        let plan = Arc::new(IgPlan::new(transform.model(), &options.switching)?);
         Self::from_plan(plan, baselines, transform, options.groups.as_ref(), None)
     }
 
@@ -54,10 +55,10 @@ impl TreeIg {
         let IgKernel { plan, transform, .. } = self.runner.kernel();
         let mut plan = plan.clone();
         if walk == WalkKind::General {
-            // It alone crosses intervals that are too many to unfold, so it meets them as they are.
+            // This walk gets the intervals that are too many to unfold, so it is tested without unfolding.
             let columns = plan.model.columns().iter().zip(&plan.switching);
             let declared = columns.filter(|&(_, &switches)| switches).map(|(it, _)| it.input().0);
-            plan = Arc::new(Plan::as_written(transform.model(), &declared.collect::<Vec<_>>())?);
+            plan = Arc::new(IgPlan::as_written(transform.model(), &declared.collect::<Vec<_>>())?);
         }
         let groups = self.runner.groups();
         let forced = Self::from_plan(plan, &self.baselines, transform.clone(), groups, Some(walk))?;
@@ -65,15 +66,15 @@ impl TreeIg {
     }
 
     fn from_plan(
-        plan: Arc<Plan>,
+        plan: Arc<IgPlan>,
         baselines: &Background,
         transform: Transform,
         groups: Option<&Groups>,
         forced: Option<WalkKind>,
     ) -> Result<Self> {
-        let table = WeightedBlock::new(transform.model(), baselines)?;
-        let base = Base::from_background(baselines, table.as_ref());
-        let kernel = IgKernel::new(plan, table.map(Arc::new), transform.clone(), forced);
+        let prepared = WeightedBlock::new(transform.model(), baselines)?;
+        let base = Base::from_background(baselines, prepared.as_ref());
+        let kernel = IgKernel::new(plan, prepared.map(Arc::new), transform.clone(), forced);
         let runner = Runner::new(kernel, Method::TreeIg, transform, base);
         Ok(Self { runner: runner.grouped(groups)?, baselines: baselines.clone() })
     }
@@ -97,7 +98,8 @@ impl TreeIg {
         self.runner.check(&batch)?;
         let shape =
             (table.nrows(), batch.n_rows(), batch.rows.dim().1, kernel.transform.n_outputs());
-        treeshap_core::engine::try_zeros(shape)?;
+        // Fails at once if the explanations would not all fit in memory.
+        try_zeros(shape)?;
         let paired = Self::from_plan(
             kernel.plan.clone(),
             &Background::paired(),
@@ -105,7 +107,7 @@ impl TreeIg {
             self.runner.groups(),
             kernel.forced,
         )?;
-        let explain = |baseline: treeshap_core::ndarray::ArrayView1<'_, f64>| {
+        let explain = |baseline: ArrayView1<'_, f64>| {
             let repeated = baseline
                 .broadcast((batch.n_rows(), baseline.len()))
                 .expect("a row broadcasts to rows");
@@ -133,24 +135,21 @@ impl TreeIg {
         let mut scratch = Scratch::default();
         let mut traces = Vec::with_capacity(batch.n_rows());
         for first in (0..batch.n_rows()).step_by(LANES) {
-            self.runner.with_portion(
-                batch.slice(first..batch.n_rows().min(first + LANES)),
-                first,
-                |input| {
-                    kernel.for_each_tile(input, |_, paths, _| {
-                        for row in 0..paths.rows.n_rows {
-                            let record = |column, crossing, output, amount| {
-                                recorder.record(column, crossing, output, amount)
-                            };
-                            kernel.follow(input, &paths, row, &mut scratch, record)?;
-                            let [base, prediction] = [&totals.base_values, &totals.predictions]
-                                .map(|all| all.row(first + row).to_vec());
-                            traces.push(Trace { base, prediction, events: recorder.take() });
-                        }
-                        Ok(())
-                    })
-                },
-            )?;
+            let part = batch.slice(first..batch.n_rows().min(first + LANES));
+            self.runner.with_portion(part, first, |portion| {
+                kernel.for_each_tile(portion, |_, paths, _| {
+                    for row in 0..paths.rows.n_rows {
+                        let record = |column, crossing, output, amount| {
+                            recorder.record(column, crossing, output, amount)
+                        };
+                        kernel.follow(portion, &paths, row, &mut scratch, record)?;
+                        let base = totals.base_values.row(first + row).to_vec();
+                        let prediction = totals.predictions.row(first + row).to_vec();
+                        traces.push(Trace { base, prediction, events: recorder.take() });
+                    }
+                    Ok(())
+                })
+            })?;
         }
         Ok(traces)
     }

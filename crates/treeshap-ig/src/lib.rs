@@ -32,6 +32,7 @@ mod explainer;
 mod general;
 mod kernel;
 pub mod oracle;
+mod paths;
 mod plan;
 mod slits;
 mod sweep;

@@ -3,7 +3,7 @@
 //! It is exponentially slow in the tied and switching features, and shares nothing with the walks
 //! but [`Ensemble::prepare_row`] and [`Split::child`], so that it can check them.
 
-use treeshap_core::ndarray::{Array1, Array2};
+use treeshap_core::ndarray::{Array1, Array2, Axis, aview1};
 use treeshap_core::{
     ColumnPart, Ensemble, Error, Monitor, Node, PreparedRow, Result, Split, Takes, Test, Transform,
 };
@@ -32,9 +32,8 @@ pub fn attribute_watched(
     monitor: &Monitor,
 ) -> Result<Array2<f64>> {
     let prepare = |ends: &[f64]| -> Result<PreparedRow> {
-        model.predict_raw(
-            treeshap_core::ndarray::aview1(ends).insert_axis(treeshap_core::ndarray::Axis(0)),
-        )?;
+        // Fails for a row that the model does not take.
+        model.predict_raw(aview1(ends).insert_axis(Axis(0)))?;
         Ok(model.prepare_row(ends))
     };
     let transform = Transform::new(model, options.scale)?;

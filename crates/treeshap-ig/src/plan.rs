@@ -1,9 +1,8 @@
-//! What every walk needs to know of the model, and of one path.
+//! What every walk needs to know of the model.
 
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use treeshap_core::engine::{FlatNode, Forest, References, Tile, with_intervals_unfolded};
+use treeshap_core::engine::{FlatNode, Forest, with_intervals_unfolded};
 use treeshap_core::{Column, Ensemble, Error, Result, Tree};
 
 use crate::categories::SmallSets;
@@ -20,7 +19,7 @@ pub(crate) const ALWAYS_SWITCHES: u8 = 128;
 /// The work list keeps a column in 24 bits.
 const MOST_COLUMNS: usize = 1 << 24;
 
-pub(crate) struct Plan {
+pub(crate) struct IgPlan {
     pub model: Ensemble,
     /// The parent of each node of the forest; a root is its own.
     pub parents: Vec<u32>,
@@ -31,22 +30,29 @@ pub(crate) struct Plan {
     /// For each tree, whether it tests intervals or combinations, which only the general walk can.
     pub is_hard: Vec<bool>,
     /// A quicker plan, for the paths that end in none of some slits.
-    pub without_slits: Option<(Slits, Arc<Plan>)>,
+    pub without_slits: Option<WithoutSlits>,
     marks: OnceLock<Vec<u8>>,
 }
 
-impl Plan {
+/// The plan of a model whose slits have been closed, and those slits.
+pub(crate) struct WithoutSlits {
+    pub slits: Slits,
+    pub plan: Arc<IgPlan>,
+}
+
+impl IgPlan {
     /// With as few intervals left to cross as can be.
     pub fn new(model: &Ensemble, declared: &[usize]) -> Result<Self> {
         let unfolded =
             |model: &Ensemble| Self::as_written(&with_intervals_unfolded(model), declared);
         let mut plan = unfolded(model)?;
         if let Some((closed, slits)) = Slits::close(model) {
-            plan.without_slits = Some((slits, Arc::new(unfolded(&closed)?)));
+            plan.without_slits = Some(WithoutSlits { slits, plan: Arc::new(unfolded(&closed)?) });
         }
         Ok(plan)
     }
 
+    /// With the model's intervals as they are.
     pub fn as_written(model: &Ensemble, declared: &[usize]) -> Result<Self> {
         let n_features = model.n_features();
         for &feature in declared {
@@ -146,65 +152,4 @@ impl Plan {
     pub fn tree_of(&self, node: u32) -> usize {
         self.forest().roots.partition_point(|&root| root <= node) - 1
     }
-}
-
-/// The paths from a tile's baselines to its rows.
-#[derive(Clone, Copy)]
-pub(crate) struct Paths<'a> {
-    pub rows: Tile<'a>,
-    /// The tile that the baselines are in.
-    pub starts: Tile<'a>,
-    /// The lane of `starts` that serves every row, unless each has its own.
-    pub shared: Option<usize>,
-}
-
-impl<'a> Paths<'a> {
-    #[inline(always)]
-    pub fn baselines(&self) -> References<'a> {
-        match self.shared {
-            Some(lane) => References::shared(self.starts, lane),
-            None => References::paired(self.starts),
-        }
-    }
-
-    /// Where one path starts and ends in one column.
-    #[inline(always)]
-    pub fn ends(&self, lane: usize, column: usize) -> [f64; 2] {
-        [self.baselines().value(lane, column), self.rows.values[column].0[lane % 64]]
-    }
-}
-
-/// Some trees with leaves of one width, and the paths to take through them.
-pub(crate) struct Walk<'a> {
-    pub plan: &'a Plan,
-    pub trees: Range<usize>,
-    pub paths: Paths<'a>,
-    pub weight: f64,
-}
-
-impl Walk<'_> {
-    /// Whether any feature is declared as switching, is a category, or has a missing end.
-    pub fn meets_switches(&self) -> bool {
-        let starts = self.paths.shared.map_or(u64::MAX, |lane| 1 << lane);
-        let columns = self.paths.rows.missing.iter().zip(self.paths.starts.missing);
-        self.plan.has_switching || columns.fold(0, |any, (to, from)| any | to | from & starts) != 0
-    }
-}
-
-/// A subtree that a fast walk left to the general one, because a path meets something hard at its
-/// root. Leaves contribute independently, so the fast walk simply counts those below as zero.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Deferred {
-    pub node: u32,
-    pub lane: u32,
-}
-
-/// The positions of the bits that are set, lowest first.
-#[inline(always)]
-pub(crate) fn lanes_of(mut bits: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let lane = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        lane
-    })
 }

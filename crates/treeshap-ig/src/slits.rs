@@ -11,8 +11,14 @@ use treeshap_core::engine::{Block, with_intervals_changed};
 const WIDEST: f64 = 1e-14;
 const NEAREST: f64 = 1e-7;
 
-/// Each with the number of its column.
-pub(crate) struct Slits(Vec<(usize, f64)>);
+pub(crate) struct Slits(Vec<Slit>);
+
+#[derive(PartialEq)]
+struct Slit {
+    column: usize,
+    /// Its upper end.
+    at: f64,
+}
 
 impl Slits {
     /// A model without its slits, and those, if it has any.
@@ -25,21 +31,21 @@ impl Slits {
                 let is_slit =
                     |low: &mut f64| cut - *low <= WIDEST * cut.abs() && cut.floor() <= *low;
                 match cuts.pop_if(is_slit) {
-                    Some(_) => slits.push((column, cut)),
+                    Some(_) => slits.push(Slit { column, at: cut }),
                     None => cuts.push(cut),
                 }
             }
             intervals.cuts = cuts.into();
         })?;
-        slits.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+        slits.sort_by(|a, b| a.column.cmp(&b.column).then(a.at.total_cmp(&b.at)));
         slits.dedup();
         (!slits.is_empty()).then_some((closed, Self(slits)))
     }
 
     /// Whether any of the rows is in a slit or near one.
     pub fn hold_any(&self, rows: &Block) -> bool {
-        self.0.iter().any(|&(column, slit)| {
-            let is_near = |row| (rows.value(row, column) - slit).abs() <= NEAREST * slit.abs();
+        self.0.iter().any(|&Slit { column, at }| {
+            let is_near = |row| (rows.value(row, column) - at).abs() <= NEAREST * at.abs();
             (0..rows.n_rows()).any(is_near)
         })
     }

@@ -47,7 +47,9 @@ fn a_tie_does_not_go_to_the_split_nearest_the_root() {
     for (node, feature) in [0, 1, 1].into_iter().enumerate() {
         tree.split(Split::at_most(feature, 0.5, [2 * node + 1, 2 * node + 2]), None);
     }
-    [0.0, 1.0, 10.0, 11.0].into_iter().for_each(|value| tree.leaf([value], None));
+    for value in [0.0, 1.0, 10.0, 11.0] {
+        tree.leaf([value], None);
+    }
     check(&single_tree(2, &tree), &[0.0, 0.0], &[1.0, 1.0], &[10.0, 1.0]);
 }
 

@@ -34,10 +34,12 @@ fn cases(count: u64, link: Link) -> impl Iterator<Item = Case> {
         let mut builder = random_builder(&mut rng, shape);
         builder.task = link.clone().into();
         let n_rows = BATCH_SIZES[seed as usize % BATCH_SIZES.len()];
-        let [rows, baselines] = [(); 2].map(|()| {
+        let mut draw = || {
             let rows = random_rows(&mut rng, shape, n_rows);
             rows.mapv(|value| if is_plain && !value.is_finite() { 0.1 } else { value })
-        });
+        };
+        let rows = draw();
+        let baselines = draw();
         Case { model: builder.build().unwrap(), rows, baselines, what: format!("seed {seed}") }
     })
 }
@@ -64,17 +66,8 @@ impl Case {
         let by_oracle = |row| {
             let baseline = self.baselines.row(row).to_vec();
             let label = labels.as_ref().map_or(0.0, |y| y[row]);
-            (
-                row,
-                oracle::attribute(
-                    &self.model,
-                    &baseline,
-                    &self.rows.row(row).to_vec(),
-                    options,
-                    label,
-                )
-                .unwrap(),
-            )
+            let end = self.rows.row(row).to_vec();
+            (row, oracle::attribute(&self.model, &baseline, &end, options, label).unwrap())
         };
         let wanted: Vec<_> = rows.map(by_oracle).collect();
         self.check_every_walk(|| self.explainer(options), batch, &wanted);
@@ -217,13 +210,15 @@ fn the_walks_agree_on_wide_models() {
         let shape =
             Shape { features: 70, categorical, outputs: 2, trees: 8, depth: 8, growth: 0.9 };
         let model = random_model(&mut rng, shape);
-        let [rows, baselines] = [(); 2].map(|()| {
+        let mut draw = || {
             // Most real categories have small codes, which take a way of their own.
             let tame =
                 |value: f64| if value.is_nan() && seed > 0 { value } else { value.min(64.0) };
             let rows = random_rows(&mut rng, shape, 70);
             rows.mapv(|value| if value.is_infinite() { 1.0 } else { tame(value) })
-        });
+        };
+        let rows = draw();
+        let baselines = draw();
         let case = Case { model, rows, baselines, what: format!("seed {seed}") };
         let table = Background::new(case.baselines.slice(s![..2, ..])).unwrap();
         for (background, batch) in
@@ -395,12 +390,9 @@ fn several_baselines_give_the_weighted_mean_of_each() {
             .unwrap();
             let mean = explainer.explain(case.rows.view()).unwrap();
             let mut wanted = Array3::zeros(mean.values.dim());
-            for (each, &weight) in explainer
-                .explain_each_baseline(case.rows.view())
-                .unwrap()
-                .iter()
-                .zip(baselines.table().unwrap().1)
-            {
+            let each_baseline = explainer.explain_each_baseline(case.rows.view()).unwrap();
+            let (_, weights) = baselines.table().unwrap();
+            for (each, &weight) in each_baseline.iter().zip(weights) {
                 wanted.scaled_add(weight, &each.values);
             }
             assert_close(&mean.values, &wanted, 1e-12, &case.what);
@@ -440,12 +432,6 @@ fn any_number_of_threads_gives_the_same_bits() {
     let rows = random_rows(&mut rng, shape, 1200);
     let explainer =
         TreeIg::new(&model, &Background::new(rows.slice(s![..2, ..])).unwrap()).unwrap();
-    let on = |threads| {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap()
-            .install(|| explainer.explain(rows.view()))
-    };
+    let on = |threads| on_threads(threads, || explainer.explain(rows.view()));
     assert!(on(1) == on(5));
 }

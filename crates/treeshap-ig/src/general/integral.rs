@@ -39,23 +39,33 @@ pub(super) fn integral([start, end]: [f64; 2], a: usize, b: usize) -> f64 {
     up_to(end, a, b) - up_to(start, a, b)
 }
 
-/// Integrating by parts `b` times leaves only positive terms.
+/// The integral of [`chance`] from 0 to `t`. Integrating by parts `b` times leaves only positive terms.
 fn up_to(t: f64, a: usize, b: usize) -> f64 {
-    if t <= 0.0 || t >= 1.0 {
-        return if t <= 0.0 { 0.0 } else { beta(a, b) };
+    if t <= 0.0 {
+        return 0.0;
+    }
+    if t >= 1.0 {
+        return beta(a, b);
     }
     let first = chance(t, a + 1, b) / (a + 1) as f64;
     let ratios = (0..b).map(|k| (b - k) as f64 / (a + k + 2) as f64 * t / (1.0 - t));
     if first.is_normal() {
-        return ratios
-            .fold((first, first), |(sum, term), ratio| (sum + term * ratio, term * ratio))
-            .0;
+        let mut term = first;
+        let mut sum = first;
+        for ratio in ratios {
+            term *= ratio;
+            sum += term;
+        }
+        return sum;
     }
     // The first term underflows, but later ones need not.
-    let first = (a + 1) as f64 * t.ln() + b as f64 * (-t).ln_1p() - ((a + 1) as f64).ln();
-    ratios
-        .fold((0.0, first), |(sum, log), ratio| (sum + (log + ratio.ln()).exp(), log + ratio.ln()))
-        .0
+    let mut log_term = (a + 1) as f64 * t.ln() + b as f64 * (-t).ln_1p() - ((a + 1) as f64).ln();
+    let mut sum = 0.0;
+    for ratio in ratios {
+        log_term += ratio.ln();
+        sum += log_term.exp();
+    }
+    sum
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! The walk that follows every rule: ties, switching features and ends that overflow.
 //!
-//! It describes each leaf that one path can reach as a [`Visit`]. For the raw output, a visit's
-//! credits have a closed form. Any other scale needs all trees at once, in a [`Timeline`].
+//! It describes each leaf that one path can reach as a [`ReachedLeaf`]. For the raw output, a
+//! leaf's credits have a closed form. Any other scale needs all trees at once, in a [`Timeline`].
 
 mod closed_form;
 mod integral;
@@ -15,7 +15,8 @@ pub(crate) use self::integral::beta;
 pub(crate) use self::outline::{Jump, Outline};
 pub use self::timeline::MAX_ENUMERATED;
 pub(crate) use self::timeline::Timeline;
-use crate::plan::{Paths, Plan};
+use crate::paths::Paths;
+use crate::plan::IgPlan;
 use crate::time::{AFTER_END, BEFORE_START, crossing_time};
 use crate::trace::Crossing;
 
@@ -34,46 +35,48 @@ impl Condition {
         self.crossing.map(|crossing| crossing.time)
     }
 
-    /// One feature at one time is one player, which is either before or after it.
+    /// Whether both are about one player, which is one feature changing sides at one time.
     fn has_player_of(&self, other: &Self) -> bool {
         self.column == other.column && self.time() == other.time()
     }
 }
 
 /// A leaf that a path can reach.
-pub(crate) struct Visit<'a> {
+pub(crate) struct ReachedLeaf<'a> {
     pub leaf: &'a FlatNode,
     /// The latest time that a condition must be past, and the earliest that one must not be.
     pub interval: [f64; 2],
     conditions: &'a [Condition],
 }
 
-impl Visit<'_> {
+impl ReachedLeaf<'_> {
     /// The conditions that decide when the leaf is entered and left: those at the two ends of its
     /// interval, and those that switch. No feature is among them twice at one time.
     pub fn deciding(&self) -> impl Iterator<Item = &Condition> + Clone {
         let decides = |condition: &&Condition| {
-            condition.crossing.is_none_or(|crossing| {
-                crossing.time == self.interval[usize::from(!condition.changed)]
-            })
+            let [enters, leaves] = self.interval;
+            let end = if condition.changed { enters } else { leaves };
+            condition.crossing.is_none_or(|crossing| crossing.time == end)
         };
         self.conditions.iter().filter(decides)
     }
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Branch {
+struct PendingNode {
     node: u32,
     interval: [f64; 2],
-    /// How many conditions lie above its parent, and those that its own edge adds.
+    /// How many conditions lie above its parent.
     inherited: usize,
+    /// The conditions that its own edge adds.
     added: [Option<Condition>; 2],
 }
 
 #[derive(Debug, Default)]
 pub(crate) struct Walker {
+    /// The nodes that are still to come on the way from the root to the top of the walk, last first.
     ancestors: Vec<u32>,
-    pending: Vec<Branch>,
+    pending: Vec<PendingNode>,
     conditions: Vec<Condition>,
     /// Where the path changes sides at the current split, in order; none for a switch.
     changes: Vec<Option<Crossing>>,
@@ -83,11 +86,11 @@ impl Walker {
     /// Visits the leaves under `top` that the path in `lane` can reach.
     pub fn walk(
         &mut self,
-        plan: &Plan,
+        plan: &IgPlan,
         paths: &Paths<'_>,
         lane: usize,
         top: u32,
-        mut visit: impl FnMut(&Visit<'_>),
+        mut visit: impl FnMut(&ReachedLeaf<'_>),
     ) {
         let forest = plan.forest();
         self.ancestors.clear();
@@ -96,17 +99,17 @@ impl Walker {
             self.ancestors.push(node);
             node = plan.parents[node as usize];
         }
-        self.pending.push(Branch {
+        self.pending.push(PendingNode {
             node,
             interval: [BEFORE_START, AFTER_END],
             inherited: 0,
             added: [None; 2],
         });
 
-        while let Some(branch) = self.pending.pop() {
-            self.conditions.truncate(branch.inherited);
-            self.conditions.extend(branch.added.into_iter().flatten());
-            let mut at = branch.node;
+        while let Some(next) = self.pending.pop() {
+            self.conditions.truncate(next.inherited);
+            self.conditions.extend(next.added.into_iter().flatten());
+            let mut at = next.node;
             let mut node = &forest.nodes[at as usize];
             // Follows the splits that the path never crosses, up to a leaf or one that it does.
             while !node.is_leaf() {
@@ -115,7 +118,7 @@ impl Walker {
                     && let Some(combiner) = plan.model.columns()[node.column()].combiner()
                 {
                     let ends = |part: &ColumnPart| paths.ends(lane, part.column);
-                    let Some(code) = self.combine(plan, combiner, ends, at, branch.interval) else {
+                    let Some(code) = self.combine(plan, combiner, ends, at, next.interval) else {
                         break;
                     };
                     at = node.child(forest.goes_right(node, code));
@@ -126,16 +129,16 @@ impl Walker {
                 let from_right = forest.goes_right(node, ends[0]);
                 self.find_changes(plan, node, ends, from_right);
                 if !self.changes.is_empty() {
-                    self.part(node, from_right, only, branch.interval);
+                    self.part(node, from_right, only, next.interval);
                     break;
                 }
                 at = node.child(from_right);
                 node = &forest.nodes[at as usize];
             }
             if node.is_leaf() {
-                visit(&Visit {
+                visit(&ReachedLeaf {
                     leaf: node,
-                    interval: branch.interval,
+                    interval: next.interval,
                     conditions: &self.conditions,
                 });
             }
@@ -146,7 +149,7 @@ impl Walker {
     /// the node `at` again, for before and for after the change of the first open part.
     fn combine(
         &mut self,
-        plan: &Plan,
+        plan: &IgPlan,
         combiner: &Combiner,
         ends: impl Fn(&ColumnPart) -> [f64; 2],
         at: u32,
@@ -166,7 +169,9 @@ impl Walker {
             };
             let change = Condition { column: part.column, changed: true, crossing };
             let settled = self.conditions.iter().find(|it| it.has_player_of(&change));
-            open = open.or(settled.is_none().then_some(change));
+            if open.is_none() && settled.is_none() {
+                open = Some(change);
+            }
             if settled.is_some_and(|it| it.changed) { to } else { from }
         });
         let Some(change) = open else { return Some(code) };
@@ -177,12 +182,14 @@ impl Walker {
     }
 
     #[inline]
-    fn find_changes(&mut self, plan: &Plan, node: &FlatNode, ends: [f64; 2], from_right: bool) {
+    fn find_changes(&mut self, plan: &IgPlan, node: &FlatNode, ends: [f64; 2], from_right: bool) {
         let [from, to] = ends;
         let forest = plan.forest();
         self.changes.clear();
         if !plan.moves(node.column(), ends) {
-            self.changes.extend((forest.goes_right(node, to) != from_right).then_some(None));
+            if forest.goes_right(node, to) != from_right {
+                self.changes.push(None);
+            }
             return;
         }
         for &threshold in forest.cuts(node) {
@@ -206,11 +213,10 @@ impl Walker {
         let column = node.column();
         for n_past in (0..=self.changes.len()).rev() {
             let child = node.child(from_right != (n_past % 2 == 1));
-            let condition = |change: usize, changed| {
-                self.changes.get(change).map(|&crossing| Condition { column, changed, crossing })
-            };
-            let latest = n_past.checked_sub(1).and_then(|change| condition(change, true));
-            let next = condition(n_past, false);
+            let past = self.changes[..n_past].last();
+            let ahead = self.changes.get(n_past);
+            let latest = past.map(|&crossing| Condition { column, changed: true, crossing });
+            let next = ahead.map(|&crossing| Condition { column, changed: false, crossing });
             if only.is_none_or(|only| only == child) {
                 self.offer(child, interval, [latest, next]);
             }
@@ -235,7 +241,7 @@ impl Walker {
         }
         if enters <= leaves {
             let inherited = self.conditions.len();
-            self.pending.push(Branch { node, interval: [enters, leaves], inherited, added });
+            self.pending.push(PendingNode { node, interval: [enters, leaves], inherited, added });
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What a fast walk can tell a [`Timeline`](super::Timeline) of one path beforehand.
 
-use crate::plan::Plan;
+use crate::plan::IgPlan;
 use crate::trace::Crossing;
 
 /// A step in one raw output, where a path crosses a split with no tie or switch in that tree.
@@ -15,7 +15,7 @@ pub(crate) struct Jump {
 
 impl Jump {
     #[inline]
-    pub fn crossing(&self, plan: &Plan) -> Crossing {
+    pub fn crossing(&self, plan: &IgPlan) -> Crossing {
         Crossing { time: self.time, threshold: plan.node(self.node).threshold }
     }
 }
@@ -32,7 +32,7 @@ pub(crate) struct Outline {
 
 impl Outline {
     /// An outline that leaves every tree to the timeline.
-    pub fn blank(plan: &Plan) -> Self {
+    pub fn blank(plan: &IgPlan) -> Self {
         let mut outline = Self::default();
         outline.reset(plan);
         outline.hard_trees.extend(0..plan.model.trees().len());
@@ -40,7 +40,7 @@ impl Outline {
     }
 
     /// Makes it the outline of no trees.
-    pub fn reset(&mut self, plan: &Plan) {
+    pub fn reset(&mut self, plan: &IgPlan) {
         self.hard_trees.clear();
         self.jumps.clear();
         self.start.clear();

@@ -2,6 +2,16 @@
 //!
 //! Such a function is not a sum over leaves, so all trees' crossings are merged by time, and every
 //! state of the switching features and of those tied at one time is enumerated.
+//!
+//! ```text
+//!   time:     0 -------- a ------------ b, c -------- 1         s switches
+//!   players:      s      s a      s     s b c     s
+//!   states:       2       4       2       8       2             each has its own raw outputs
+//!
+//!   a state at the tie:  | c crossed | b crossed | s switched |  as bits, the lowest on the right
+//! ```
+//!
+//! A crossing doubles the states. Afterwards only those in which all tied features have crossed stay.
 
 use std::ops::Range;
 
@@ -10,7 +20,8 @@ use treeshap_core::{Error, Result};
 
 use super::integral::{beta, chance, integral};
 use super::{Condition, Jump, Outline, Walker};
-use crate::plan::{Paths, Plan};
+use crate::paths::Paths;
+use crate::plan::IgPlan;
 use crate::time::{AFTER_END, BEFORE_START, GRID};
 use crate::trace::Crossing;
 
@@ -20,21 +31,36 @@ pub const MAX_ENUMERATED: usize = 16;
 
 /// A leaf, at a time when the path enters or leaves it.
 #[derive(Debug, Clone)]
-struct Change {
+struct Passage {
     time: f64,
     tree: u32,
     leaf: u32,
     conditions: Range<u32>,
 }
 
+impl Passage {
+    /// Its part of [`Timeline::conditions`].
+    fn conditions(&self) -> Range<usize> {
+        self.conditions.start as usize..self.conditions.end as usize
+    }
+}
+
+/// A feature whose states are being enumerated.
+#[derive(Debug, Clone, Copy, PartialEq)]
+struct Enrolled {
+    column: usize,
+    /// None for a feature that switches.
+    crossing: Option<Crossing>,
+}
+
 /// The bits of a state that must be set, and those that must be clear.
 #[derive(Debug, Clone, Copy, Default)]
-struct Needs {
+struct StateMask {
     set: usize,
     clear: usize,
 }
 
-impl Needs {
+impl StateMask {
     fn met_by(self, state: usize) -> bool {
         state & (self.set | self.clear) == self.set
     }
@@ -42,17 +68,20 @@ impl Needs {
 
 #[derive(Debug, Default)]
 pub(crate) struct Timeline {
-    changes: Vec<Change>,
+    passages: Vec<Passage>,
     conditions: Vec<Condition>,
-    /// The outline's jumps in order of time, and the keys that sort them.
+    /// The outline's jumps in order of time.
     jumps: Vec<Jump>,
+    /// The keys that sort them.
     order: Vec<u64>,
     /// The switching features and then those tied now. Bit `i` of a state is whether player `i`
     /// has changed sides.
-    players: Vec<(usize, Option<Crossing>)>,
-    /// The raw outputs in each state, and the transformed ones.
+    players: Vec<Enrolled>,
+    /// The raw outputs in each state.
     raw: Vec<f64>,
+    /// The same after the transform.
     results: Vec<f64>,
+    /// Between two crossings, the weight of a state by how many features have switched in it.
     weights: Vec<f64>,
     /// The results before the latest jump.
     earlier: Vec<f64>,
@@ -63,14 +92,14 @@ impl Timeline {
     pub fn gather(
         &mut self,
         walker: &mut Walker,
-        plan: &Plan,
+        plan: &IgPlan,
         paths: &Paths<'_>,
         lane: usize,
         outline: &Outline,
     ) {
         self.raw.clone_from(&outline.start);
         self.sort_jumps(&outline.jumps);
-        self.changes.clear();
+        self.passages.clear();
         self.conditions.clear();
         for &tree in &outline.hard_trees {
             let root = plan.forest().roots[tree];
@@ -80,23 +109,14 @@ impl Timeline {
                 self.conditions.extend(visit.deciding());
                 let [start, end] = visit.interval;
                 let conditions = first..self.conditions.len() as u32;
-                self.changes.push(Change {
-                    time: start,
-                    tree,
-                    leaf: visit.leaf.left,
-                    conditions: conditions.clone(),
-                });
+                let entering = Passage { time: start, tree, leaf: visit.leaf.left, conditions };
+                self.passages.push(entering.clone());
                 if start < end && end != AFTER_END {
-                    self.changes.push(Change {
-                        time: end,
-                        tree,
-                        leaf: visit.leaf.left,
-                        conditions,
-                    });
+                    self.passages.push(Passage { time: end, ..entering });
                 }
             });
         }
-        self.changes.sort_by(|a, b| a.time.total_cmp(&b.time));
+        self.passages.sort_by(|a, b| a.time.total_cmp(&b.time));
     }
 
     fn sort_jumps(&mut self, jumps: &[Jump]) {
@@ -112,52 +132,55 @@ impl Timeline {
     }
 
     /// Calls `credit` with a column, its crossing, an output and an amount, for all that the
-    /// gathered path attributes. The path is that of `row` in `input`.
+    /// gathered path attributes. The path is that of `row` in `portion`.
     pub fn share_out(
         &mut self,
-        plan: &Plan,
+        plan: &IgPlan,
         transform: &Transform,
-        input: &Portion<'_>,
+        portion: &Portion<'_>,
         row: usize,
         mut credit: impl FnMut(usize, Option<Crossing>, usize, f64),
     ) -> Result<()> {
-        let label = input.label(row);
+        let label = portion.label(row);
         let n_raw = plan.model.n_outputs();
-        input.shift(row, &mut self.raw);
+        portion.shift(row, &mut self.raw);
         self.players.clear();
-        self.players.extend(
-            self.conditions.iter().filter(|c| c.crossing.is_none()).map(|c| (c.column, None)),
-        );
-        self.players.sort_unstable_by_key(|&(column, _)| column);
+        for &Condition { column, crossing, .. } in &self.conditions {
+            if crossing.is_none() {
+                self.players.push(Enrolled { column, crossing });
+            }
+        }
+        self.players.sort_unstable_by_key(|player| player.column);
         self.players.dedup();
         let n_switching = self.players.len();
 
-        let mut changes = 0..0;
+        let mut passages = 0..0;
         let mut jumps = 0..0;
         let mut last_time = BEFORE_START;
         let mut next_time = Some(BEFORE_START);
         while let Some(time) = next_time {
-            let now = self.changes[changes.end..].iter().take_while(|change| change.time == time);
-            changes = changes.end..changes.end + now.count();
+            let now =
+                self.passages[passages.end..].iter().take_while(|passage| passage.time == time);
+            passages = passages.end..passages.end + now.count();
             let now = self.jumps[jumps.end..].iter().take_while(|jump| jump.time == time);
             jumps = jumps.end..jumps.end + now.count();
-            let next_change = self.changes.get(changes.end).map(|change| change.time);
+            let next_passage = self.passages.get(passages.end).map(|passage| passage.time);
             let next_jump = self.jumps.get(jumps.end).map(|jump| jump.time);
-            next_time = next_change.into_iter().chain(next_jump).reduce(f64::min);
+            next_time = next_passage.into_iter().chain(next_jump).reduce(f64::min);
 
-            if n_switching == 0 && changes.is_empty() && is_one_feature(&self.jumps[jumps.clone()])
+            if n_switching == 0 && passages.is_empty() && is_one_feature(&self.jumps[jumps.clone()])
             {
                 self.take_alone(plan, jumps.clone(), transform, label, &mut credit);
                 continue;
             }
-            input.check_stopped()?;
+            portion.check_stopped()?;
             if time > BEFORE_START {
                 self.credit_switches([last_time, time], n_raw, transform, &mut credit);
             }
-            self.enrol(plan, changes.clone(), jumps.clone(), time);
+            self.enrol(plan, passages.clone(), jumps.clone(), time);
             if self.players.len() > MAX_ENUMERATED {
                 return Err(Error::TooManyPlayers {
-                    row: input.first_row + row,
+                    row: portion.first_row + row,
                     players: self.players.len(),
                     limit: MAX_ENUMERATED,
                 });
@@ -165,18 +188,18 @@ impl Timeline {
             while self.raw.len() < n_raw << self.players.len() {
                 self.raw.extend_from_within(..);
             }
-            for change in changes.clone() {
-                input.check_stopped()?;
-                self.apply(plan, change);
+            for passage in passages.clone() {
+                portion.check_stopped()?;
+                self.apply(plan, passage);
             }
             for jump in jumps.clone() {
-                input.check_stopped()?;
+                portion.check_stopped()?;
                 self.apply_jump(self.jumps[jump], n_raw);
             }
             self.results.clone_from(&self.raw);
-            self.results
-                .chunks_exact_mut(n_raw)
-                .for_each(|outputs| transform.apply(outputs, label));
+            for outputs in self.results.chunks_exact_mut(n_raw) {
+                transform.apply(outputs, label);
+            }
             self.credit_tie(time, n_switching, n_raw, transform, &mut credit);
 
             // From here on the tied features have all crossed.
@@ -194,7 +217,7 @@ impl Timeline {
     #[inline]
     fn take_alone(
         &mut self,
-        plan: &Plan,
+        plan: &IgPlan,
         jumps: Range<usize>,
         transform: &Transform,
         label: f64,
@@ -215,8 +238,7 @@ impl Timeline {
 
     /// Adds a jump in the states where its feature has crossed.
     fn apply_jump(&mut self, jump: Jump, n_raw: usize) {
-        let player = self.players.iter().position(|&(column, _)| column == jump.column as usize);
-        let player = player.expect("it was enrolled");
+        let player = player_of(&self.players, jump.column as usize).expect("it was enrolled");
         for (state, raw) in self.raw.chunks_exact_mut(n_raw).enumerate() {
             if state >> player & 1 == 1 {
                 raw[jump.output as usize] += jump.amount;
@@ -225,51 +247,51 @@ impl Timeline {
     }
 
     /// Adds the features that cross at `time` to the players.
-    fn enrol(&mut self, plan: &Plan, changes: Range<usize>, jumps: Range<usize>, time: f64) {
+    fn enrol(&mut self, plan: &IgPlan, passages: Range<usize>, jumps: Range<usize>, time: f64) {
         for jump in &self.jumps[jumps] {
-            if self.players.iter().all(|&(column, _)| column != jump.column as usize) {
-                self.players.push((jump.column as usize, Some(jump.crossing(plan))));
+            let column = jump.column as usize;
+            if player_of(&self.players, column).is_none() {
+                self.players.push(Enrolled { column, crossing: Some(jump.crossing(plan)) });
             }
         }
-        for change in &self.changes[changes] {
-            for condition in
-                &self.conditions[change.conditions.start as usize..change.conditions.end as usize]
-            {
-                let is_now = condition.crossing.is_some_and(|crossing| crossing.time == time);
-                if is_now && self.players.iter().all(|&(column, _)| column != condition.column) {
-                    self.players.push((condition.column, condition.crossing));
+        for passage in &self.passages[passages] {
+            for condition in &self.conditions[passage.conditions()] {
+                let Condition { column, crossing, .. } = *condition;
+                let is_now = crossing.is_some_and(|crossing| crossing.time == time);
+                if is_now && player_of(&self.players, column).is_none() {
+                    self.players.push(Enrolled { column, crossing });
                 }
             }
         }
     }
 
     /// Adds a leaf in the states that enter it, and takes it away in those that leave it.
-    fn apply(&mut self, plan: &Plan, change: usize) {
-        let change = &self.changes[change];
-        let mut switches = Needs::default();
-        let mut ties = Needs::default();
-        for condition in
-            &self.conditions[change.conditions.start as usize..change.conditions.end as usize]
-        {
+    fn apply(&mut self, plan: &IgPlan, passage: usize) {
+        let passage = &self.passages[passage];
+        let mut switches = StateMask::default();
+        let mut ties = StateMask::default();
+        for condition in &self.conditions[passage.conditions()] {
             let needs = match condition.crossing {
                 None => &mut switches,
-                Some(crossing) if crossing.time == change.time => &mut ties,
+                Some(crossing) if crossing.time == passage.time => &mut ties,
                 Some(_) => continue,
             };
-            let player = self.players.iter().position(|&(column, _)| column == condition.column);
-            *(if condition.changed { &mut needs.set } else { &mut needs.clear }) |=
-                player.map_or(0, |at| 1 << at);
+            let Some(player) = player_of(&self.players, condition.column) else { continue };
+            if condition.changed {
+                needs.set |= 1 << player;
+            } else {
+                needs.clear |= 1 << player;
+            }
         }
-        let held_before = ties.set == 0 && change.time > BEFORE_START;
-        let outputs = plan.model.trees()[change.tree as usize].outputs();
-        let values = plan.forest().leaf(plan.node(change.leaf), outputs.len());
+        let held_before = ties.set == 0 && passage.time > BEFORE_START;
+        let outputs = plan.model.trees()[passage.tree as usize].outputs();
+        let values = plan.forest().leaf(plan.node(passage.leaf), outputs.len());
         for (state, raw) in self.raw.chunks_exact_mut(plan.model.n_outputs()).enumerate() {
             if switches.met_by(state) && ties.met_by(state) != held_before {
                 let sign = if held_before { -1.0 } else { 1.0 };
-                raw[outputs.clone()]
-                    .iter_mut()
-                    .zip(values)
-                    .for_each(|(raw, value)| *raw += sign * value);
+                for (raw, value) in raw[outputs.clone()].iter_mut().zip(values) {
+                    *raw += sign * value;
+                }
             }
         }
     }
@@ -321,7 +343,8 @@ impl Timeline {
         weight: impl Fn(usize) -> f64,
         credit: &mut impl FnMut(usize, Option<Crossing>, usize, f64),
     ) {
-        for (player, &(column, crossing)) in self.players.iter().enumerate().skip(first) {
+        for (player, &Enrolled { column, crossing }) in self.players.iter().enumerate().skip(first)
+        {
             for output in 0..transform.n_outputs() {
                 let result = |state: usize| self.results[state * n_raw + output];
                 let states = (0..1 << self.players.len()).filter(|state| state >> player & 1 == 0);
@@ -332,6 +355,11 @@ impl Timeline {
             }
         }
     }
+}
+
+/// The bit of a state that a column has, if it is enrolled.
+fn player_of(players: &[Enrolled], column: usize) -> Option<usize> {
+    players.iter().position(|player| player.column == column)
 }
 
 fn is_one_feature(jumps: &[Jump]) -> bool {

@@ -5,10 +5,12 @@ use fearless_simd_macros::simd;
 use treeshap_core::engine::{FlatNode, Forest, LANES, Lanes};
 
 use crate::categories::SmallCodes;
-use crate::plan::{Paths, Plan, Walk};
+use crate::paths::{Job, Paths};
+use crate::plan::IgPlan;
 
 /// Within these bounds a span, its reciprocal and any part of it keep their precision in f32.
-const TAME_SPANS: [f64; 2] = [1e-30, 1e30];
+const LEAST_TAME_SPAN: f64 = 1e-30;
+const GREATEST_TAME_SPAN: f64 = 1e30;
 
 /// One column's paths.
 #[derive(Clone)]
@@ -40,9 +42,9 @@ impl Courses {
     }
 
     #[inline(always)]
-    pub fn find<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, column: usize) -> &Course {
+    pub fn find<S: Simd>(&mut self, simd: S, job: &Job<'_>, column: usize) -> &Course {
         if !self.is_known[column] {
-            self.work_out(simd, walk, column);
+            self.work_out(simd, job, column);
         }
         self.found(column)
     }
@@ -55,8 +57,8 @@ impl Courses {
 
     #[simd]
     #[inline(never)]
-    fn work_out<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, column: usize) {
-        self.courses[column] = Course::new(simd, walk.plan, &walk.paths, column);
+    fn work_out<S: Simd>(&mut self, simd: S, job: &Job<'_>, column: usize) {
+        self.courses[column] = Course::new(simd, job.plan, &job.paths, column);
         self.is_known[column] = true;
     }
 }
@@ -65,7 +67,7 @@ impl Course {
     const BLANK: Self = Self { rates: [0.0; LANES], switching: 0, wild: 0, codes: None };
 
     #[inline(always)]
-    fn new<S: Simd>(simd: S, plan: &Plan, paths: &Paths<'_>, column: usize) -> Self {
+    fn new<S: Simd>(simd: S, plan: &IgPlan, paths: &Paths<'_>, column: usize) -> Self {
         let mut course = Self::BLANK;
         let rows = &paths.rows.values[column];
         if plan.model.columns()[column].is_categorical() {
@@ -80,8 +82,8 @@ impl Course {
             let from = paths.baselines().load(simd, vector, column);
             let to = rows.load(simd, vector);
             let size = (to - from).abs();
-            let is_tame =
-                (size.simd_gt(TAME_SPANS[0]) | size.simd_eq(0.0)) & size.simd_lt(TAME_SPANS[1]);
+            let is_tame = (size.simd_gt(LEAST_TAME_SPAN) | size.simd_eq(0.0))
+                & size.simd_lt(GREATEST_TAME_SPAN);
             let first = vector * S::f64s::LEN;
             course.switching |= (!(from.is_finite() & to.is_finite())).to_bitmask() << first;
             course.wild |= (!is_tame).to_bitmask() << first;
@@ -90,8 +92,8 @@ impl Course {
         course.wild &= !course.switching;
         // Lanes past the last row hold leftovers, which must not choose the way.
         let all_rows = paths.rows.all_rows();
-        course.switching =
-            if !course.switching & all_rows == 0 { !0 } else { course.switching & all_rows };
+        let all_switch = !course.switching & all_rows == 0;
+        course.switching = if all_switch { u64::MAX } else { course.switching & all_rows };
         for (rate, span) in course.rates.iter_mut().zip(spans.0) {
             *rate = (span as f32).recip();
         }
@@ -103,7 +105,7 @@ impl Course {
     pub fn left_ends<S: Simd>(
         &self,
         simd: S,
-        plan: &Plan,
+        plan: &IgPlan,
         forest: &Forest,
         paths: &Paths<'_>,
         node: &FlatNode,

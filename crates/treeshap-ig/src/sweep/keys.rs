@@ -28,9 +28,9 @@ const TOO_CLOSE: i32 = 5 << NUMBER_BITS;
 /// One word for each lane of a tile.
 #[derive(Clone, Copy)]
 #[repr(C, align(64))]
-pub(super) struct Words(pub [i32; LANES]);
+pub(super) struct LaneWords(pub [i32; LANES]);
 
-impl Words {
+impl LaneWords {
     #[inline(always)]
     pub fn load<S: Simd>(&self, simd: S, first: usize) -> S::i32s {
         S::i32s::from_slice(simd, &self.0[first..][..S::i32s::LEN])
@@ -50,12 +50,12 @@ impl Words {
 
 /// When each lane's path enters a node, and when it leaves. A path that never comes enters last.
 #[derive(Clone, Copy)]
-pub(super) struct Intervals<'a> {
-    pub entries: &'a Words,
-    pub exits: &'a Words,
+pub(super) struct KeyIntervals<'a> {
+    pub entries: &'a LaneWords,
+    pub exits: &'a LaneWords,
 }
 
-impl Intervals<'_> {
+impl KeyIntervals<'_> {
     /// The lanes whose exit less their entry is from `least` up to, but not including, `most`.
     #[inline(always)]
     fn lasting<S: Simd>(self, simd: S, least: i32, most: i32) -> u64 {
@@ -102,20 +102,20 @@ impl Intervals<'_> {
     }
 }
 
-/// A numeric split, put to a tile. Lanes that switch keep their interval on both sides of it, if
-/// the cut is told that there are any by `MIXED`.
-pub(super) struct Cut<'a> {
+/// A numeric split, and the tile that is tested at it. `MIXED` says that some lanes may switch;
+/// those keep their interval on both sides.
+pub(super) struct TileSplit<'a> {
     pub threshold: f64,
     pub number: u8,
     pub rows: &'a Lanes,
     pub course: &'a Course,
-    pub intervals: Intervals<'a>,
+    pub intervals: KeyIntervals<'a>,
 }
 
-impl Cut<'_> {
+impl TileSplit<'_> {
     /// From one baseline: writes the exits on its side of the split, and the entries on the other.
     #[inline(always)]
-    pub fn shared<S: Simd, const MIXED: bool>(&self, simd: S, from: f64, out: &mut [Words; 2]) {
+    pub fn shared<S: Simd, const MIXED: bool>(&self, simd: S, from: f64, out: &mut [LaneWords; 2]) {
         let from_right = S::mask32s::splat(simd, from > self.threshold);
         let distance = S::f32s::splat(simd, (self.threshold - from) as f32);
         for vector in 0..LANES / S::i32s::LEN {
@@ -128,7 +128,12 @@ impl Cut<'_> {
 
     /// From a baseline for each lane: writes the entries and exits on the left, then on the right.
     #[inline(always)]
-    pub fn paired<S: Simd, const MIXED: bool>(&self, simd: S, from: &Lanes, out: &mut [Words; 4]) {
+    pub fn paired<S: Simd, const MIXED: bool>(
+        &self,
+        simd: S,
+        from: &Lanes,
+        out: &mut [LaneWords; 4],
+    ) {
         let threshold = S::f64s::splat(simd, self.threshold);
         for vector in 0..LANES / S::i32s::LEN {
             let first = vector * S::i32s::LEN;

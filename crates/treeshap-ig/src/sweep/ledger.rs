@@ -13,9 +13,10 @@ use fearless_simd::prelude::*;
 use treeshap_core::engine::{LANES, Lanes};
 
 use super::Numbered;
-use super::keys::{Intervals, N_NUMBERS, Words};
+use super::keys::{KeyIntervals, LaneWords, N_NUMBERS};
 use crate::general::beta;
-use crate::plan::{N_SLOTS, Paths, Walk, lanes_of};
+use crate::paths::{Job, Paths, lanes_of};
+use crate::plan::N_SLOTS;
 use crate::switches::{as_floats, switch_shares};
 use crate::time::GRID;
 
@@ -96,8 +97,8 @@ impl Ledger {
         column: usize,
         lanes: u64,
         from_left: u64,
-        branches: &Words,
-        [left, right]: &mut [Words; 2],
+        branches: &LaneWords,
+        [left, right]: &mut [LaneWords; 2],
     ) {
         const COUNTS: i32 = (1 << NUMBER_SHIFT) - 1;
         let counting = S::i32s::from_fn(simd, |lane| lane as i32);
@@ -125,7 +126,7 @@ impl Ledger {
 
     /// Notes that only their switches decide whether `lanes` are in a leaf.
     #[inline(always)]
-    pub fn stay<S: Simd>(&mut self, simd: S, leaf: u32, lanes: u64, branches: &Words) {
+    pub fn stay<S: Simd>(&mut self, simd: S, leaf: u32, lanes: u64, branches: &LaneWords) {
         let room = self.stays.room(leaf);
         let mut count = 0;
         for vector in 0..LANES / S::i32s::LEN {
@@ -146,8 +147,8 @@ impl Ledger {
         numbered: &[Numbered; N_NUMBERS],
         leaf: u32,
         lanes: u64,
-        Intervals { entries, exits }: Intervals<'_>,
-        branches: &Words,
+        KeyIntervals { entries, exits }: KeyIntervals<'_>,
+        branches: &LaneWords,
     ) {
         let first = self.n_arrivals;
         self.n_arrivals += lanes.count_ones() as usize;
@@ -184,14 +185,14 @@ impl Ledger {
 
     /// Adds all that was noted of one tree to `sums`, and forgets it.
     #[inline(always)]
-    pub fn settle<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, tree: usize, sums: &mut [Lanes]) {
+    pub fn settle<S: Simd>(&mut self, simd: S, job: &Job<'_>, tree: usize, sums: &mut [Lanes]) {
         if self.partings.len > 0 {
             self.weigh(simd);
-            let outputs = walk.plan.model.trees()[tree].outputs();
-            let n_columns = walk.paths.rows.values.len();
+            let outputs = job.plan.model.trees()[tree].outputs();
+            let n_columns = job.paths.rows.values.len();
             for (nth, output) in outputs.clone().enumerate() {
                 let sums = &mut sums[output * n_columns..][..n_columns];
-                self.credit(walk, outputs.len(), nth, sums);
+                self.credit(job, outputs.len(), nth, sums);
             }
         }
         self.n_arrivals = 0;
@@ -232,14 +233,14 @@ impl Ledger {
 
     /// Credits the `nth` of each leaf's `width` values.
     #[inline(always)]
-    fn credit(&mut self, walk: &Walk<'_>, width: usize, nth: usize, sums: &mut [Lanes]) {
-        let forest = walk.plan.forest();
+    fn credit(&mut self, job: &Job<'_>, width: usize, nth: usize, sums: &mut [Lanes]) {
+        let forest = job.plan.forest();
         self.totals.clear();
         self.totals.resize(2 * self.partings.len + 2, [0.0; 2]);
         let totals = &mut self.totals[..];
         let whole_shares = &WHOLE_SHARES[..];
         for (branch, leaf) in self.stays.iter() {
-            let value = walk.weight * forest.leaf(&forest.nodes[leaf], width)[nth];
+            let value = job.weight * forest.leaf(&forest.nodes[leaf], width)[nth];
             let n_switched = (branch & 0xff) as usize;
             let n_unswitched = (branch >> 8 & 0xff) as usize;
             let shares = whole_shares[n_unswitched % N_SLOTS * N_SLOTS + n_switched % N_SLOTS];
@@ -249,7 +250,7 @@ impl Ledger {
             self.numbers.each_ref().map(|shares| &shares[..self.n_arrivals]);
         let branches = &self.branches[..self.n_arrivals];
         for (at, arrival) in self.arrivals[..self.n_arrivals].iter().enumerate() {
-            let value = walk.weight * forest.leaf(&forest.nodes[arrival.leaf as usize], width)[nth];
+            let value = job.weight * forest.leaf(&forest.nodes[arrival.leaf as usize], width)[nth];
             let lane = usize::from(arrival.lane) % LANES;
             sums[arrival.columns[0] as usize].0[lane] += value * entering[at];
             sums[arrival.columns[1] as usize].0[lane] -= value * leaving[at];

@@ -1,11 +1,23 @@
-//! The walk for many rows and small trees: every split is put to a whole tile, in the order that
-//! the tree is stored in, with no branch on the data.
+//! The walk for many rows and small trees: a whole tile is tested at every split, in the order
+//! that the tree is stored in, with no branch on the data.
 //!
 //! When each lane enters and leaves a node are two arrays of 32-bit [`keys`], which a split cuts in
 //! a few vector steps. Only at the leaves do the lanes go one by one: the feature that enters a
 //! leaf gains its value, and the one that leaves it loses it. Lanes that came by way of a switch go
 //! to the [`ledger`] instead. A lane that may have a tie in a tree is left out of that tree
 //! altogether.
+//!
+//! With one baseline for all lanes, a split writes two new arrays and its children share the others:
+//!
+//! ```text
+//!   words:   0: entries   1: exits   2: branches   3: exits at x   4: entries at x   ...
+//!
+//!                       root (entries 0, exits 1), a split on x
+//!                      /                                       \
+//!        the baseline's side (entries 0, exits 3)      the other side (entries 4, exits 1)
+//!
+//!   array 3 is min(array 1, key of x), and array 4 is max(array 0, key of x)
+//! ```
 
 mod courses;
 mod keys;
@@ -16,15 +28,20 @@ use fearless_simd_macros::simd;
 use treeshap_core::engine::{FlatNode, Forest, LANES, Lanes};
 
 use self::courses::Courses;
-use self::keys::{AFTER_END, BEFORE_START, Cut, Intervals, N_NUMBERS, Words};
+use self::keys::{AFTER_END, BEFORE_START, KeyIntervals, LaneWords, N_NUMBERS, TileSplit};
 use self::ledger::Ledger;
 use crate::costs::Savings;
-use crate::plan::{LAST_SLOT, N_SLOTS, Paths, Walk, lanes_of};
+use crate::paths::{Job, Paths, lanes_of};
+use crate::plan::{LAST_SLOT, N_SLOTS};
 
 /// The most splits in a tree that keys can number.
 pub(crate) const MOST_SPLITS: usize = N_NUMBERS - 1;
 /// Nodes are counted from their tree's root. The children of split `k` are `2k - 1` and `2k`.
 const N_NODES: usize = 2 * N_NUMBERS;
+
+/// The two values of the parameter `SWITCHES`.
+const WITH_SWITCHES: bool = true;
+const WITHOUT_SWITCHES: bool = false;
 
 /// What a key's number stands for.
 #[derive(Clone, Copy)]
@@ -37,13 +54,18 @@ struct Numbered {
 
 /// Where a node's arrays are in [`Sweep::words`].
 #[derive(Clone, Copy, PartialEq)]
-struct Arrays {
+struct KeyArrays {
     entries: u32,
     exits: u32,
 }
 
+/// The root's entries, exits and branches.
+const ROOT_WORDS: usize = 3;
+/// The same three for each of two children.
+const MOST_WORDS_A_SPLIT: usize = 6;
+
 /// The arrays of a node with no numeric split above it.
-const WHOLE_PATH: Arrays = Arrays { entries: 0, exits: 1 };
+const WHOLE_PATH: KeyArrays = KeyArrays { entries: 0, exits: 1 };
 
 /// What the switches above a node mean for each lane.
 #[derive(Clone, Copy, Default)]
@@ -54,12 +76,14 @@ struct Switches {
     parted: u64,
     /// Where the lanes' branches are in [`Sweep::words`].
     branches: usize,
-    /// The lanes in which the parent's feature must not have switched, and those in which it must.
-    needs: [u64; 2],
+    /// The lanes in which the parent's feature must not have switched.
+    unswitched: u64,
+    /// The lanes in which it must have.
+    switched: u64,
 }
 
-/// For each slot, the node whose [`Switches::needs`] are about that feature: the last on the way
-/// down whose parent switched on it, or else the root.
+/// For each slot, the node whose [`Switches`] are about that feature: the last on the way down
+/// whose parent switched on it, or else the root.
 #[derive(Clone, Copy)]
 #[repr(align(64))]
 struct Deciders([u16; N_SLOTS]);
@@ -68,15 +92,22 @@ pub(crate) struct Sweep {
     courses: Courses,
     numbered: Box<[Numbered; N_NUMBERS]>,
     // One entry for each node of the current tree.
-    arrays: Box<[Arrays; N_NODES]>,
+    arrays: Box<[KeyArrays; N_NODES]>,
     switches: Box<[Switches; N_NODES]>,
     deciders: Box<[Deciders; N_NODES]>,
     /// The first three are the root's entries, exits and branches.
-    words: Vec<Words>,
+    words: Vec<LaneWords>,
     n_words: usize,
-    /// The current tree's leaves, each with the lanes that pass through it on a straight path.
-    leaves: Vec<(usize, u64)>,
+    leaves: Vec<SweptLeaf>,
     ledger: Ledger,
+}
+
+/// A leaf of the current tree.
+#[derive(Clone, Copy, Default)]
+struct SweptLeaf {
+    node: usize,
+    /// The lanes that pass through it on a straight path.
+    credited: u64,
 }
 
 impl Default for Sweep {
@@ -89,7 +120,7 @@ impl Default for Sweep {
             arrays: Box::new([WHOLE_PATH; N_NODES]),
             switches: Box::new([Switches::default(); N_NODES]),
             deciders: Box::new([Deciders([0; N_SLOTS]); N_NODES]),
-            words: [BEFORE_START, AFTER_END, 0].map(|word| Words([word; LANES])).to_vec(),
+            words: [BEFORE_START, AFTER_END, 0].map(|word| LaneWords([word; LANES])).to_vec(),
             n_words: 0,
             leaves: Vec::new(),
             ledger: Ledger::default(),
@@ -104,46 +135,46 @@ impl Sweep {
     pub fn add<S: Simd>(
         &mut self,
         simd: S,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         savings: &mut Savings,
         sums: &mut [Lanes],
         left_out: &mut Vec<u64>,
     ) {
-        let meets_switches = walk.meets_switches();
-        let lanes = walk.paths.rows.all_rows();
-        self.courses.forget(walk.paths.rows.values.len());
-        for tree in walk.trees.clone() {
-            let shape = &walk.plan.model.trees()[tree];
+        let meets_switches = job.meets_switches();
+        let lanes = job.paths.rows.all_rows();
+        self.courses.forget(job.paths.rows.values.len());
+        for tree in job.trees.clone() {
+            let shape = &job.plan.model.trees()[tree];
             if !savings.allow(shape) {
                 left_out.push(lanes);
                 continue;
             }
             let taken = if shape.n_leaves() == 2 {
-                self.add_stump(simd, walk, tree, sums);
+                self.add_stump(simd, job, tree, sums);
                 lanes
             } else if meets_switches {
-                self.add_tree::<S, true>(simd, walk, tree, sums)
+                self.add_tree::<S, WITH_SWITCHES>(simd, job, tree, sums)
             } else {
-                self.add_tree::<S, false>(simd, walk, tree, sums)
+                self.add_tree::<S, WITHOUT_SWITCHES>(simd, job, tree, sums)
             };
-            savings.record(walk.plan, shape, taken.count_ones() as usize);
+            savings.record(job.plan, shape, taken.count_ones() as usize);
             left_out.push(lanes & !taken);
         }
     }
 
     /// A tree of one split gives its whole jump to its feature, whenever that comes.
     #[inline(always)]
-    fn add_stump<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, tree: usize, sums: &mut [Lanes]) {
-        let forest = walk.plan.forest();
+    fn add_stump<S: Simd>(&mut self, simd: S, job: &Job<'_>, tree: usize, sums: &mut [Lanes]) {
+        let forest = job.plan.forest();
         let [root, left, right] = &forest.nodes[forest.roots[tree] as usize..][..3] else { return };
-        let course = self.courses.find(simd, walk, root.column());
-        let [from_left, to_left] = course.left_ends(simd, walk.plan, forest, &walk.paths, root);
-        let outputs = walk.plan.model.trees()[tree].outputs();
+        let course = self.courses.find(simd, job, root.column());
+        let [from_left, to_left] = course.left_ends(simd, job.plan, forest, &job.paths, root);
+        let outputs = job.plan.model.trees()[tree].outputs();
         let leaves = forest.leaf(left, outputs.len()).iter().zip(forest.leaf(right, outputs.len()));
         for (output, (left, right)) in outputs.zip(leaves) {
-            let sums = &mut sums[output * walk.paths.rows.values.len() + root.column()];
-            let jump = S::f64s::splat(simd, walk.weight * (right - left));
-            for vector in 0..Lanes::vectors::<S>(walk.paths.rows.n_rows) {
+            let sums = &mut sums[output * job.paths.rows.values.len() + root.column()];
+            let jump = S::f64s::splat(simd, job.weight * (right - left));
+            for vector in 0..Lanes::vectors::<S>(job.paths.rows.n_rows) {
                 let sum = sums.load(simd, vector);
                 let jumped = Lanes::mask(simd, from_left, vector).select(sum + jump, sum - jump);
                 let crosses = Lanes::mask(simd, from_left ^ to_left, vector);
@@ -157,42 +188,44 @@ impl Sweep {
     fn add_tree<S: Simd, const SWITCHES: bool>(
         &mut self,
         simd: S,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         tree: usize,
         sums: &mut [Lanes],
     ) -> u64 {
-        let forest = walk.plan.forest();
+        let forest = job.plan.forest();
         let root = forest.roots[tree] as usize;
-        let n_splits = walk.plan.model.trees()[tree].n_leaves() - 1;
+        let n_splits = job.plan.model.trees()[tree].n_leaves() - 1;
         let nodes = &forest.nodes[root..=root + 2 * n_splits];
-        let parents = &walk.plan.parents[root..=root + 2 * n_splits];
-        self.n_words = 3;
-        if self.words.len() < 3 + 6 * n_splits {
-            self.words.resize(3 + 6 * n_splits, Words([0; LANES]));
+        let parents = &job.plan.parents[root..=root + 2 * n_splits];
+        self.n_words = ROOT_WORDS;
+        let most_words = ROOT_WORDS + MOST_WORDS_A_SPLIT * n_splits;
+        if self.words.len() < most_words {
+            self.words.resize(most_words, LaneWords([0; LANES]));
         }
-        self.leaves.resize(n_splits + 2, (0, 0));
+        self.leaves.resize(n_splits + 2, SweptLeaf::default());
 
-        let mut lanes = walk.paths.rows.all_rows();
+        let mut lanes = job.paths.rows.all_rows();
         self.switches[0] = Switches { allowed: lanes, branches: 2, ..Switches::default() };
         let mut n_leaves = 0;
         for number in 1..=n_splits {
             let at = parents[2 * number] as usize - root;
             let node = &nodes[at];
-            let course = self.courses.find(simd, walk, node.column());
+            let course = self.courses.find(simd, job, node.column());
             // An infinite end is too rare to be worth looking for beforehand.
-            lanes &= !if SWITCHES { course.wild } else { course.wild | course.switching };
-            self.cut::<S, SWITCHES>(simd, &walk.paths, node, at, number);
+            let left_out = if SWITCHES { course.wild } else { course.wild | course.switching };
+            lanes &= !left_out;
+            self.cut::<S, SWITCHES>(simd, &job.paths, node, at, number);
             if SWITCHES {
-                lanes &= !self.switch(simd, walk, forest, root + at, at, number);
+                lanes &= !self.switch(simd, job, forest, root + at, at, number);
             }
             for side in 0..2 {
-                self.leaves[n_leaves].0 = 2 * number - 1 + side;
+                self.leaves[n_leaves].node = 2 * number - 1 + side;
                 n_leaves += usize::from(node.has_leaf(side as u32));
             }
         }
         self.leaves.truncate(n_leaves);
 
-        for (leaf, credited) in &mut self.leaves {
+        for SweptLeaf { node: leaf, credited } in &mut self.leaves {
             let arrays = self.arrays[*leaf % N_NODES];
             *credited = 0;
             if !SWITCHES || arrays != WHOLE_PATH {
@@ -202,14 +235,14 @@ impl Sweep {
             }
         }
         if SWITCHES {
-            self.set_aside_switches(simd, walk, root, lanes);
-            self.ledger.settle(simd, walk, tree, sums);
+            self.set_aside_switches(simd, job, root, lanes);
+            self.ledger.settle(simd, job, tree, sums);
         }
-        let outputs = walk.plan.model.trees()[tree].outputs();
-        let n_columns = walk.paths.rows.values.len();
+        let outputs = job.plan.model.trees()[tree].outputs();
+        let n_columns = job.paths.rows.values.len();
         for (nth, output) in outputs.clone().enumerate() {
             let sums = &mut sums[output * n_columns..][..n_columns];
-            let value = |leaf| walk.weight * forest.leaf(&nodes[leaf], outputs.len())[nth];
+            let value = |leaf| job.weight * forest.leaf(&nodes[leaf], outputs.len())[nth];
             self.credit(lanes, value, sums);
         }
         lanes
@@ -232,25 +265,26 @@ impl Sweep {
         let children = &mut self.arrays[2 * number - 1..=2 * number];
         let course = self.courses.found(column);
         if SWITCHES && course.switching == u64::MAX {
-            return children.fill(arrays);
+            children.fill(arrays);
+            return;
         }
         let first = self.n_words as u32;
         let (written, free) = self.words.split_at_mut(self.n_words);
         let rows = &paths.rows.values[column];
         let intervals = arrays.intervals(written);
-        let cut = Cut { threshold, number: number as u8, rows, course, intervals };
+        let cut = TileSplit { threshold, number: number as u8, rows, course, intervals };
         let starts = &paths.starts.values[column];
         if let Some(lane) = paths.shared {
             let from = starts.0[lane % LANES];
             cut.shared::<S, SWITCHES>(simd, from, &mut free.as_chunks_mut().0[0]);
             let from_right = usize::from(from > threshold);
-            children[from_right] = Arrays { exits: first, ..arrays };
-            children[1 - from_right] = Arrays { entries: first + 1, ..arrays };
+            children[from_right] = KeyArrays { exits: first, ..arrays };
+            children[1 - from_right] = KeyArrays { entries: first + 1, ..arrays };
             self.n_words += 2;
         } else {
             cut.paired::<S, SWITCHES>(simd, starts, &mut free.as_chunks_mut().0[0]);
-            children[0] = Arrays { entries: first, exits: first + 1 };
-            children[1] = Arrays { entries: first + 2, exits: first + 3 };
+            children[0] = KeyArrays { entries: first, exits: first + 1 };
+            children[1] = KeyArrays { entries: first + 2, exits: first + 3 };
             self.n_words += 4;
         }
     }
@@ -261,7 +295,7 @@ impl Sweep {
     fn switch<S: Simd>(
         &mut self,
         simd: S,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         forest: &Forest,
         in_forest: usize,
         at: usize,
@@ -278,15 +312,16 @@ impl Sweep {
             children.fill(*own);
             return 0;
         }
-        let [from_left, to_left] = course.left_ends(simd, walk.plan, forest, &walk.paths, node);
+        let [from_left, to_left] = course.left_ends(simd, job.plan, forest, &job.paths, node);
         let arrays = self.arrays[at % N_NODES];
         let mut allowed = own.allowed;
         if arrays != WHOLE_PATH {
             allowed &= arrays.intervals(&self.words).possible(simd);
         }
         let crossed = allowed & course.switching & (from_left ^ to_left);
-        let slot = usize::from(walk.plan.marks()[in_forest]) % N_SLOTS;
-        let [unswitched, switched] = above[usize::from(self.deciders[at % N_NODES].0[slot])].needs;
+        let slot = usize::from(job.plan.marks()[in_forest]) % N_SLOTS;
+        let decider = usize::from(self.deciders[at % N_NODES].0[slot]);
+        let Switches { unswitched, switched, .. } = above[decider];
         let parting = crossed & !(unswitched | switched);
 
         let (written, free) = self.words.split_at_mut(self.n_words);
@@ -300,8 +335,8 @@ impl Sweep {
             child.allowed = allowed & (as_baseline | as_row | !course.switching);
             child.parted = own.parted | parting;
             child.branches = self.n_words + side;
-            child.needs =
-                [unswitched | parting & baseline_sides[side], switched | parting & row_sides[side]];
+            child.unswitched = unswitched | parting & baseline_sides[side];
+            child.switched = switched | parting & row_sides[side];
             let child = 2 * number - 1 + side;
             self.deciders[child].0[slot] = child as u16;
         }
@@ -311,8 +346,8 @@ impl Sweep {
 
     /// Moves the lanes that came to a leaf by way of a switch to the ledger.
     #[inline(always)]
-    fn set_aside_switches<S: Simd>(&mut self, simd: S, walk: &Walk<'_>, root: usize, lanes: u64) {
-        for (leaf, credited) in &mut self.leaves {
+    fn set_aside_switches<S: Simd>(&mut self, simd: S, job: &Job<'_>, root: usize, lanes: u64) {
+        for SweptLeaf { node: leaf, credited } in &mut self.leaves {
             let switches = &self.switches[*leaf % N_NODES];
             let arrays = self.arrays[*leaf % N_NODES];
             let intervals = arrays.intervals(&self.words);
@@ -323,7 +358,7 @@ impl Sweep {
             if arrays != WHOLE_PATH {
                 staying &= intervals.staying(simd);
                 let passing = parted & *credited;
-                self.ledger.arrive(&walk.paths, &self.numbered, leaf, passing, intervals, branches);
+                self.ledger.arrive(&job.paths, &self.numbered, leaf, passing, intervals, branches);
             }
             self.ledger.stay(simd, leaf, staying, branches);
             *credited &= !switches.parted;
@@ -333,8 +368,9 @@ impl Sweep {
     #[inline(always)]
     fn credit(&self, lanes: u64, value: impl Fn(usize) -> f64, sums: &mut [Lanes]) {
         let numbered = &*self.numbered;
-        for &(leaf, credited) in &self.leaves {
-            let Intervals { entries, exits } = self.arrays[leaf % N_NODES].intervals(&self.words);
+        for &SweptLeaf { node: leaf, credited } in &self.leaves {
+            let KeyIntervals { entries, exits } =
+                self.arrays[leaf % N_NODES].intervals(&self.words);
             let value = value(leaf);
             for lane in lanes_of(lanes & credited) {
                 let entry = &numbered[entries.number(lane)];
@@ -346,9 +382,9 @@ impl Sweep {
     }
 }
 
-impl Arrays {
+impl KeyArrays {
     #[inline(always)]
-    fn intervals(self, words: &[Words]) -> Intervals<'_> {
-        Intervals { entries: &words[self.entries as usize], exits: &words[self.exits as usize] }
+    fn intervals(self, words: &[LaneWords]) -> KeyIntervals<'_> {
+        KeyIntervals { entries: &words[self.entries as usize], exits: &words[self.exits as usize] }
     }
 }

@@ -7,18 +7,18 @@ use treeshap_core::engine::LANES;
 
 use super::frontier::{BRANCH_SHIFT, Items, NODE, SLOT_BITS, SLOTS};
 use super::list::{List, load};
-use super::sinks::Sink;
+use super::sinks::CreditSink;
 use crate::general::beta;
-use crate::plan::Walk;
+use crate::paths::Job;
 use crate::switches::{as_floats, switch_shares};
 use crate::time::GRID;
 
-/// A parting's flags: whether both branches keep the entry's features and the exit's, as they do at
-/// a tie, and whether it is a switch.
+/// The flags of a parting. Both its branches keep the features of the entry, as they do at a tie.
 pub(super) const KEEPS_ENTRY: u64 = 1;
+/// The same for the exit.
 pub(super) const KEEPS_EXIT: u64 = 2;
 pub(super) const IS_SWITCH: u64 = 4;
-/// Its step lies above those, and its column where a link has it.
+/// The parting's step lies above the flags, and its column where a link has it.
 pub(super) const STEP_SHIFT: u32 = 3;
 
 /// The amounts of a branch: what each feature gains that enters it and loses that leaves it. With
@@ -26,6 +26,9 @@ pub(super) const STEP_SHIFT: u32 = 3;
 const ENTERING: usize = 0;
 const LEAVING: usize = 1;
 const SWITCHED: usize = 2;
+/// How many amounts a branch has in a walk that meets no switch, and in one that does.
+pub(super) const TIMED_AMOUNTS: usize = 2;
+pub(super) const SWITCHING_AMOUNTS: usize = 4;
 
 /// Entry `32 a + b` is the share of a leaf for each of `a` features that enter it, or leave it,
 /// just as `b` others do the opposite.
@@ -44,26 +47,26 @@ pub(super) struct Credits {
 }
 
 impl Credits {
-    /// A branch has 4 `AMOUNTS` if the walk met switches, and else 2.
+    /// `AMOUNTS` is [`TIMED_AMOUNTS`] or [`SWITCHING_AMOUNTS`].
     #[inline(always)]
     pub fn add<S: Simd, const AMOUNTS: usize>(
         &mut self,
         simd: S,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         arrived: &Items,
         partings: &List<2>,
-        sink: &mut impl Sink,
+        sink: &mut impl CreditSink,
     ) {
         self.weigh::<S, AMOUNTS>(simd, arrived);
         // A branch that ends in a deferred subtree stays zero.
         self.totals.clear();
         self.totals.resize(AMOUNTS * (2 * partings.len() + 2), 0.0);
-        let trees = &walk.plan.model.trees()[walk.trees.clone()];
-        let roots = &walk.plan.forest().roots[walk.trees.clone()];
+        let trees = &job.plan.model.trees()[job.trees.clone()];
+        let roots = &job.plan.forest().roots[job.trees.clone()];
         let width = trees[0].outputs().len();
         for nth in 0..width {
-            self.start_from_leaves::<AMOUNTS>(walk, arrived.words(0), nth);
-            if width == walk.plan.model.n_outputs() {
+            self.start_from_leaves::<AMOUNTS>(job, arrived.words(0), nth);
+            if width == job.plan.model.n_outputs() {
                 self.flow_up::<AMOUNTS>(partings, |_| nth, sink);
             } else {
                 let tree_of = |node| &trees[roots.partition_point(|&root| root <= node) - 1];
@@ -94,7 +97,7 @@ impl Credits {
             let entering = n_entering << 5 | is_corner.select(n_leaving, zero);
             let leaving = n_leaving << 5 | is_corner.select(n_entering, zero);
             (leaving << 32 | entering).store_slice(&mut self.ties[here.clone()]);
-            if AMOUNTS > SWITCHED {
+            if AMOUNTS == SWITCHING_AMOUNTS {
                 let switches = load(simd, switches, first);
                 let shares = switch_shares::<S>(
                     simd,
@@ -113,21 +116,21 @@ impl Credits {
     #[inline(always)]
     fn start_from_leaves<const AMOUNTS: usize>(
         &mut self,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         places: &[u64],
         nth: usize,
     ) {
-        let forest = walk.plan.forest();
-        let width = walk.plan.model.trees()[walk.trees.start].outputs().len();
+        let forest = job.plan.forest();
+        let width = job.plan.model.trees()[job.trees.start].outputs().len();
         let tie_shares = &*TIE_SHARES;
         let factors = self.factors.each_ref().map(|factors| &factors[..places.len()]);
         let totals = self.totals.as_chunks_mut::<AMOUNTS>().0;
         for (at, (&place, &ties)) in places.iter().zip(&self.ties).enumerate() {
             let value = forest.leaf(&forest.nodes[(place & NODE) as usize], width)[nth];
-            let mut amounts = [walk.weight * value; AMOUNTS];
+            let mut amounts = [job.weight * value; AMOUNTS];
             amounts[ENTERING] *= tie_shares[ties as usize % 1024];
             amounts[LEAVING] *= tie_shares[(ties >> 32) as usize % 1024];
-            if AMOUNTS > SWITCHED {
+            if AMOUNTS == SWITCHING_AMOUNTS {
                 for (amount, factors) in amounts.iter_mut().zip(factors) {
                     *amount *= factors[at];
                 }
@@ -141,7 +144,7 @@ impl Credits {
         &mut self,
         partings: &List<2>,
         output_of: impl Fn(u32) -> usize,
-        sink: &mut impl Sink,
+        sink: &mut impl CreditSink,
     ) {
         let totals = self.totals.as_chunks_mut::<AMOUNTS>().0;
         let partings = partings.words(0).iter().zip(partings.words(1));
@@ -152,11 +155,12 @@ impl Credits {
             above[ENTERING] = before[ENTERING] + factor(KEEPS_ENTRY) * after[ENTERING];
             above[LEAVING] = after[LEAVING] + factor(KEEPS_EXIT) * before[LEAVING];
 
-            let is_switch = AMOUNTS > SWITCHED && flags & IS_SWITCH != 0;
+            let is_switch = AMOUNTS == SWITCHING_AMOUNTS && flags & IS_SWITCH != 0;
             let gain = if is_switch { SWITCHED } else { ENTERING };
+            // The gain after the parting, less the loss before it, which is the next amount.
             let credit = totals[2 * parting + 3][gain] - totals[2 * parting + 2][gain + 1];
             totals[(place >> BRANCH_SHIFT) as usize] = above;
-            sink.credit([place, flags], output_of(place as u32), credit);
+            sink.credit(place, flags, output_of(place as u32), credit);
         }
     }
 }

@@ -19,7 +19,8 @@ use fearless_simd::prelude::*;
 use treeshap_core::engine::{Forest, LANES};
 
 use super::list::{List, SLACK};
-use crate::plan::{Paths, Plan, Walk};
+use crate::paths::{Job, Paths};
+use crate::plan::IgPlan;
 
 pub(super) const NODE: u64 = u32::MAX as u64;
 pub(super) const BRANCH_SHIFT: u32 = 38;
@@ -73,7 +74,7 @@ impl Frontier {
 
     /// Makes the next level the current one.
     #[inline(always)]
-    pub fn advance<const WORDS: usize>(&mut self, walk: &Walk<'_>, forest: &Forest) {
+    pub fn advance<const WORDS: usize>(&mut self, job: &Job<'_>, forest: &Forest) {
         std::mem::swap(&mut self.current, &mut self.next);
         self.next.clear();
         let room = self.current.len() + SLACK;
@@ -81,13 +82,13 @@ impl Frontier {
             self.fetched.iter_mut().for_each(|words| words.resize(2 * room, 0));
             self.categorical.resize(2 * room, 0);
         }
-        let marks = if WORDS == SWITCHING { walk.plan.marks() } else { &[] };
-        match walk.paths.shared {
-            Some(shared) => self.fetch::<WORDS>(forest, marks, &walk.paths, |_| shared % LANES),
-            None => self.fetch::<WORDS>(forest, marks, &walk.paths, |lane| lane),
+        let marks = if WORDS == SWITCHING { job.plan.marks() } else { &[] };
+        match job.paths.shared {
+            Some(shared) => self.fetch::<WORDS>(forest, marks, &job.paths, |_| shared % LANES),
+            None => self.fetch::<WORDS>(forest, marks, &job.paths, |lane| lane),
         }
         if WORDS == SWITCHING && forest.has_sets() {
-            self.place_categories(walk.plan, forest);
+            self.place_categories(job.plan, forest);
         }
     }
 
@@ -123,7 +124,7 @@ impl Frontier {
     }
 
     #[inline(always)]
-    fn place_categories(&mut self, plan: &Plan, forest: &Forest) {
+    fn place_categories(&mut self, plan: &IgPlan, forest: &Forest) {
         let places = self.current.words(0);
         let nodes = &forest.nodes[..];
         let categorical = &mut self.categorical[..];

@@ -12,7 +12,7 @@ pub(crate) struct List<const N: usize> {
 }
 
 /// Appends to a [`List`]. Its slices have one length, so that one bounds check serves all words.
-pub(crate) struct Writer<'a, const N: usize> {
+pub(crate) struct ListWriter<'a, const N: usize> {
     words: [&'a mut [u64]; N],
     len: usize,
     final_len: &'a mut usize,
@@ -52,7 +52,7 @@ impl<const N: usize> List<N> {
 
     /// A writer with room for `extra` more items.
     #[inline(always)]
-    pub fn writer(&mut self, extra: usize) -> Writer<'_, N> {
+    pub fn writer(&mut self, extra: usize) -> ListWriter<'_, N> {
         let room = self.len + extra + SLACK;
         if self.words[0].len() < room {
             self.grow(2 * room);
@@ -61,7 +61,7 @@ impl<const N: usize> List<N> {
         for (slice, words) in slices.iter_mut().zip(&mut self.words) {
             *slice = &mut words[..room];
         }
-        Writer { words: slices, len: self.len, final_len: &mut self.len }
+        ListWriter { words: slices, len: self.len, final_len: &mut self.len }
     }
 
     #[cold]
@@ -70,7 +70,7 @@ impl<const N: usize> List<N> {
     }
 }
 
-impl<const N: usize> Writer<'_, N> {
+impl<const N: usize> ListWriter<'_, N> {
     #[inline(always)]
     pub fn len(&self) -> usize {
         self.len
@@ -86,7 +86,7 @@ impl<const N: usize> Writer<'_, N> {
     }
 }
 
-impl<const N: usize> Drop for Writer<'_, N> {
+impl<const N: usize> Drop for ListWriter<'_, N> {
     #[inline(always)]
     fn drop(&mut self) {
         *self.final_len = self.len;

@@ -4,6 +4,17 @@
 //! Where a path changes sides within its interval, or at either end of it, or by a switch, the item
 //! *parts* in two *branches*. Each leaf knows how many features tie at its entry and at its exit,
 //! and how many switch, and so what each gets. Those amounts flow back up through the partings.
+//!
+//! ```text
+//!   level 0:            [root, start..end, branch 0]             crosses at 0.4: parting 0
+//!                        /                        \
+//!   level 1:  [a, start..0.4, branch 2]    [b, 0.4..end, branch 3]
+//!
+//!   arrived:   the items that are at a leaf
+//!   partings:  | parting 0 | parting 1 | ...    read backwards, each joins its two branches' amounts
+//! ```
+//!
+//! [`frontier`] has the words of an item.
 
 mod credit;
 mod frontier;
@@ -15,16 +26,17 @@ use fearless_simd_macros::simd;
 use treeshap_core::Result;
 use treeshap_core::engine::Portion;
 
-use self::credit::{Credits, IS_SWITCH, KEEPS_ENTRY, KEEPS_EXIT, STEP_SHIFT};
+use self::credit::{
+    Credits, IS_SWITCH, KEEPS_ENTRY, KEEPS_EXIT, STEP_SHIFT, SWITCHING_AMOUNTS, TIMED_AMOUNTS,
+};
 use self::frontier::{
     BRANCH_SHIFT, COLUMN_SHIFT, END, Frontier, Items, MARK_SHIFT, NODE, SLOT_BITS, SWITCHING,
     TIMED, lane_of,
 };
 use self::list::{List, SLACK, load};
-pub(crate) use self::sinks::{IntoOutlines, IntoSums, Sink};
-use crate::plan::{
-    ALWAYS_SWITCHES, Deferred, LAST_SLOT, MISSING_GOES_RIGHT, N_SLOTS, Walk, lanes_of,
-};
+pub(crate) use self::sinks::{CreditSink, IntoOutlines, IntoSums};
+use crate::paths::{Deferred, Job, lanes_of};
+use crate::plan::{ALWAYS_SWITCHES, LAST_SLOT, MISSING_GOES_RIGHT, N_SLOTS};
 use crate::time::GRID;
 
 /// The step of a path that stays on one side.
@@ -52,35 +64,47 @@ impl WorkList {
         &mut self,
         simd: S,
         portion: &Portion<'_>,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         lanes: &[u64],
-        sink: &mut impl Sink,
+        sink: &mut impl CreditSink,
         deferred: &mut Vec<Deferred>,
     ) -> Result<()> {
-        // Without this, the rare switch of an infinite end is deferred.
-        let meets_switches = walk.meets_switches();
-        let forest = walk.plan.forest();
-        let mut first = walk.trees.start;
+        // An infinite end switches too, but that is rare, and is deferred if nothing else switches.
+        let meets_switches = job.meets_switches();
+        let forest = job.plan.forest();
+        let mut first = job.trees.start;
         self.frontier.next.clear();
-        for (tree, &lanes) in walk.trees.clone().zip(lanes) {
+        for (tree, &lanes) in job.trees.clone().zip(lanes) {
             let root = forest.roots[tree];
             if !forest.nodes[root as usize].is_leaf() {
                 self.frontier.start(simd, root, lanes);
             }
-            if self.frontier.next.len() < FEWEST_ITEMS && tree + 1 < walk.trees.end {
+            if self.frontier.next.len() < FEWEST_ITEMS && tree + 1 < job.trees.end {
                 continue;
             }
-            let walk = Walk { trees: first..tree + 1, ..*walk };
+            let job = Job { trees: first..tree + 1, ..*job };
             first = tree + 1;
             let n_earlier = deferred.len();
             if meets_switches {
-                self.descend::<S, SWITCHING>(simd, portion, &walk, deferred)?;
-                sink.begin(&walk, &self.arrived, &self.partings, &deferred[n_earlier..]);
-                self.credits.add::<S, 4>(simd, &walk, &self.arrived, &self.partings, sink);
+                self.descend::<S, SWITCHING>(simd, portion, &job, deferred)?;
+                sink.begin(&job, &self.arrived, &self.partings, &deferred[n_earlier..]);
+                self.credits.add::<S, SWITCHING_AMOUNTS>(
+                    simd,
+                    &job,
+                    &self.arrived,
+                    &self.partings,
+                    sink,
+                );
             } else {
-                self.descend::<S, TIMED>(simd, portion, &walk, deferred)?;
-                sink.begin(&walk, &self.arrived, &self.partings, &deferred[n_earlier..]);
-                self.credits.add::<S, 2>(simd, &walk, &self.arrived, &self.partings, sink);
+                self.descend::<S, TIMED>(simd, portion, &job, deferred)?;
+                sink.begin(&job, &self.arrived, &self.partings, &deferred[n_earlier..]);
+                self.credits.add::<S, TIMED_AMOUNTS>(
+                    simd,
+                    &job,
+                    &self.arrived,
+                    &self.partings,
+                    sink,
+                );
             }
         }
         Ok(())
@@ -91,15 +115,15 @@ impl WorkList {
         &mut self,
         simd: S,
         portion: &Portion<'_>,
-        walk: &Walk<'_>,
+        job: &Job<'_>,
         deferred: &mut Vec<Deferred>,
     ) -> Result<()> {
         self.arrived.clear();
         self.partings.clear();
-        let forest = walk.plan.forest();
+        let forest = job.plan.forest();
         while self.frontier.next.len() > 0 {
             portion.check_stopped()?;
-            self.frontier.advance::<WORDS>(walk, forest);
+            self.frontier.advance::<WORDS>(job, forest);
             self.visit_level::<S, WORDS>(simd, deferred);
         }
         Ok(())
@@ -138,8 +162,8 @@ impl WorkList {
             let from = S::f64s::from_bits(load(simd, froms, first));
             let to = S::f64s::from_bits(load(simd, tos, first));
             let mut splits = live & !is_leaf;
-            let Change { from_right, moving, switching, step, bit, mut is_hard } =
-                Change::<S>::new::<WORDS>(simd, splits, link, threshold, [from, to]);
+            let SideChanges { from_right, moving, switching, step, bit, mut is_hard } =
+                SideChanges::<S>::new::<WORDS>(simd, splits, link, threshold, [from, to]);
 
             let ties_entry = step.simd_eq(entry >> SLOT_BITS);
             let ties_exit = step.simd_eq(exit >> SLOT_BITS);
@@ -185,12 +209,13 @@ impl WorkList {
 }
 
 /// How a vector of paths change sides at their splits, whatever their intervals are.
-struct Change<S: Simd> {
+struct SideChanges<S: Simd> {
     from_right: S::mask64s,
-    /// Those that do on a straight path, and those that do by a switch.
+    /// The paths that change sides by moving.
     moving: S::mask64s,
+    /// Those that change sides by a switch.
     switching: S::mask64s,
-    /// When the first do, or else [`NEVER`].
+    /// When a moving path does so, or else [`NEVER`].
     step: S::u64s,
     /// The feature's slot, as a bit.
     bit: S::u64s,
@@ -198,7 +223,7 @@ struct Change<S: Simd> {
     is_hard: S::mask64s,
 }
 
-impl<S: Simd> Change<S> {
+impl<S: Simd> SideChanges<S> {
     #[inline(always)]
     fn new<const WORDS: usize>(
         simd: S,

@@ -6,15 +6,16 @@ use super::credit::{IS_SWITCH, KEEPS_ENTRY, KEEPS_EXIT, STEP_SHIFT};
 use super::frontier::{COLUMN_SHIFT, Items, NODE, SLOT_BITS, START, lane_of};
 use super::list::List;
 use crate::general::{Jump, Outline};
-use crate::plan::{Deferred, Plan, Walk};
+use crate::paths::{Deferred, Job};
+use crate::plan::IgPlan;
 use crate::time::GRID;
 
-pub(crate) trait Sink {
+pub(crate) trait CreditSink {
     /// Comes before the credits of each list. `deferred` are that list's own.
-    fn begin(&mut self, _: &Walk<'_>, _arrived: &Items, _partings: &List<2>, _: &[Deferred]) {}
+    fn begin(&mut self, _: &Job<'_>, _arrived: &Items, _partings: &List<2>, _: &[Deferred]) {}
 
     /// Takes what the feature of a parting, given by its two words, gets in one output.
-    fn credit(&mut self, parting: [u64; 2], output: usize, amount: f64);
+    fn credit(&mut self, place: u64, flags: u64, output: usize, amount: f64);
 }
 
 pub(crate) struct IntoSums<'a> {
@@ -23,16 +24,16 @@ pub(crate) struct IntoSums<'a> {
     pub n_columns: usize,
 }
 
-impl Sink for IntoSums<'_> {
+impl CreditSink for IntoSums<'_> {
     #[inline(always)]
-    fn credit(&mut self, [place, flags]: [u64; 2], output: usize, amount: f64) {
+    fn credit(&mut self, place: u64, flags: u64, output: usize, amount: f64) {
         let column = (flags >> COLUMN_SHIFT) as usize;
         self.sums[output * self.n_columns + column].0[lane_of(place)] += amount;
     }
 }
 
 pub(crate) struct IntoOutlines<'a> {
-    plan: &'a Plan,
+    plan: &'a IgPlan,
     /// One for each lane.
     outlines: &'a mut [Outline],
     /// The lanes that have a hard tree in the current list.
@@ -40,7 +41,7 @@ pub(crate) struct IntoOutlines<'a> {
 }
 
 impl<'a> IntoOutlines<'a> {
-    pub fn new(plan: &'a Plan, outlines: &'a mut [Outline]) -> Self {
+    pub fn new(plan: &'a IgPlan, outlines: &'a mut [Outline]) -> Self {
         Self { plan, outlines, troubled: 0 }
     }
 
@@ -77,14 +78,8 @@ impl<'a> IntoOutlines<'a> {
     }
 }
 
-impl Sink for IntoOutlines<'_> {
-    fn begin(
-        &mut self,
-        walk: &Walk<'_>,
-        arrived: &Items,
-        partings: &List<2>,
-        deferred: &[Deferred],
-    ) {
+impl CreditSink for IntoOutlines<'_> {
+    fn begin(&mut self, job: &Job<'_>, arrived: &Items, partings: &List<2>, deferred: &[Deferred]) {
         let forest = self.plan.forest();
         self.troubled = 0;
         for &Deferred { node, lane } in deferred {
@@ -96,9 +91,9 @@ impl Sink for IntoOutlines<'_> {
             }
         }
         // A tree that is one leaf never joins a list.
-        for &root in &forest.roots[walk.trees.clone()] {
+        for &root in &forest.roots[job.trees.clone()] {
             if forest.nodes[root as usize].is_leaf() {
-                (0..walk.paths.rows.n_rows).for_each(|lane| self.mark_hard(root, lane));
+                (0..job.paths.rows.n_rows).for_each(|lane| self.mark_hard(root, lane));
             }
         }
         for (&place, &entry) in arrived.words(0).iter().zip(arrived.words(1)) {
@@ -109,7 +104,7 @@ impl Sink for IntoOutlines<'_> {
     }
 
     #[inline(always)]
-    fn credit(&mut self, [place, flags]: [u64; 2], output: usize, amount: f64) {
+    fn credit(&mut self, place: u64, flags: u64, output: usize, amount: f64) {
         if self.is_hard(place) {
             return;
         }
