@@ -169,6 +169,15 @@ impl Legend {
         Self { players: inputs.clone(), inputs, ..self.clone() }
     }
 
+    /// The same for a result that is cut down to some of its players, in that order.
+    pub fn with_players(&self, players: &[Player]) -> Self {
+        Self {
+            players: players.iter().map(|&player| self.name(player).to_owned()).collect(),
+            members: Some(players.iter().map(|&player| self.inputs_of(player).collect()).collect()),
+            ..self.clone()
+        }
+    }
+
     /// A player's name.
     pub fn name(&self, player: Player) -> &str {
         &self.players[player.0]
@@ -214,7 +223,9 @@ impl Legend {
         }
         let input = input?;
         let player = members.iter().position(|inputs| inputs.contains(&input)).map(Player);
-        let player = player.expect("every input has a player");
+        let Some(player) = player else {
+            return Err(Error::choice(format!("{:?} was left out", self.inputs[input.0])));
+        };
         if self.input_of(player).is_none() {
             return Err(Error::choice(format!(
                 "{:?} has no value of its own, as it is in the group {:?}",

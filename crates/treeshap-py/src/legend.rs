@@ -55,6 +55,12 @@ impl Legend {
         self.0.method.name()
     }
 
+    /// The method in words.
+    #[getter]
+    fn method_name(&self) -> String {
+        self.0.method.to_string()
+    }
+
     #[getter]
     fn is_loss(&self) -> bool {
         self.0.scale == Scale::Loss
@@ -79,6 +85,15 @@ impl Legend {
     fn responses<'py>(&self, raw: PyReadonlyArray2<'py, f64>) -> Option<Bound<'py, PyArray2<f64>>> {
         let respond = || self.0.link.responses(raw.as_array().to_owned()).into_pyarray(raw.py());
         self.0.is_linked().then(respond)
+    }
+
+    fn explained_output(&self, output: usize) -> String {
+        self.0.outputs.explained(Some(output))
+    }
+
+    fn with_players(&self, players: Vec<usize>) -> Self {
+        let players: Vec<_> = players.into_iter().map(Player).collect();
+        Self(Arc::new(self.0.with_players(&players)))
     }
 
     fn check_factors(&self) -> PyResult<()> {

@@ -22,10 +22,10 @@ pub struct Reasons<'py> {
     values: Matrix<'py>,
     names: Vec<String>,
     explained: String,
-    rows: Vec<usize>,
     same_order: Option<Vec<f64>>,
-    /// A row and a player in turn.
-    _withheld: Bound<'py, PyArray1<usize>>,
+    _gets_reasons: Bound<'py, PyArray1<bool>>,
+    /// Each row's players, and then -1.
+    _withheld: Bound<'py, PyArray2<isize>>,
     _cited: Option<Matrix<'py>>,
     _numbers: Matrix<'py>,
     /// Positions in `_words`.
@@ -48,9 +48,12 @@ impl<'py> Reasons<'py> {
         let mut words = Vec::new();
         let mut places: FxHashMap<Words<'_>, usize> = FxHashMap::default();
         let mut same_order = vec![f64::NAN; n_rows];
-        let mut withheld = Vec::new();
         let rows = kept_rows(&found.scope);
+        let most_withheld = (0..rows.len()).map(|kept| found.withheld_players(kept).len()).max();
+        let mut withheld = Array2::from_elem((n_rows, most_withheld.unwrap_or(0)), -1);
+        let mut gets_reasons = vec![false; n_rows];
         for (kept, &row) in rows.iter().enumerate() {
+            gets_reasons[row] = true;
             for (rank, reason) in found.of(kept).into_iter().enumerate() {
                 let at = [row, rank];
                 players[at] = reason.player.0 as isize;
@@ -70,7 +73,9 @@ impl<'py> Reasons<'py> {
                     }
                 };
             }
-            withheld.extend(found.withheld_players(kept).iter().flat_map(|player| [row, player.0]));
+            for (rank, player) in found.withheld_players(kept).iter().enumerate() {
+                withheld[[row, rank]] = player.0 as isize;
+            }
             if let Some(stability) = found.stability() {
                 same_order[row] = stability[kept].same_order;
             }
@@ -81,7 +86,7 @@ impl<'py> Reasons<'py> {
             values: values.into_pyarray(py),
             names: found.scope.legend.players.to_vec(),
             explained: found.scope.explained(),
-            rows,
+            _gets_reasons: gets_reasons.into_pyarray(py),
             same_order: was_resampled.then_some(same_order),
             _withheld: withheld.into_pyarray(py),
             _cited: was_resampled.then(|| cited.into_pyarray(py)),

@@ -52,6 +52,8 @@ def test_a_forked_child_can_use_an_explainer_that_has_run():
 def test_ctrl_c_stops_a_long_call_while_other_threads_run():
     # This would take hours. The timer could not fire if the call held the GIL.
     explainer, rows = TreeIG(MODEL, np.tile(X, (50, 1))), np.tile(X, (500, 1))
+    # A shell's background job starts with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
     started = time.monotonic()
     with pytest.raises(KeyboardInterrupt):

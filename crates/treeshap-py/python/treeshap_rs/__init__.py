@@ -4,17 +4,21 @@ explainer = treeshap_rs.TreeExplainer(model)
 values = explainer.shap_values(X)
 """
 
-from ._explanation import Event, Explanation, Plot
+from ._explanation import Explanation, Plot
 from ._findings import (
     Action,
+    Coalitions,
     Comparison,
     Counterfactual,
     Counterfactuals,
+    Event,
     Flip,
     LeafShare,
+    LeafShares,
     Reason,
     Reasons,
     Recourse,
+    Traces,
     Verification,
 )
 from ._interactions import Interactions, RowInteractions, StrongestInteractions
@@ -24,6 +28,7 @@ from ._tree_ig import TreeIG
 
 __all__ = [
     "Action",
+    "Coalitions",
     "Comparison",
     "Counterfactual",
     "Counterfactuals",
@@ -32,12 +37,14 @@ __all__ = [
     "Flip",
     "Interactions",
     "LeafShare",
+    "LeafShares",
     "Plot",
     "Reason",
     "Reasons",
     "Recourse",
     "RowInteractions",
     "StrongestInteractions",
+    "Traces",
     "TreeExplainer",
     "TreeIG",
     "Verification",

@@ -14,11 +14,13 @@ from ._choices import Features
 from ._explanation import Output
 from ._findings import (
     Action,
+    Coalitions,
     Comparison,
     Counterfactual,
     Counterfactuals,
     Flip,
     LeafShare,
+    LeafShares,
     Reasons,
     Recourse,
     Verification,
@@ -71,8 +73,7 @@ class Auditable(Explainer):
         }
         request = self._read(X, y, references, offset)
         found = request.ask(output).reasons(wanted)
-        index = None if request.is_row else index_of(X)
-        return Reasons(unit=self.unit, fingerprint=self.fingerprint, _index=index, **found)
+        return Reasons(unit=self.unit, fingerprint=self.fingerprint, _index=request.labels, **found)
 
     def verify(
         self,
@@ -108,13 +109,14 @@ class Auditable(Explainer):
         references: Any = None,
         offset: Any = None,
         output: Output = None,
-    ) -> dict[tuple[str, ...], float]:
+    ) -> Coalitions:
         """For one row, the prediction for every subset of known features, of at most 20."""
         names, values = self._one_row(row, y, references, offset).ask(output).coalitions()
-        return {
-            tuple(name for at, name in enumerate(names) if known >> at & 1): value
-            for known, value in enumerate(values)
-        }
+        # Bit i of a value's position says whether feature i is known.
+        subsets: list[tuple[str, ...]] = [()]
+        for name in names:
+            subsets += [(*known, name) for known in subsets]
+        return Coalitions(zip(subsets, values, strict=True))
 
     def leaf_shares(
         self,
@@ -124,10 +126,10 @@ class Auditable(Explainer):
         references: Any = None,
         offset: Any = None,
         output: Output = None,
-    ) -> list[LeafShare]:
+    ) -> LeafShares:
         """For one row and subset, the leaves whose values, by their shares, add to the raw output."""
         question = self._one_row(row, None, references, offset).ask(output)
-        return [LeafShare(*leaf) for leaf in question.leaf_shares(_choices.listed(known))]
+        return LeafShares(LeafShare(*leaf) for leaf in question.leaf_shares(_choices.listed(known)))
 
     def compare(
         self,
@@ -172,7 +174,8 @@ class Auditable(Explainer):
         for notice in notices:
             warn(notice)
         rows = range(request.cases.n_rows)
-        return Recourse([Flip(**fields) for fields in found.get(row, ())] for row in rows)
+        flips = ([Flip(**fields) for fields in found.get(row, ())] for row in rows)
+        return Recourse(flips, request.labels)
 
     def counterfactual(
         self,
@@ -207,16 +210,17 @@ class Auditable(Explainer):
             "plans": max(plans, 0),
             "seconds": float(seconds),
         }
-        question = self._read(X, offset=offset).ask(output, progress)
-        notices, responses, answers = question.counterfactual(wanted)
+        request = self._read(X, offset=offset)
+        notices, responses, answers = request.ask(output, progress).counterfactual(wanted)
         for notice in notices:
             warn(notice)
-        return Counterfactuals(
+        cheapest = (
             Counterfactual._of(answers[row])
             if row in answers
             else Counterfactual("optimal", {}, cost=0.0, response=response, lower_bound=0.0)
             for row, response in enumerate(responses)
         )
+        return Counterfactuals(cheapest, request.labels)
 
     def report(
         self,

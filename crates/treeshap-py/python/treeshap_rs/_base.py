@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import _choices, _native
 from ._choices import Codes, Features, Responses
-from ._explanation import Explanation, Output
+from ._explanation import AxisName, Explanation, Output
 from ._notices import warn
 from ._sources import Source, source_of
 from ._tables import FLOATS, Reader, check_order, column_of, index_of, offsets_of
@@ -53,6 +53,11 @@ class Request(NamedTuple):
         """Drops the axis of a single output, and that of a 1-D row."""
         array = array[..., 0] if array.shape[-1] == 1 else array
         return array[0] if self.is_row else array
+
+    def _axes(self, values: Array) -> tuple[AxisName, ...]:
+        """The axes that `shaped` leaves."""
+        rows: tuple[AxisName, ...] = () if self.is_row else ("row",)
+        return (*rows, "feature") if values.shape[-1] == 1 else (*rows, "feature", "output")
 
     def warn_of_order(self) -> None:
         if self.cases.is_rearranged:
@@ -93,6 +98,8 @@ class Request(NamedTuple):
             compute_time=time.perf_counter() - started,
             _legend=legend,
             _request=self,
+            _index=self.labels,
+            _axes=self._axes(values),
         )
 
 

@@ -95,6 +95,12 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def listed(names: list[str]) -> str:
+    """The first few names."""
+    rest = f" and {len(names) - MOST_LINES:,} more" if len(names) > MOST_LINES else ""
+    return ", ".join(names[:MOST_LINES]) + rest
+
+
 def spelt(value: Any) -> str:
     """A value as a person would write it, with four digits or all of the whole ones."""
     if value is None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import itertools
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._display import MOST_LINES, Lines, Preview, counted, listed, spelt
+from ._result import ListResult, NestedResult, Positions, Result, RowResult, columns_of
 
 
 class Reason(NamedTuple):
@@ -27,8 +29,8 @@ class Reason(NamedTuple):
     input: float | str
 
 
-@dataclass(frozen=True, eq=False)
-class Reasons:
+@dataclass(frozen=True, eq=False, repr=False)
+class Reasons(RowResult[list[Reason]]):
     """Each row's reasons, the most adverse first. `reasons[row]` is a list of `Reason`."""
 
     #: Rows by ranks: positions in `names`, and -1 where a row has fewer reasons.
@@ -38,34 +40,32 @@ class Reasons:
     names: list[str]
     #: Words for the output or class that they are reasons for.
     explained: str
-    #: The positions of the rows that get reasons. Under a cutoff, the others have none.
-    rows: list[int]
     unit: str
     fingerprint: str | None
     #: After a bootstrap, each row's share of resamples with the same reasons in the same order.
     same_order: list[float] | None
-    #: A row and a position in `names`, in turn.
-    _withheld: NDArray[np.uintp] = field(repr=False)
-    _cited: NDArray[np.float64] | None = field(repr=False)
-    _numbers: NDArray[np.float64] = field(repr=False)
+    _gets_reasons: NDArray[np.bool_]
+    #: For each row, positions in `names`, and then -1.
+    _withheld: NDArray[np.intp]
+    _cited: NDArray[np.float64] | None
+    _numbers: NDArray[np.float64]
     #: Rows by ranks: positions in `_words`, whose entries are a code, a text and an input's label.
-    _worded: NDArray[np.uintp] = field(repr=False)
-    _words: list[tuple[str | None, str | None, str | None]] = field(repr=False)
-    _index: Any = field(repr=False)
+    _worded: NDArray[np.uintp]
+    _words: list[tuple[str | None, str | None, str | None]]
+    _index: Any
+
+    @cached_property
+    def rows(self) -> list[int]:
+        """The positions of the rows that get reasons. Under a cutoff, the others have none."""
+        rows: list[int] = np.flatnonzero(self._gets_reasons).tolist()
+        return rows
 
     @cached_property
     def withheld(self) -> list[list[str]]:
         """For each row, the names that would be among its reasons if `never` did not bar them."""
-        names: list[list[str]] = [[] for _ in range(len(self))]
-        for row, player in self._withheld.reshape(-1, 2).tolist():
-            names[row].append(self.names[player])
-        return names
+        return [[self.names[at] for at in row if at >= 0] for row in self._withheld.tolist()]
 
-    def __len__(self) -> int:
-        return len(self.players)
-
-    def __getitem__(self, row: int) -> list[Reason]:
-        row = operator.index(row)
+    def _item(self, row: int) -> list[Reason]:
         n_reasons = np.count_nonzero(self.players[row] >= 0)
         return [self._reason(row, rank) for rank in range(n_reasons)]
 
@@ -80,20 +80,64 @@ class Reasons:
             input=self._numbers.item(row, rank) if label is None else label,
         )
 
-    def __iter__(self) -> Iterator[list[Reason]]:
-        return (self[row] for row in range(len(self)))
+    def _take(self, rows: Positions) -> Reasons:
+        same_order = self.same_order
+        return replace(
+            self,
+            players=self.players[rows],
+            values=self.values[rows],
+            same_order=None if same_order is None else [same_order[row] for row in rows],
+            _gets_reasons=self._gets_reasons[rows],
+            _withheld=self._withheld[rows],
+            _cited=None if self._cited is None else self._cited[rows],
+            _numbers=self._numbers[rows],
+            _worded=self._worded[rows],
+            _index=self._labels(rows),
+        )
+
+    def _has_a_reason(self) -> NDArray[np.bool_]:
+        return np.asarray((self.players[:, :1] >= 0).any(axis=1))
+
+    def _summary(self) -> str:
+        count = np.count_nonzero(self._has_a_reason())
+        rows = counted(len(self), "row")
+        return f"Reasons for {self.explained}, in {self.unit}: {count:,} of {rows} with any"
+
+    def _notes(self) -> list[str]:
+        is_withheld = self._withheld >= 0
+        has_withheld = is_withheld.any(axis=1)
+        if not has_withheld.any():
+            return []
+        counts = np.bincount(self._withheld[is_withheld])
+        commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        names = listed([f"{self.names[at]} ({counts[at]:,})" for at in commonest])
+        notes = [f"Withheld from {counted(has_withheld.sum(), 'row')}: {names}"]
+        if n_unseen := np.count_nonzero(has_withheld & ~self._has_a_reason()):
+            notes.append(f"No reason is left for {n_unseen:,} of those rows; see .withheld")
+        return notes
+
+    def _preview(self) -> Preview:
+        first = self._take(np.flatnonzero(self._has_a_reason())[: MOST_LINES + 1])
+        lines = first._lines()
+        columns = {
+            title: cells
+            for title, cells in lines.columns.items()
+            if title != "row" and any(map(spelt, cells))
+        }
+        return Preview(self._summary(), Lines(columns, lines.index), self._notes())
 
     def to_pandas(self) -> Any:
         """A line for each reason, under its row's index. `row` is a position, and `rank` is from 1.
 
         A row without reasons has no line, so see `withheld` for those whose only ones were barred.
         """
-        import pandas as pd
+        return super().to_pandas()
 
+    def _lines(self) -> Lines:
         rows, ranks = np.nonzero(self.players >= 0)
         words = np.array(self._words, object).reshape(-1, 3)[self._worded[rows, ranks]]
         labels = words[:, 2]
-        has_label = pd.notna(labels)
+        has_label = labels != np.array(None)
         numbers = self._numbers[rows, ranks]
         columns = {
             "row": rows,
@@ -107,11 +151,11 @@ class Reasons:
         }
         if self._cited is not None:
             columns["cited"] = self._cited[rows, ranks]
-        return pd.DataFrame(columns, index=rows if self._index is None else self._index[rows])
+        return Lines(columns, self._labels(rows))
 
 
-@dataclass(frozen=True)
-class Verification:
+@dataclass(frozen=True, repr=False)
+class Verification(Result):
     """The result of a check against brute force. It is true only if all was checked and agrees."""
 
     n_rows: int
@@ -121,6 +165,42 @@ class Verification:
 
     def __bool__(self) -> bool:
         return self.n_rows > 0 and not self.faults
+
+    def _summary(self) -> str:
+        rows = counted(self.n_rows, "row")
+        verdict = (
+            f"Verified {rows}"
+            if self
+            else f"Not verified: {counted(len(self.faults), 'fault')} in {rows}"
+        )
+        return f"{verdict}; the largest difference from brute force is {spelt(self.largest_difference)}"
+
+    def _lines(self) -> Lines:
+        return Lines({"fault": self.faults})
+
+    def _preview(self) -> Preview:
+        # A fault is a sentence, which a cell would cut short.
+        faults = self.faults[:MOST_LINES]
+        if len(self.faults) > MOST_LINES:
+            faults.append(f"... and {len(self.faults) - MOST_LINES:,} more, in .faults")
+        return Preview(self._summary(), Lines({}), faults)
+
+
+class Coalitions(Result, dict[tuple[str, ...], float]):
+    """One row's prediction for each subset of known features, by their names in feature order."""
+
+    def _summary(self) -> str:
+        return f"The prediction for each of {counted(len(self), 'subset')} of known features"
+
+    def _lines(self) -> Lines:
+        return self._lines_of(list(self))
+
+    def _preview(self) -> Preview:
+        first = list(itertools.islice(self, MOST_LINES + 1))
+        return Preview(self._summary(), self._lines_of(first), [])
+
+    def _lines_of(self, subsets: list[tuple[str, ...]]) -> Lines:
+        return Lines({"known": subsets, "value": [self[known] for known in subsets]})
 
 
 class LeafShare(NamedTuple):
@@ -132,8 +212,40 @@ class LeafShare(NamedTuple):
     value: float
 
 
-@dataclass(frozen=True)
-class Comparison:
+class LeafShares(ListResult[LeafShare]):
+    """The leaves that one row reaches when some of its features are known."""
+
+    def _summary(self) -> str:
+        total = sum(leaf.share * leaf.value for leaf in self)
+        return f"Leaf shares: {len(self):,}, whose values add {spelt(total)} to the raw output"
+
+    def _lines(self) -> Lines:
+        return Lines(columns_of(self, LeafShare._fields), self._index)
+
+
+class Event(NamedTuple):
+    """What one feature does to the prediction at one point of TreeIG's path."""
+
+    #: From 0 at the baseline to 1 at the row; None for a feature that switches.
+    time: float | None
+    feature: str
+    #: The split's test is `value <= threshold`; None for a feature that switches.
+    threshold: float | None
+    #: The change in the prediction, with one for each output if there are several.
+    jump: float | list[float]
+
+
+class Traces(NestedResult[Event]):
+    """For each row, an `Event` for each jump on TreeIG's path."""
+
+    _fields = Event._fields
+
+    def _summary(self) -> str:
+        return f"Traces of {counted(len(self), 'row')}: {counted(sum(map(len, self)), 'jump')}"
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison(Result):
     """Two explainers on the same rows. Each pair is for the first and then the other."""
 
     #: The mean base values.
@@ -147,6 +259,25 @@ class Comparison:
     #: The share of rows whose top features differ, whatever their order.
     share_replaced: float
     unit: str
+
+    def _summary(self) -> str:
+        return (
+            f"Comparison in {self.unit}: the top features change for {self.share_changed:.1%} of"
+            f" the rows, and in more than their order for {self.share_replaced:.1%}"
+        )
+
+    def _notes(self) -> list[str]:
+        first, other = map(spelt, self.base_values)
+        return [f"The mean base value is {first}, and the other's {other}"]
+
+    def _lines(self) -> Lines:
+        names = sorted(self.mean_change, key=self.mean_change.__getitem__, reverse=True)
+        columns = {
+            "mean_value": [self.mean_values[name][0] for name in names],
+            "other_mean_value": [self.mean_values[name][1] for name in names],
+            "mean_change": [self.mean_change[name] for name in names],
+        }
+        return Lines(columns, names, "feature")
 
 
 class Action(NamedTuple):
@@ -209,17 +340,35 @@ class Counterfactual:
         )
 
 
-class _AboutTheModel:
+class Recourse(NestedResult[Flip]):
+    """For each row, a `Flip` for each feature that has one."""
+
+    #: What to say wherever these are shown.
+    caveat = _native.RECOURSE_CAVEAT
+    _fields = Flip._fields
+
+    def _summary(self) -> str:
+        rows = counted(len(self), "row")
+        return f"Recourse: one change flips the decision for {sum(map(bool, self)):,} of {rows}"
+
+    def _notes(self) -> list[str]:
+        return [self.caveat]
+
+
+class Counterfactuals(ListResult[Counterfactual]):
+    """A `Counterfactual` for each row. Its table has each row's first plan."""
+
     #: What to say wherever these are shown.
     caveat = _native.RECOURSE_CAVEAT
 
-    def __repr__(self) -> str:
-        return f"{super().__repr__()}\n{self.caveat}"
+    def _summary(self) -> str:
+        counts = Counter(plan.status for plan in self)
+        statuses = "".join(f", {count:,} {status}" for status, count in counts.most_common())
+        return f"Counterfactuals for {counted(len(self), 'row')}{statuses}"
 
+    def _notes(self) -> list[str]:
+        return [self.caveat]
 
-class Recourse(_AboutTheModel, list[list[Flip]]):
-    """For each row, a `Flip` for each feature that has one."""
-
-
-class Counterfactuals(_AboutTheModel, list[Counterfactual]):
-    """A `Counterfactual` for each row."""
+    def _lines(self) -> Lines:
+        names = ("status", "changes", "cost", "response", "lower_bound")
+        return Lines(columns_of(self, names), self._index)

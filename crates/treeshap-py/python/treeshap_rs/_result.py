@@ -5,14 +5,15 @@ A dataclass on these bases must say `repr=False`, or it gets the long repr back.
 
 from __future__ import annotations
 
+import itertools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, SupportsIndex, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ._display import MOST_LINES, Lines, Preview, counted
+from ._display import MOST_LINES, Lines, Preview, counted, listed
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -101,6 +102,58 @@ class RowResult(Result, Generic[Item]):
         return self._take(row_positions(rows, self._index))
 
 
+class ListResult(RowResult[Item], list[Item]):  # type: ignore[misc]
+    """A result that is also a list, with an item for each row."""
+
+    def __init__(self, items: Iterable[Item] = (), index: Any = None) -> None:
+        list.__init__(self, items)
+        self._labelled = list(self)
+        self._given_index = index
+
+    @property
+    def _index(self) -> Any:
+        """The labels no longer hold once the list has been sorted or changed."""
+        is_as_made = len(self) == len(self._labelled) and all(
+            map(operator.is_, self, self._labelled)
+        )
+        return (
+            self._given_index if is_as_made and self._given_index is not None else range(len(self))
+        )
+
+    def _item(self, row: int) -> Item:
+        return list.__getitem__(self, row)
+
+    def _take(self, rows: Positions) -> Self:
+        return type(self)(map(self._item, rows.tolist()), self._labels(rows))
+
+    def __len__(self) -> int:
+        return list.__len__(self)
+
+    def __iter__(self) -> Iterator[Item]:
+        return list.__iter__(self)
+
+
+class NestedResult(ListResult[list[Item]]):
+    """A list of named tuples for each row, with a line for each tuple."""
+
+    #: The names of the tuples' fields.
+    _fields: tuple[str, ...]
+
+    def _rows_to_show(self) -> Positions:
+        with_lines = (row for row, items in enumerate(self) if items)
+        return np.fromiter(itertools.islice(with_lines, MOST_LINES + 1), np.intp)
+
+    def _lines(self) -> Lines:
+        rows = np.repeat(np.arange(len(self)), np.fromiter(map(len, self), np.intp))
+        items = list(itertools.chain.from_iterable(self))
+        return Lines(columns_of(items, self._fields), self._labels(rows))
+
+
+def columns_of(items: Sequence[Any], names: Iterable[str]) -> dict[str, list[Any]]:
+    """A column for each of those attributes of the items."""
+    return {name: [getattr(item, name) for item in items] for name in names}
+
+
 def pandas() -> Any:
     try:
         import pandas
@@ -110,7 +163,11 @@ def pandas() -> Any:
 
 
 def is_position(key: Any) -> bool:
-    return isinstance(key, (int, np.integer)) and not isinstance(key, bool)
+    try:
+        operator.index(key)
+    except TypeError:
+        return False
+    return not isinstance(key, bool)
 
 
 def position(key: SupportsIndex, count: int, noun: str) -> int:
@@ -137,6 +194,34 @@ def positions(key: Any, count: int, noun: str) -> Positions:
     for extreme in (given.min(), given.max()):
         position(extreme, count, noun)
     return given.astype(np.intp) % count
+
+
+def named_positions(key: Any, names: list[str], noun: str) -> int | Positions:
+    """As `position` or `positions`, but names pick too, and nothing may be picked twice."""
+    if is_position(key):
+        return position(key, len(names), noun)
+    if isinstance(key, str):
+        if key not in names:
+            raise KeyError(f"there is no {noun} {key!r} among {listed(names)}")
+        return names.index(key)
+    if is_names(key):
+        picked = np.array([named_positions(name, names, noun) for name in key])
+    elif _is_pandas(key) and key.dtype.kind == "b":
+        picked = row_positions(key, pandas().Index(names))
+    else:
+        picked = positions(key, len(names), noun)
+    if len(picked) == 0 or len(np.unique(picked)) < len(picked):
+        raise IndexError(f"pick at least one {noun}, and none twice")
+    return picked
+
+
+def is_names(key: Any) -> bool:
+    """Whether it is a name, or a list that starts with one."""
+    return isinstance(key, str) or (
+        isinstance(key, Collection)
+        and not is_position(key)
+        and isinstance(next(iter(key), None), str)
+    )
 
 
 def row_positions(key: Any, index: Any) -> Positions:

@@ -9,7 +9,8 @@ from typing import Any, Literal
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features, Responses, listed
-from ._explanation import Event, Explanation
+from ._explanation import Explanation
+from ._findings import Event, Traces
 
 
 class TreeIG(Auditable):
@@ -91,17 +92,17 @@ class TreeIG(Auditable):
         request = self._read(X, y, offset=offset)
         return [request.explanation(*found, started) for found in request.ask().each_baseline()]
 
-    def trace(
-        self, X: Any, y: Any = None, *, references: Any = None, offset: Any = None
-    ) -> list[list[Event]]:
+    def trace(self, X: Any, y: Any = None, *, references: Any = None, offset: Any = None) -> Traces:
         """For each row, its jumps: features that switch first, then the others in order of time.
 
         It needs one baseline, or paired ones.
         """
-        return [
+        request = self._read(X, y, references, offset)
+        rows = (
             [
                 Event(at, feature, threshold, jump[0] if len(jump) == 1 else jump)
                 for at, feature, threshold, jump in events
             ]
-            for events in self._read(X, y, references, offset).ask().trace()
-        ]
+            for events in request.ask().trace()
+        )
+        return Traces(rows, request.labels)
