@@ -11,8 +11,9 @@ use fearless_simd_macros::simd;
 use rayon::prelude::*;
 
 use super::Visit;
-use super::patterns::{Patterns, WeightedRows};
-use super::shares::{self, MOST_PLAYERS, Shares, add_scaled};
+use super::patterns::{Partner, Patterns, WeightedRows};
+use super::ranks::MOST_PLAYERS;
+use super::shares::{self, Meeting, Shares, add_scaled};
 use super::trees::{ListedTree, is_first_test};
 use crate::engine::{Block, Forest, Portion, WeightedBlock};
 use crate::{Ensemble, Error, Monitor, Result, SimdLevel};
@@ -67,6 +68,7 @@ struct Walker<'a> {
     /// What the leaves so far give each subset of the current path, by rank.
     on_path: Vec<f64>,
     steps: Vec<Step>,
+    partners: Vec<Partner>,
     memory: Memory,
     scratch: shares::Scratch,
 }
@@ -130,6 +132,7 @@ impl ByBackground {
             sums: BlockSums::new(n_rows, model.n_outputs(), n_subsets),
             on_path: vec![0.0; self.shares.len(MOST_PLAYERS)],
             steps: Vec::new(),
+            partners: Vec::new(),
             memory: Memory::default(),
             scratch: self.shares.scratch(),
         };
@@ -182,19 +185,25 @@ impl Walker<'_> {
         rows: Range<usize>,
         monitor: &Monitor,
     ) -> Result<()> {
-        let _ = simd;
         self.memory.reset(tree, patterns, rows.len());
         for row in rows {
             for nth_output in 0..tree.outputs.len() {
                 monitor.check()?;
-                self.add_row(tree, patterns, row, nth_output);
+                self.add_row(simd, tree, patterns, row, nth_output);
             }
         }
         Ok(())
     }
 
     #[inline(always)]
-    fn add_row(&mut self, tree: &ListedTree, patterns: &Patterns, row: usize, nth_output: usize) {
+    fn add_row<S: Simd>(
+        &mut self,
+        simd: S,
+        tree: &ListedTree,
+        patterns: &Patterns,
+        row: usize,
+        nth_output: usize,
+    ) {
         let leaves = tree.plan.leaves(nth_output);
         // The positions whose subsets hold anything in `on_path`.
         let mut involved = 0;
@@ -205,7 +214,7 @@ impl Walker<'_> {
                 Step::Leave { fork } => {
                     let position = usize::from(tree.plan.forks[fork].position);
                     if involved >> position & 1 == 1 {
-                        let amounts = &mut self.on_path[self.shares.ranks_ending_at(position)];
+                        let amounts = &mut self.on_path[self.shares.ranks.ending_at(position)];
                         let output = tree.outputs.start + nth_output;
                         self.sums.take(row, output, tree.subsets(fork), amounts);
                         involved ^= 1 << position;
@@ -223,13 +232,13 @@ impl Walker<'_> {
                 let failed = failed | u64::from(side != own_side) << fork.position;
                 if fork.split.has_leaf(side as u32) {
                     let leaf = Leaf {
+                        fork: number,
+                        side,
                         n_players: tree.n_players[number].into(),
-                        patterns: patterns.at_leaf(number, side),
-                        first_entry: self.memory.first_entries.get(number).and_then(|it| it[side]),
                         value: leaves[number][side],
                     };
-                    involved |= self.add_leaf(&leaf, failed);
-                } else if patterns.admits(number, side, failed) {
+                    involved |= self.add_leaf(simd, patterns, leaf, failed);
+                } else if patterns.admits(simd, number, side, failed) {
                     self.steps.push(Step::Enter { fork: fork.children[side] as usize, failed });
                 }
             }
@@ -238,29 +247,22 @@ impl Walker<'_> {
 
     /// Gives the positions of the players that got anything, as bits.
     #[inline(always)]
-    fn add_leaf(&mut self, leaf: &Leaf<'_>, failed: u64) -> u64 {
-        let Self { shares, on_path, memory, scratch, .. } = self;
+    fn add_leaf<S: Simd>(&mut self, simd: S, patterns: &Patterns, leaf: Leaf, failed: u64) -> u64 {
+        let Self { shares, on_path, partners, memory, scratch, .. } = self;
         let len = shares.len(leaf.n_players);
-        let entry =
-            leaf.first_entry.map(|first| &mut memory.entries[first as usize + failed as usize]);
-        let (start, involved) = match entry {
-            Some(Some(known)) => *known,
-            Some(entry) if memory.shares.len() < MOST_REMEMBERED => {
+        let entry = memory.entry(leaf, failed);
+        let (start, involved) = match entry.and_then(|entry| memory.entries[entry]) {
+            Some(remembered) => remembered,
+            None => {
+                patterns.find_partners(simd, leaf.fork, leaf.side, failed, partners);
+                let meeting = Meeting { n_players: leaf.n_players, failed, partners };
                 let start = memory.shares.len();
+                let Some(entry) = entry.filter(|_| start < MOST_REMEMBERED) else {
+                    return shares.add(meeting, leaf.value, on_path, scratch);
+                };
                 memory.shares.resize(start + len, 0.0);
-                let out = &mut memory.shares[start..];
-                let involved = shares.add(leaf.n_players, failed, leaf.patterns, 1.0, out, scratch);
-                *entry.insert((start as u32, involved as u32))
-            }
-            _ => {
-                return shares.add(
-                    leaf.n_players,
-                    failed,
-                    leaf.patterns,
-                    leaf.value,
-                    on_path,
-                    scratch,
-                );
+                let involved = shares.add(meeting, 1.0, &mut memory.shares[start..], scratch);
+                *memory.entries[entry].insert((start as u32, involved as u32))
             }
         };
         add_scaled(&mut on_path[..len], leaf.value, &memory.shares[start as usize..]);
@@ -268,17 +270,24 @@ impl Walker<'_> {
     }
 }
 
-/// What a walk needs of one leaf.
-struct Leaf<'a> {
+/// One side of a fork.
+#[derive(Clone, Copy)]
+struct Leaf {
+    fork: usize,
+    side: usize,
+    /// The players on its path.
     n_players: usize,
-    /// The background's patterns, and their weights.
-    patterns: (&'a [u64], &'a [f64]),
-    /// As in [`Memory::first_entries`].
-    first_entry: Option<u32>,
     value: f64,
 }
 
 impl Memory {
+    /// The entry for a pattern, if the leaf has entries.
+    #[inline(always)]
+    fn entry(&self, leaf: Leaf, failed: u64) -> Option<usize> {
+        let first = self.first_entries.get(leaf.fork)?[leaf.side]?;
+        Some(first as usize + failed as usize)
+    }
+
     /// Makes room for the leaves at which this many rows are likely to repeat their patterns.
     fn reset(&mut self, tree: &ListedTree, patterns: &Patterns, n_rows: usize) {
         self.first_entries.clear();
@@ -294,7 +303,7 @@ impl Memory {
             for (side, first_entry) in first_entries.iter_mut().enumerate() {
                 let is_worth_it = fork.split.has_leaf(side as u32)
                     && n_players <= most_players
-                    && patterns.at_leaf(number, side).0.len() >= FEWEST_PATTERNS_TO_REMEMBER;
+                    && patterns.count(number, side) >= FEWEST_PATTERNS_TO_REMEMBER;
                 if is_worth_it && self.entries.len() < MOST_REMEMBERED {
                     *first_entry = Some(self.entries.len() as u32);
                     self.entries.resize(self.entries.len() + (1 << n_players), None);

@@ -1,4 +1,4 @@
-//! Path-dependent Shapley interaction indices, for four rows at a time.
+//! Path-dependent Shapley interaction indices, for four rows or four points at a time.
 //!
 //! Let each player be known with chance `t`. A leaf is then reached with a product of one factor for
 //! each player on its path, and a subset's index is the integral over `t` of that product times each
@@ -14,30 +14,92 @@ use super::Visit;
 use super::trees::{ListedTree, is_first_test};
 use crate::engine::{Forest, Portion, Tile};
 use crate::shap::plan::Fork;
-use crate::shap::quadrature::gauss::{GaussRule, Pass};
+use crate::shap::quadrature::gauss::gauss_legendre;
 use crate::{Ensemble, Result};
 
-const ROWS_AT_ONCE: usize = 4;
+/// The lanes of a vector.
+const WIDTH: usize = 4;
+/// The most vectors of points that one walk carries.
+const MOST_VECTORS: usize = 6;
 
-/// A sum for each of the rows that are walked together.
+/// A number for each lane.
 #[derive(Clone, Copy, Default)]
 #[repr(C, align(32))]
-struct Quad([f64; ROWS_AT_ONCE]);
+struct Quad([f64; WIDTH]);
 
-/// A number for each point of a pass, and each row.
+/// A vector for each of a pass's points.
 type AtPoints<S, const N: usize> = [f64x4<S>; N];
+
+/// What the lanes of a walk hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum InLanes {
+    /// Consecutive rows, each at the same points.
+    Rows,
+    /// One row at different points, whose sums are added up at the end.
+    Points,
+}
+
+/// The points of one walk, and their weights.
+struct Pass {
+    points: Vec<Quad>,
+    weights: Vec<Quad>,
+}
+
+/// A Gauss-Legendre rule, cut into passes for either use of the lanes.
+struct Passes {
+    for_rows: Vec<Pass>,
+    for_points: Vec<Pass>,
+}
 
 pub(super) struct ByCovers {
     trees: Vec<ListedTree>,
     /// Each tree's rule is the one with half as many points as its longest path has players.
-    rules: Vec<Option<GaussRule>>,
+    rules: Vec<Option<Passes>>,
 }
 
 /// The trees' splits, as they send some rows.
 struct Sides<'a> {
     /// For each fork, the rows of the tile that go left, as bits.
     left: &'a [u64],
-    first_lane: usize,
+    first_row: usize,
+    in_lanes: InLanes,
+}
+
+impl Sides<'_> {
+    /// The lanes that take one side of a fork, as zeros and ones.
+    #[inline(always)]
+    fn taking<S: Simd>(&self, simd: S, fork: usize, side: usize) -> f64x4<S> {
+        let rows = if side == 0 { self.left[fork] } else { !self.left[fork] } >> self.first_row;
+        let lanes = match self.in_lanes {
+            InLanes::Rows => rows % 16,
+            InLanes::Points => rows % 2 * 15,
+        };
+        f64x4::load_array_ref(simd, &BITS[lanes as usize])
+    }
+}
+
+impl Passes {
+    fn new(n_points: usize) -> Self {
+        let rule = gauss_legendre(n_points);
+        let for_rows: Vec<_> = rule.iter().map(|&point| [point; WIDTH]).collect();
+        // A spare lane gets a point without weight.
+        let padded =
+            |part: &[_]| std::array::from_fn(|lane| *part.get(lane).unwrap_or(&(0.5, 0.0)));
+        let for_points: Vec<_> = rule.chunks(WIDTH).map(padded).collect();
+        Self { for_rows: Pass::cut(&for_rows), for_points: Pass::cut(&for_points) }
+    }
+}
+
+impl Pass {
+    /// Cuts vectors of points with their weights into passes of nearly equal length.
+    fn cut(vectors: &[[(f64, f64); WIDTH]]) -> Vec<Self> {
+        let pass = |vectors: &[[(f64, f64); WIDTH]]| Self {
+            points: vectors.iter().map(|lanes| Quad(lanes.map(|(point, _)| point))).collect(),
+            weights: vectors.iter().map(|lanes| Quad(lanes.map(|(_, weight)| weight))).collect(),
+        };
+        let n_passes = vectors.len().div_ceil(MOST_VECTORS);
+        vectors.chunks(vectors.len().div_ceil(n_passes)).map(pass).collect()
+    }
 }
 
 /// What the path so far holds for one player.
@@ -74,7 +136,7 @@ impl ByCovers {
         let mut rules = Vec::new();
         for n_points in trees.iter().map(n_points) {
             rules.resize_with(rules.len().max(n_points + 1), || None);
-            rules[n_points].get_or_insert_with(|| GaussRule::new(n_points));
+            rules[n_points].get_or_insert_with(|| Passes::new(n_points));
         }
         Self { trees, rules }
     }
@@ -106,22 +168,54 @@ impl ByCovers {
             dispatch!(portion.level.token(), simd => self.left_rows(simd, model.forest(), tile));
         let mut sums = vec![Quad::default(); model.n_outputs() * n_subsets];
         let mut indices = Vec::new();
-        for first_lane in (0..tile.n_rows).step_by(ROWS_AT_ONCE) {
+        for first_row in (0..tile.n_rows).step_by(WIDTH) {
+            let n_rows = WIDTH.min(tile.n_rows - first_row);
+            let in_lanes = if n_rows == 1 { InLanes::Points } else { InLanes::Rows };
             for (tree, left) in self.trees.iter().zip(&left) {
-                let sides = Sides { left, first_lane };
-                let rule = self.rules[n_points(tree)].as_ref().expect("each tree has a rule");
-                for (nth, output) in tree.outputs.clone().enumerate() {
-                    let sums = &mut sums[output * n_subsets..][..n_subsets];
-                    for pass in &rule.short_passes {
-                        portion.check_stopped()?;
-                        dispatch!(portion.level.token(), simd => add_pass(simd, tree, nth, &sides, pass, sums));
+                self.add_tree(
+                    portion,
+                    tree,
+                    &Sides { left, first_row, in_lanes },
+                    n_subsets,
+                    &mut sums,
+                )?;
+            }
+            for lane in 0..n_rows {
+                indices.clear();
+                match in_lanes {
+                    InLanes::Rows => indices.extend(sums.iter().map(|sum| sum.0[lane])),
+                    InLanes::Points => {
+                        indices.extend(sums.iter().map(|sum| sum.0.iter().sum::<f64>()))
                     }
                 }
-            }
-            for lane in 0..ROWS_AT_ONCE.min(tile.n_rows - first_lane) {
-                indices.clear();
-                indices.extend(sums.iter_mut().map(|sum| std::mem::take(&mut sum.0[lane])));
                 visit(&mut indices);
+            }
+            if first_row + n_rows < tile.n_rows {
+                sums.fill(Quad::default());
+            }
+        }
+        Ok(())
+    }
+
+    /// `sums` are outputs by subsets.
+    fn add_tree(
+        &self,
+        portion: &Portion<'_>,
+        tree: &ListedTree,
+        sides: &Sides<'_>,
+        n_subsets: usize,
+        sums: &mut [Quad],
+    ) -> Result<()> {
+        let rule = self.rules[n_points(tree)].as_ref().expect("each tree has a rule");
+        let passes = match sides.in_lanes {
+            InLanes::Rows => &rule.for_rows,
+            InLanes::Points => &rule.for_points,
+        };
+        for (nth, output) in tree.outputs.clone().enumerate() {
+            let sums = &mut sums[output * n_subsets..][..n_subsets];
+            for pass in passes {
+                portion.check_stopped()?;
+                dispatch!(portion.level.token(), simd => add_pass(simd, tree, nth, sides, pass, sums));
             }
         }
         Ok(())
@@ -150,17 +244,17 @@ fn add_pass<S: Simd>(
     pass: &Pass,
     sums: &mut [Quad],
 ) {
-    match pass.len {
+    match pass.points.len() {
         1 => walk::<S, 1>(simd, tree, output, sides, pass, sums),
         2 => walk::<S, 2>(simd, tree, output, sides, pass, sums),
         3 => walk::<S, 3>(simd, tree, output, sides, pass, sums),
         4 => walk::<S, 4>(simd, tree, output, sides, pass, sums),
         5 => walk::<S, 5>(simd, tree, output, sides, pass, sums),
-        _ => walk::<S, 6>(simd, tree, output, sides, pass, sums),
+        _ => walk::<S, MOST_VECTORS>(simd, tree, output, sides, pass, sums),
     }
 }
 
-/// Adds the share of `N` points in the indices of the tree's `output`th output.
+/// Adds the share of `N` vectors of points in the indices of the tree's `output`th output.
 #[simd]
 fn walk<S: Simd, const N: usize>(
     simd: S,
@@ -178,16 +272,19 @@ fn walk<S: Simd, const N: usize>(
     // By the player's position on the path.
     let mut tests = vec![untested; tree.plan.most_players];
     let mut reach = zeros;
+    let mut points = zeros;
     for point in 0..N {
-        reach[point] = f64x4::splat(simd, pass.weights[point]);
+        points[point] = f64x4::load_array_ref(simd, &pass.points[point].0);
+        reach[point] = f64x4::load_array_ref(simd, &pass.weights[point].0);
     }
     let mut path = Vec::with_capacity(2 * tree.plan.most_players);
     path.push(Open { fork: 0, side: 0, earlier: untested, reach, below: zeros, effect: zeros });
 
     while let Some(open) = path.last() {
         let fork = &forks[open.fork];
-        let left = sides.left[open.fork] >> sides.first_lane;
-        let reach = open.take_side(simd, fork, left, pass, &mut tests[usize::from(fork.position)]);
+        let taking = sides.taking(simd, open.fork, open.side);
+        let reach =
+            open.take_side(simd, fork, taking, &points, &mut tests[usize::from(fork.position)]);
         if !fork.split.has_leaf(open.side as u32) {
             let child = fork.children[open.side] as usize;
             let earlier = match is_first_test(&forks[child]) {
@@ -231,17 +328,16 @@ impl<S: Simd, const N: usize> Open<S, N> {
         &self,
         simd: S,
         fork: &Fork,
-        left_rows: u64,
-        pass: &Pass,
+        taking: f64x4<S>,
+        points: &AtPoints<S, N>,
         tests: &mut Tests<S, N>,
     ) -> AtPoints<S, N> {
-        let rows = if self.side == 0 { left_rows } else { !left_rows };
         let share = fork.prior * if self.side == 0 { fork.share } else { 1.0 - fork.share };
-        tests.passed = self.earlier.passed * f64x4::load_array_ref(simd, &BITS[rows as usize % 16]);
+        tests.passed = self.earlier.passed * taking;
         let slope = tests.passed - share;
         let mut reach = self.reach;
         for point in 0..N {
-            let factor = slope * pass.points[point] + share;
+            let factor = slope * points[point] + share;
             // Where the factor is 0 so is the slope, and nothing is reached.
             tests.inverse[point] = f64x4::splat(simd, 1.0) / (factor + f64::MIN_POSITIVE);
             tests.gain[point] = slope * tests.inverse[point];
@@ -261,12 +357,12 @@ impl<S: Simd, const N: usize> Open<S, N> {
 }
 
 /// The four bits of each number below 16, as zeros and ones.
-static BITS: [[f64; ROWS_AT_ONCE]; 16] = {
-    let mut table = [[0.0; ROWS_AT_ONCE]; 16];
+static BITS: [[f64; WIDTH]; 16] = {
+    let mut table = [[0.0; WIDTH]; 16];
     let mut at = 0;
-    while at < 16 * ROWS_AT_ONCE {
-        let number = at / ROWS_AT_ONCE;
-        let bit = at % ROWS_AT_ONCE;
+    while at < 16 * WIDTH {
+        let number = at / WIDTH;
+        let bit = at % WIDTH;
         table[number][bit] = (number >> bit & 1) as f64;
         at += 1;
     }

@@ -8,6 +8,7 @@ mod by_background;
 mod by_covers;
 mod compile;
 mod patterns;
+mod ranks;
 mod results;
 mod shares;
 mod subsets;

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use fearless_simd::prelude::*;
+use fearless_simd::{prelude::*, u16x32};
 use fearless_simd_macros::simd;
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,16 @@ use crate::{Monitor, Result};
 const MOST_ROWS_FOR_SKIPPING: usize = 256;
 /// Patterns of more players are merged in a hash table.
 const MOST_INDEXED_PLAYERS: usize = 16;
+
+/// The patterns that a row's is compared with at once.
+const SCANNED: usize = 32;
+
+/// The background rows with one pattern.
+#[derive(Clone, Copy)]
+pub(super) struct Partner {
+    pub failed: u64,
+    pub weight: f64,
+}
 
 /// Some consecutive rows of a block, with their weights.
 #[derive(Clone, Copy)]
@@ -29,6 +39,9 @@ pub(super) struct WeightedRows<'a> {
 pub(super) struct Patterns {
     /// Where those of each edge but the root's start, and then where the last edge's end.
     starts: Vec<usize>,
+    /// The first 16 bits of each, and then padding for one scan.
+    low_bits: Vec<u16>,
+    /// All bits of each, unless no path has more than those.
     failed: Vec<u64>,
     weights: Vec<f64>,
 }
@@ -52,7 +65,8 @@ impl Patterns {
         monitor: &Monitor,
     ) -> Result<Self> {
         let n_rows = rows.weights.len();
-        let mut patterns = Self { starts: vec![0], failed: Vec::new(), weights: Vec::new() };
+        let mut patterns =
+            Self { starts: vec![0], low_bits: Vec::new(), failed: Vec::new(), weights: Vec::new() };
         let mut merger = Merger::default();
         let mut spares: Vec<Vec<u64>> = Vec::new();
         // Each row's pattern, for the forks that are yet to come. The next one is last.
@@ -87,6 +101,11 @@ impl Patterns {
             for (side, failed) in [(1, on_right), (0, on_left)] {
                 if fork.split.has_leaf(side) { &mut spares } else { &mut pending }.push(failed);
             }
+        }
+        let low_bits = patterns.failed.iter().map(|&failed| failed as u16);
+        patterns.low_bits = low_bits.chain([0; SCANNED]).collect();
+        if plan.most_players <= u16::BITS as usize {
+            patterns.failed.clear();
         }
         patterns.failed.shrink_to_fit();
         patterns.weights.shrink_to_fit();
@@ -124,7 +143,8 @@ impl Patterns {
     }
 
     pub fn bytes(&self) -> usize {
-        size_of_val(&*self.starts) + size_of_val(&*self.failed) + size_of_val(&*self.weights)
+        let bits = size_of_val(&*self.low_bits) + size_of_val(&*self.failed);
+        size_of_val(&*self.starts) + bits + size_of_val(&*self.weights)
     }
 
     #[inline(always)]
@@ -133,16 +153,52 @@ impl Patterns {
         self.starts[edge - 1]..self.starts[edge]
     }
 
-    /// The patterns at a leaf, and their weights.
-    #[inline(always)]
-    pub fn at_leaf(&self, fork: usize, side: usize) -> (&[u64], &[f64]) {
-        let span = self.span(fork, side);
-        (&self.failed[span.clone()], &self.weights[span])
+    /// The number of patterns at a leaf.
+    pub fn count(&self, fork: usize, side: usize) -> usize {
+        self.span(fork, side).len()
     }
 
-    /// Whether a row with this pattern may take an edge together with some background row.
+    /// Of the first patterns in `span`, those that share no low bit with `failed`, as bits.
     #[inline(always)]
-    pub fn admits(&self, fork: usize, side: usize, failed: u64) -> bool {
-        self.failed[self.span(fork, side)].iter().any(|theirs| theirs & failed == 0)
+    fn scan<S: Simd>(&self, simd: S, span: Range<usize>, failed: u64) -> u64 {
+        let theirs = u16x32::from_slice(simd, &self.low_bits[span.start..][..SCANNED]);
+        (theirs & failed as u16).simd_eq(0).to_bitmask() & ((1 << span.len().min(SCANNED)) - 1)
+    }
+
+    /// Replaces `partners` by the patterns at a leaf that share no bit with `failed`.
+    #[inline(always)]
+    pub fn find_partners<S: Simd>(
+        &self,
+        simd: S,
+        fork: usize,
+        side: usize,
+        failed: u64,
+        partners: &mut Vec<Partner>,
+    ) {
+        partners.clear();
+        let span = self.span(fork, side);
+        for first in span.clone().step_by(SCANNED) {
+            let mut found = self.scan(simd, first..span.end, failed);
+            while found != 0 {
+                let at = first + found.trailing_zeros() as usize;
+                found &= found - 1;
+                let theirs = self.failed.get(at).copied().unwrap_or(self.low_bits[at].into());
+                if theirs & failed == 0 {
+                    partners.push(Partner { failed: theirs, weight: self.weights[at] });
+                }
+            }
+        }
+    }
+
+    /// Whether a row with this pattern may have a partner below an edge.
+    #[inline(always)]
+    pub fn admits<S: Simd>(&self, simd: S, fork: usize, side: usize, failed: u64) -> bool {
+        let span = self.span(fork, side);
+        for first in span.clone().step_by(SCANNED) {
+            if self.scan(simd, first..span.end, failed) != 0 {
+                return true;
+            }
+        }
+        false
     }
 }

@@ -69,19 +69,25 @@ impl RowInteractions {
                 }
             }
         }
-        let mut kept = Vec::with_capacity(is_kept.iter().filter(|&&is_kept| is_kept).count());
-        kept.extend((0..).zip(&is_kept).filter(|&(_, &is_kept)| is_kept).map(|(subset, _)| subset));
+        // Each is written and only some are counted, because a branch here cannot be predicted.
+        let mut kept = vec![0; is_kept.iter().filter(|&&is_kept| is_kept).count() + 1];
+        let mut n_kept = 0;
+        for (subset, &is_kept) in (0..).zip(&is_kept) {
+            kept[n_kept] = subset;
+            n_kept += usize::from(is_kept);
+        }
+        kept.truncate(n_kept);
 
-        let mut values = Array2::zeros((kept.len(), n_outputs));
-        let mut rest = Vec::with_capacity(n_outputs);
+        let values = Array2::from_shape_fn((n_kept, n_outputs), |(at, output)| {
+            all[output * subsets.len() + kept[at] as usize]
+        });
         // Without `top`, nothing but zeros is left out from the first subset on.
         let n_left_out = if selection.top.is_some() { subsets.len() } else { first };
-        for (output, mut column) in values.columns_mut().into_iter().enumerate() {
-            let all = of_output(output);
-            column.iter_mut().zip(&kept).for_each(|(value, &subset)| *value = all[subset as usize]);
-            let left_out = all[..n_left_out].iter().zip(&is_kept).filter(|&(_, &is_kept)| !is_kept);
-            rest.push(left_out.fold(0.0, |sum, (value, _)| sum + value));
-        }
+        let rest_of = |output: usize| {
+            let values = of_output(output)[..n_left_out].iter().zip(&is_kept);
+            values.fold(0.0, |sum, (&value, &is_kept)| sum + if is_kept { 0.0 } else { value })
+        };
+        let rest = (0..n_outputs).map(rest_of).collect();
         Self { subsets: kept, values, rest }
     }
 }

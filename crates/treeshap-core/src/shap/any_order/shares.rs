@@ -1,80 +1,76 @@
-//! What a leaf of 1 gives each subset of its path, for one row against a background.
+//! What a leaf gives each subset of its path, for one row against a background.
 //!
-//! A row and a background row reach the leaf together if no player fails for both. Those that fail
-//! for the row must then be unknown, and those that fail for the other must be known. A subset of
-//! these gets the chance that the rest fall that way, with a minus sign for each unknown member.
-//!
-//! A subset's *rank* is its place among those of the path, sorted by their last position, then by
-//! the last but one, and so on. So a longer path only adds ranks at the end.
+//! A row and a background row reach the leaf together if no player fails for both: they are then
+//! *partners*. The players that fail for the row must be unknown, and those that fail for its partner
+//! must be known. A subset of these gets the chance that the rest fall that way, with a minus sign
+//! for each unknown member.
 
-use std::ops::Range;
+use super::patterns::Partner;
+use super::ranks::{Late, Ranks};
 
-use super::compile::n_choices;
-
-/// The most players on a path: one for each bit of a pattern.
-pub(super) const MOST_PLAYERS: usize = u64::BITS as usize;
 /// Up to this many players, the shares of every pair of patterns are listed beforehand.
 const MOST_LISTED_PLAYERS: usize = 6;
 /// Lists of shares are padded to a multiple of this, so that they are added in whole vectors.
 const CHUNK: usize = 4;
+/// Up to this many partners, each adds its shares by itself.
+const MOST_SINGLE_PARTNERS: usize = 1;
 
 pub(super) struct Shares {
-    order: usize,
+    pub ranks: Ranks,
+    /// Room for each number of a subset's unknown members, in chunks.
+    n_chunks: usize,
     most_players: usize,
-    /// Entry `[room][n]` counts the choices of up to `room` among `n` positions.
-    counts: Vec<[u32; MOST_PLAYERS + 1]>,
-    /// By the known players outside a subset, all unknown players, and the unknown ones inside it.
-    chances: Vec<f64>,
-    /// The shares for each pair of short patterns, by [`Shares::place_in_list`].
+    /// By all unknown players, the known ones outside a subset, and the unknown ones inside it.
+    chances: Vec<[f64; CHUNK]>,
+    /// The shares for each pair of short patterns, by [`Shares::place_in_list`] and by rank.
     listed: Vec<f64>,
     listed_len: usize,
     /// Each short pattern, read as a number in base 3.
     ternary: [usize; 1 << MOST_LISTED_PLAYERS],
 }
 
-/// A subset of the path, with what its members that the row passes make by themselves.
-#[derive(Clone, Copy, Default)]
-struct Choice {
-    rank: u32,
-    size: u32,
-    known_rank: u32,
-    n_known: u32,
+pub(super) struct Scratch {
+    /// The share of a subset, by the rank of its known members and the number of its unknown ones.
+    /// Between uses it holds only zeros.
+    by_known: Vec<[f64; CHUNK]>,
+    growing: Vec<Late>,
 }
 
-#[derive(Default)]
-pub(super) struct Scratch {
-    /// The background's patterns that suit the row, with their weights.
-    partners: Vec<(u64, f64)>,
-    /// The share of a subset, by the rank of its known members and the number of its unknown ones.
-    by_known: Vec<f64>,
-    /// The subsets that have room for another member.
-    growing: Vec<Choice>,
+/// A row at a leaf.
+#[derive(Clone, Copy)]
+pub(super) struct Meeting<'a> {
+    /// The players on the leaf's path.
+    pub n_players: usize,
+    /// The row's pattern.
+    pub failed: u64,
+    pub partners: &'a [Partner],
 }
 
 impl Shares {
     pub fn new(order: usize, most_players: usize) -> Self {
-        let counts_for =
-            |room| std::array::from_fn(|n| n_choices(n.min(most_players), room) as u32);
+        let n_chunks = (order + 1).div_ceil(CHUNK);
+        let mut chances = Vec::new();
+        for unknown in 0..=most_players {
+            for known in 0..=most_players {
+                let signed = |inside: usize| {
+                    let sign = if inside.is_multiple_of(2) { 1.0 } else { -1.0 };
+                    unknown.checked_sub(inside).map_or(0.0, |outside| sign * chance(known, outside))
+                };
+                let chunk = |chunk: usize| std::array::from_fn(|at| signed(chunk * CHUNK + at));
+                chances.extend((0..n_chunks).map(chunk));
+            }
+        }
         let mut shares = Self {
-            order,
+            ranks: Ranks::new(order, most_players),
+            n_chunks,
             most_players,
-            counts: (0..=order).map(counts_for).collect(),
-            chances: Vec::new(),
+            chances,
             listed: Vec::new(),
             listed_len: 0,
             ternary: std::array::from_fn(|bits| {
                 (0..MOST_LISTED_PLAYERS).map(|at| (bits >> at & 1) * 3_usize.pow(at as u32)).sum()
             }),
         };
-        for known in 0..=most_players {
-            for unknown in 0..=most_players {
-                for inside in 0..shares.stride() {
-                    let sign = if inside % 2 == 0 { 1.0 } else { -1.0 };
-                    let outside = unknown.checked_sub(inside);
-                    shares.chances.push(outside.map_or(0.0, |it| sign * chance(known, it)));
-                }
-            }
-        }
         shares.list_short_patterns();
         shares
     }
@@ -83,39 +79,24 @@ impl Shares {
         let n_players = self.most_players.min(MOST_LISTED_PLAYERS);
         self.listed_len = self.len(n_players);
         let mut listed = vec![0.0; 3_usize.pow(n_players as u32) * self.listed_len];
-        let mut scratch = self.scratch();
         for ours in 0..1 << n_players {
             for theirs in (0..1 << n_players).filter(|theirs| theirs & ours == 0) {
-                scratch.partners = vec![(theirs, 1.0)];
                 let out = &mut listed[self.place_in_list(ours, theirs)..];
-                self.work_out(ours, 1, 1.0, out, &mut scratch);
+                self.add_one(ours, theirs, 1.0, out, &mut Vec::new());
             }
         }
         self.listed = listed;
     }
 
     pub fn scratch(&self) -> Scratch {
-        let by_known = vec![0.0; self.len(self.most_players) * self.stride()];
-        Scratch { by_known, ..Scratch::default() }
+        let by_known = vec![[0.0; CHUNK]; self.ranks.count(self.most_players) * self.n_chunks];
+        Scratch { by_known, growing: Vec::new() }
     }
 
     /// The length of a list that has a number for each rank on a path with this many players.
     #[inline(always)]
     pub fn len(&self, n_players: usize) -> usize {
-        (self.counts[self.order][n_players] as usize).next_multiple_of(CHUNK)
-    }
-
-    /// The ranks of the subsets whose last position is this one.
-    #[inline(always)]
-    pub fn ranks_ending_at(&self, position: usize) -> Range<usize> {
-        let counts = &self.counts[self.order];
-        counts[position] as usize..counts[position + 1] as usize
-    }
-
-    /// Room for each number of unknown members.
-    #[inline(always)]
-    fn stride(&self) -> usize {
-        (self.order + 1).next_multiple_of(CHUNK)
+        self.ranks.count(n_players).next_multiple_of(CHUNK)
     }
 
     #[inline(always)]
@@ -123,127 +104,149 @@ impl Shares {
         (self.ternary[ours as usize] + 2 * self.ternary[theirs as usize]) * self.listed_len
     }
 
-    /// Adds `value` times the shares to `out`, by rank, for a row with the pattern `ours` on a path
-    /// of `n_players`. Gives the positions of the players that got anything, as bits.
+    /// The chances for a row with this pattern, by the known players outside a subset and the
+    /// unknown ones inside it.
+    #[inline(always)]
+    fn chances_for(&self, ours: u64) -> &[[f64; CHUNK]] {
+        let len = (self.most_players + 1) * self.n_chunks;
+        &self.chances[ours.count_ones() as usize * len..][..len]
+    }
+
+    /// Adds `value` times the shares to `out`, by rank. Gives the positions of the players that got
+    /// anything, as bits.
     #[inline(always)]
     pub fn add(
         &self,
-        n_players: usize,
-        ours: u64,
-        (patterns, weights): (&[u64], &[f64]),
+        meeting: Meeting<'_>,
         value: f64,
         out: &mut [f64],
         scratch: &mut Scratch,
     ) -> u64 {
-        if scratch.partners.len() < patterns.len() {
-            scratch.partners.resize(patterns.len(), (0, 0.0));
-        }
-        // Each is written and only some are counted, because a branch here cannot be predicted.
-        let mut n_partners = 0;
-        for (&theirs, &weight) in patterns.iter().zip(weights) {
-            scratch.partners[n_partners] = (theirs, weight);
-            n_partners += usize::from(theirs & ours == 0);
-        }
-        if n_partners == 0 {
+        let Meeting { n_players, failed: ours, partners } = meeting;
+        if partners.is_empty() {
             return 0;
         }
-        if n_players > MOST_LISTED_PLAYERS {
-            return self.work_out(ours, n_partners, value, out, scratch);
+        let all_theirs = partners.iter().fold(0, |all, partner| all | partner.failed);
+        if n_players <= MOST_LISTED_PLAYERS {
+            let out = &mut out[..self.len(n_players)];
+            for partner in partners {
+                let shares = &self.listed[self.place_in_list(ours, partner.failed)..];
+                add_scaled(out, value * partner.weight, shares);
+            }
+        } else if partners.len() <= MOST_SINGLE_PARTNERS {
+            for partner in partners {
+                self.add_one(
+                    ours,
+                    partner.failed,
+                    value * partner.weight,
+                    out,
+                    &mut scratch.growing,
+                );
+            }
+        } else {
+            self.sum_by_known(ours, partners, value, scratch);
+            self.add_from_sums(ours, all_theirs, out, scratch);
         }
-        let out = &mut out[..self.len(n_players)];
-        let mut involved = ours;
-        for &(theirs, weight) in &scratch.partners[..n_partners] {
-            add_scaled(out, value * weight, &self.listed[self.place_in_list(ours, theirs)..]);
-            involved |= theirs;
-        }
-        involved
+        ours | all_theirs
     }
 
-    /// A subset's unknown members matter only by their number, so the partners are first summed for
-    /// each choice of known ones.
     #[inline(always)]
-    fn work_out(
+    fn add_one(
         &self,
         ours: u64,
-        n_partners: usize,
-        value: f64,
+        theirs: u64,
+        amount: f64,
         out: &mut [f64],
-        scratch: &mut Scratch,
-    ) -> u64 {
-        let Scratch { partners, by_known, growing } = scratch;
-        let stride = self.stride();
-        let n_unknown = ours.count_ones() as usize;
-        let mut all_theirs = 0;
-        for &(theirs, weight) in &partners[..n_partners] {
-            all_theirs |= theirs;
-            self.for_each_choice(
-                0,
-                theirs,
-                growing,
-                #[inline(always)]
-                |choice| {
-                    let outside = (theirs.count_ones() - choice.size) as usize;
-                    let start = (outside * (self.most_players + 1) + n_unknown) * stride;
-                    let sums = &mut by_known[choice.rank as usize * stride..][..stride];
-                    add_scaled(sums, weight, &self.chances[start..]);
-                },
-            );
+        growing: &mut Vec<Late>,
+    ) {
+        let chances = self.chances_for(ours).as_flattened();
+        let stride = self.n_chunks * CHUNK;
+        self.ranks.for_each_run(
+            ours,
+            theirs,
+            growing,
+            #[inline(always)]
+            |late, run| {
+                let out = &mut out[late.rank..];
+                let chances = &chances[late.size - late.n_known..];
+                let n_left = theirs.count_ones() as usize - late.n_known;
+                for early in run {
+                    let known_outside =
+                        n_left - (early.members & theirs as u16).count_ones() as usize;
+                    let unknown_inside = (early.members & ours as u16).count_ones() as usize;
+                    out[usize::from(early.rank)] +=
+                        amount * chances[known_outside * stride + unknown_inside];
+                }
+            },
+        );
+    }
+
+    /// A subset's unknown members matter only by their number, so the partners can be summed for
+    /// each choice of known ones.
+    #[inline(always)]
+    fn sum_by_known(&self, ours: u64, partners: &[Partner], value: f64, scratch: &mut Scratch) {
+        let n_chunks = self.n_chunks;
+        for chunk in 0..n_chunks {
+            let chances = &self.chances_for(ours)[chunk..];
+            let by_known = &mut scratch.by_known[chunk..];
+            for partner in partners {
+                let amount = value * partner.weight;
+                self.ranks.for_each_run(
+                    0,
+                    partner.failed,
+                    &mut scratch.growing,
+                    #[inline(always)]
+                    |late, run| {
+                        let n_left = partner.failed.count_ones() as usize - late.size;
+                        for early in run {
+                            let chances =
+                                chances[(n_left - early.members.count_ones() as usize) * n_chunks];
+                            let sums =
+                                &mut by_known[(late.rank + usize::from(early.rank)) * n_chunks];
+                            *sums = std::array::from_fn(|at| sums[at] + amount * chances[at]);
+                        }
+                    },
+                );
+            }
         }
-        self.for_each_choice(
+    }
+
+    /// Gives each subset its share from those sums, and clears them.
+    #[inline(always)]
+    fn add_from_sums(&self, ours: u64, all_theirs: u64, out: &mut [f64], scratch: &mut Scratch) {
+        let Scratch { by_known, growing } = scratch;
+        let stride = self.n_chunks * CHUNK;
+        self.ranks.for_each_run(
             ours,
             all_theirs,
             growing,
             #[inline(always)]
-            |choice| {
-                let n_inside = (choice.size - choice.n_known) as usize;
-                let share = by_known[choice.known_rank as usize * stride + n_inside];
-                out[choice.rank as usize] += value * share;
-            },
-        );
-        self.for_each_choice(
-            0,
-            all_theirs,
-            growing,
-            #[inline(always)]
-            |choice| {
-                for chunk in by_known[choice.rank as usize * stride..][..stride].as_chunks_mut().0 {
-                    *chunk = [0.0; CHUNK];
+            |late, run| {
+                let out = &mut out[late.rank..];
+                let sums =
+                    &by_known.as_flattened()[late.known_rank * stride + late.size - late.n_known..];
+                let known_ranks = self.ranks.early_ranks(late.n_known);
+                for early in run {
+                    let known_rank = known_ranks[usize::from(early.members & !ours as u16)];
+                    let unknown_inside = (early.members & ours as u16).count_ones() as usize;
+                    out[usize::from(early.rank)] +=
+                        sums[usize::from(known_rank) * stride + unknown_inside];
                 }
             },
         );
-        ours | all_theirs
-    }
-
-    /// Visits each subset of these positions that is within the order, the empty one included.
-    #[inline(always)]
-    fn for_each_choice(
-        &self,
-        unknown: u64,
-        known: u64,
-        growing: &mut Vec<Choice>,
-        mut visit: impl FnMut(Choice),
-    ) {
-        growing.clear();
-        growing.push(Choice::default());
-        visit(Choice::default());
-        let mut left = unknown | known;
-        while let Some(position) = left.checked_ilog2() {
-            left ^= 1 << position;
-            let is_known = (known >> position & 1) as u32;
-            let skipped = |size: u32| self.counts[self.order - size as usize][position as usize];
-            for at in 0..growing.len() {
-                let smaller = growing[at];
-                let choice = Choice {
-                    rank: smaller.rank + skipped(smaller.size),
-                    size: smaller.size + 1,
-                    known_rank: smaller.known_rank + is_known * skipped(smaller.n_known),
-                    n_known: smaller.n_known + is_known,
-                };
-                visit(choice);
-                if (choice.size as usize) < self.order {
-                    growing.push(choice);
-                }
-            }
+        for chunk in 0..self.n_chunks {
+            self.ranks.for_each_run(
+                0,
+                all_theirs,
+                growing,
+                #[inline(always)]
+                |late, run| {
+                    for early in run {
+                        let rank = late.rank + usize::from(early.rank);
+                        by_known[rank * self.n_chunks + chunk] = [0.0; CHUNK];
+                    }
+                },
+            );
         }
     }
 }

@@ -46,7 +46,7 @@ fn passes(rule: &[(f64, f64)], longest: usize) -> Vec<Pass> {
 }
 
 /// The points and weights, by Newton's method on the Legendre polynomial of degree `n`.
-fn gauss_legendre(n: usize) -> Vec<(f64, f64)> {
+pub(in crate::shap) fn gauss_legendre(n: usize) -> Vec<(f64, f64)> {
     let mut rule = vec![(0.0, 0.0); n];
     for i in 0..n.div_ceil(2) {
         let mut x = (PI * (i as f64 + 0.75) / (n as f64 + 0.5)).cos();
