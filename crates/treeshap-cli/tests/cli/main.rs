@@ -4,6 +4,7 @@
 mod audit;
 mod data_files;
 mod deployed;
+mod interactions;
 mod manual;
 mod output;
 mod parquet_files;

@@ -108,6 +108,7 @@ impl Explainer {
             Ok(())
         })?;
         let numbers = numbers.expect("there is always a chunk");
+        self.check_sum(&as_one_player(&numbers))?;
         let responses = self.responses_of_members(cases)?;
         Ok(Interactions { scope, options: *options, numbers, responses })
     }
@@ -120,6 +121,19 @@ impl Explainer {
         let n_subsets = self.subset_kernel(options.order, None)?.subsets().len();
         Ok(n_subsets.min(options.most_given().saturating_mul(n_outputs)) * n_outputs)
     }
+}
+
+/// An explanation in which one player has the sum of each row's values.
+fn as_one_player(numbers: &SubsetValues) -> treeshap_core::Explanation {
+    let sums = Array2::from_shape_fn(numbers.predictions.dim(), |(row, output)| {
+        let row = &numbers.rows[row];
+        row.values.column(output).sum() + row.rest[output]
+    });
+    let mut explanation = treeshap_core::Explanation::default();
+    explanation.values = sums.insert_axis(Axis(1));
+    explanation.base_values = numbers.base_values.clone();
+    explanation.predictions = numbers.predictions.clone();
+    explanation
 }
 
 fn append(whole: &mut SubsetValues, part: SubsetValues) {

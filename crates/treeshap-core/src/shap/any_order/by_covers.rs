@@ -227,7 +227,11 @@ impl ByCovers {
         for tree in &self.trees {
             let mut left = Vec::with_capacity(tree.plan.forks.len());
             for fork in &tree.plan.forks {
-                left.push(forest.left_rows(simd, &fork.split, tile));
+                let split = &fork.split;
+                left.push(match tile.n_rows {
+                    1 => u64::from(!forest.goes_right(split, tile.values[split.column()].0[0])),
+                    _ => forest.left_rows(simd, split, tile),
+                });
             }
             of_trees.push(left);
         }

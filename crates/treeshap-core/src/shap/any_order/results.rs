@@ -78,9 +78,14 @@ impl RowInteractions {
         }
         kept.truncate(n_kept);
 
-        let values = Array2::from_shape_fn((n_kept, n_outputs), |(at, output)| {
-            all[output * subsets.len() + kept[at] as usize]
-        });
+        let mut values = Array2::zeros((n_kept, n_outputs));
+        let cells = values.as_slice_mut().expect("results are in standard layout");
+        for output in 0..n_outputs {
+            let all = of_output(output);
+            for (at, &subset) in kept.iter().enumerate() {
+                cells[at * n_outputs + output] = all[subset as usize];
+            }
+        }
         // Without `top`, nothing but zeros is left out from the first subset on.
         let n_left_out = if selection.top.is_some() { subsets.len() } else { first };
         let rest_of = |output: usize| {

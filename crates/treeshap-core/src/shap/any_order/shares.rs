@@ -12,8 +12,6 @@ use super::ranks::{Late, Ranks};
 const MOST_LISTED_PLAYERS: usize = 6;
 /// Lists of shares are padded to a multiple of this, so that they are added in whole vectors.
 const CHUNK: usize = 4;
-/// Up to this many partners, each adds its shares by itself.
-const MOST_SINGLE_PARTNERS: usize = 1;
 
 pub(super) struct Shares {
     pub ranks: Ranks,
@@ -133,16 +131,8 @@ impl Shares {
                 let shares = &self.listed[self.place_in_list(ours, partner.failed)..];
                 add_scaled(out, value * partner.weight, shares);
             }
-        } else if partners.len() <= MOST_SINGLE_PARTNERS {
-            for partner in partners {
-                self.add_one(
-                    ours,
-                    partner.failed,
-                    value * partner.weight,
-                    out,
-                    &mut scratch.growing,
-                );
-            }
+        } else if let [partner] = partners {
+            self.add_one(ours, partner.failed, value * partner.weight, out, &mut scratch.growing);
         } else {
             self.sum_by_known(ours, partners, value, scratch);
             self.add_from_sums(ours, all_theirs, out, scratch);
