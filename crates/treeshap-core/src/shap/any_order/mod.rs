@@ -52,6 +52,7 @@ pub struct SubsetInteractions {
     subsets: Arc<Subsets>,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each explainer")]
 enum Walks {
     Covers(ByCovers),
     Background(ByBackground),
