@@ -31,6 +31,10 @@ pub enum Error {
     Cutoff { cutoff: f64, range: [f64; 2] },
     #[error("{feature:?}: {fault}")]
     Action { feature: String, fault: &'static str },
+    #[error("{0}")]
+    Sweep(&'static str),
+    #[error("the curve would have {found} numbers, and the limit is {}", crate::MOST_CURVE_NUMBERS)]
+    GridTooLarge { found: usize },
 }
 
 fn describe_range(range: [f64; 2]) -> String {

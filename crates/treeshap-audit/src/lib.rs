@@ -1,5 +1,5 @@
 //! The methods that make an explanation defensible: ranking reasons, checking every value against
-//! brute force, matched backgrounds, comparisons, recourse and counterfactuals.
+//! brute force, matched backgrounds, comparisons, partial dependence, recourse and counterfactuals.
 //!
 //! They work on numbers and positions, from a [`Recipe`]. For names, labels, files and pins, use
 //! `treeshap-explain`, which is built on this crate.
@@ -25,8 +25,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod categories;
 mod compare;
+mod effects;
 mod error;
+mod fold;
 mod matching;
 mod ranking;
 mod recipe;
@@ -36,6 +39,10 @@ mod stability;
 mod verify;
 
 pub use compare::{Change, Shift};
+pub use effects::{
+    MOST_CURVE_NUMBERS, Quantity, Stretch, Sweep, categories_of, ice, is_category,
+    partial_dependence, stretches_of,
+};
 pub use error::{Error, Result};
 pub use matching::Matching;
 pub use ranking::{Ranked, Ranker, Ranking};

@@ -2,8 +2,7 @@
 
 use treeshap_core::{Ensemble, Input, Precision};
 
-use super::categories;
-use crate::{Error, Result};
+use crate::{Error, Result, categories};
 
 /// The way that a number may move.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -49,7 +48,7 @@ impl Action {
 
     /// Whether its feature's values are categories, between which there is no distance.
     pub fn is_on_category(&self, model: &Ensemble) -> bool {
-        categories::of(model, self.input.0).is_some()
+        categories::has_any(model, self.input.0)
     }
 
     /// What makes no sense in it, given its feature's categories.

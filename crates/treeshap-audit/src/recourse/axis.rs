@@ -2,22 +2,12 @@
 //!
 //! A cell stands for all the values that the trees cannot tell apart. One more cell is the row's own
 //! value, which is always allowed.
-//!
-//! ```text
-//!   | numbers, in increasing order | categories, and numbers that count as missing |
-//!   a split cuts these by halving    and tests these one by one
-//! ```
 
-use std::ops::Range;
-
-use treeshap_core::{Ensemble, Input, Split};
+use treeshap_core::{Ensemble, Input};
 
 use super::action::Lever;
-use super::subject::{Remainder, Subject};
-use super::{fold, numbers};
-
-/// Consecutive cells.
-pub(super) type Run = Range<u32>;
+use super::numbers;
+use crate::fold::{self, Remainder, Ruler, Subject, ValueKind};
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Cell {
@@ -39,10 +29,7 @@ pub(super) struct Axis<'a> {
     pub cells: Vec<Cell>,
     /// The cell of the row's own value.
     pub own: usize,
-    /// What splits see of each cell's value.
-    pub prepared: Vec<f64>,
-    /// How many cells, from the first, are numbers in increasing order.
-    n_ordered: usize,
+    pub ruler: Ruler,
     is_measured: bool,
 }
 
@@ -72,20 +59,15 @@ impl<'a> Axis<'a> {
         let own = cells.partition_point(|cell| is_number && cell.value < from);
         cells.insert(own, Cell::only(from));
 
-        let mut prepared: Vec<f64> = cells.iter().map(|cell| cell.value).collect();
-        if let Some(column) = model.columns_of(lever.action.input).first() {
-            column.prepare(&mut prepared);
-        }
-        let is_ordered = |&cell: &usize| is_number && !prepared[cell].is_nan();
-        let (mut order, others): (Vec<usize>, Vec<usize>) = (0..cells.len()).partition(is_ordered);
-        let n_ordered = order.len();
-        order.extend(others);
+        let values = cells.iter().map(|cell| cell.value).collect();
+        let kind = if is_number { ValueKind::Numbers } else { ValueKind::Categories };
+        let ruler = Ruler::new(model, lever.action.input, values, kind);
+        let order = &ruler.order;
         Self {
             lever,
             cells: order.iter().map(|&cell| cells[cell]).collect(),
             own: order.iter().position(|&cell| cell == own).expect("the order has every cell"),
-            prepared: order.iter().map(|&cell| prepared[cell]).collect(),
-            n_ordered,
+            ruler,
             is_measured: is_number && start.is_finite(),
         }
     }
@@ -107,21 +89,5 @@ impl<'a> Axis<'a> {
     /// How far a value is from the row's own. Nothing is near to a category or a missing value.
     pub fn distance(&self, value: f64) -> Option<f64> {
         self.is_measured.then(|| (value - self.from()).abs())
-    }
-
-    /// Cuts a run of cells where a split on this axis parts them, and gives each piece's child.
-    pub fn divide(&self, split: &Split, run: Run, mut visit: impl FnMut(Run, usize)) {
-        let mut start = run.start as usize;
-        let ordered_end = self.n_ordered.clamp(start, run.end as usize);
-        for &cut in split.test.cuts().iter().chain([&f64::INFINITY]) {
-            let end = start + self.prepared[start..ordered_end].partition_point(|&it| it <= cut);
-            if start < end {
-                visit(start as u32..end as u32, split.child(self.prepared[start]));
-            }
-            start = end;
-        }
-        for cell in start as u32..run.end {
-            visit(cell..cell + 1, split.child(self.prepared[cell as usize]));
-        }
     }
 }

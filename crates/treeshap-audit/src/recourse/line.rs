@@ -1,18 +1,12 @@
 //! One row's decision along one axis, while all else stays as it is.
-//!
-//! Predicting each cell apart would take time in proportion to the square of the trees, since more
-//! trees also bring more cells. Instead each leaf adds itself to the runs of cells that reach it.
 
-use std::ops::ControlFlow;
-
-use treeshap_core::ndarray::{self, Array2, aview1};
+use treeshap_core::ndarray::{Array2, aview1};
 
 use super::action::Lever;
 use super::axis::Axis;
-use super::fold::Folder;
-use super::subject::{Remainder, Subject};
 use super::{Flip, Trial, numbers};
 use crate::Result;
+use crate::fold::{Steps, Subject};
 
 pub(super) struct Line<'a> {
     trial: &'a Trial<'a>,
@@ -34,7 +28,8 @@ impl<'a> Line<'a> {
         trial.monitor.check()?;
         let (mut axes, remainder) = Axis::for_each(&trial.model, row, std::slice::from_ref(lever));
         let mut line = Self { trial, row, axis: axes.remove(0), stops: Vec::new() };
-        let responses = line.responses(&line.raw_outputs(&remainder))?;
+        let raw_outputs = Steps::of_row(&trial.model, row, &[&line.axis.ruler], &remainder);
+        let responses = line.responses(&raw_outputs)?;
         for (number, (cell, response)) in line.axis.cells.iter().zip(responses).enumerate() {
             if number != line.axis.own {
                 line.stops.push(Stop { value: cell.value, range: cell.range, response });
@@ -89,44 +84,14 @@ impl<'a> Line<'a> {
         self.axis.shown(&self.trial.model, value)
     }
 
-    /// Cells by raw outputs, to within rounding.
-    fn raw_outputs(&self, remainder: &Remainder<'_>) -> Array2<f64> {
-        let model = &self.trial.model;
-        let n_cells = self.axis.cells.len();
-        let whole = 0..n_cells as u32;
-        let mut steps = Array2::zeros((n_cells + 1, model.n_outputs()));
-        steps.row_mut(0).assign(&aview1(&remainder.fixed));
-        let mut folder =
-            Folder::new(model, &self.row.prepared, std::slice::from_ref(&self.axis), remainder);
-        for &(tree, first) in &remainder.forks {
-            let _ = folder.for_each_leaf(
-                (tree, first),
-                |_| true,
-                |leaf, conditions| {
-                    let runs = conditions.iter().next().map(|(_, runs)| runs);
-                    for run in runs.unwrap_or(std::slice::from_ref(&whole)) {
-                        for (output, value) in tree.outputs().zip(tree.leaf(leaf)) {
-                            steps[[run.start as usize, output]] += value;
-                            steps[[run.end as usize, output]] -= value;
-                        }
-                    }
-                    ControlFlow::Continue(())
-                },
-            );
-        }
-        steps.accumulate_axis_inplace(ndarray::Axis(0), |before, step| *step += before);
-        steps.remove_index(ndarray::Axis(0), n_cells);
-        steps
-    }
-
     /// Each cell's response. The model itself is asked where rounding could cross the cutoff.
-    fn responses(&self, raw_outputs: &Array2<f64>) -> Result<Vec<f64>> {
+    fn responses(&self, raw_outputs: &[f64]) -> Result<Vec<f64>> {
         let Trial { model, decision, sum_error, .. } = self.trial;
         let link = &model.task().link;
         let mut responses = Vec::new();
         let mut doubtful = Vec::new();
         let mut ranges = Vec::new();
-        for (cell, raw) in raw_outputs.outer_iter().enumerate() {
+        for (cell, raw) in raw_outputs.chunks(model.n_outputs()).enumerate() {
             ranges.clear();
             ranges.extend(raw.iter().map(|raw| [raw - sum_error, raw + sum_error]));
             link.apply_to_ranges(&mut ranges);

@@ -1,18 +1,15 @@
 //! Changes to a row that flip a decision: the nearest in one feature, and the cheapest in several.
 //!
 //! A tree ensemble is not monotone, so no search by halving can find them. Each feature that may
-//! change becomes an [`axis`] of cells, and [`fold`] puts the other features into the trees. With one
+//! change becomes an [`axis`] of cells, and [`fold`](crate::fold) puts the other features into the trees. With one
 //! axis, what is left is a [`line`], and all of it is read. With several, [`plans`] searches it.
 
 mod action;
 mod axis;
-mod categories;
 mod decision;
-mod fold;
 mod line;
 mod numbers;
 mod plans;
-mod subject;
 
 use rayon::prelude::*;
 use treeshap_core::ndarray::ArrayView2;
@@ -22,9 +19,10 @@ use self::action::Lever;
 pub use self::action::{Action, Direction};
 pub use self::decision::Decision;
 use self::line::Line;
+pub(crate) use self::numbers::every_stretch;
 pub use self::plans::{Cost, Outcome, Plan, PlanLimits, Planner, Status};
-use self::subject::Subject;
 use crate::Result;
+use crate::fold::Subject;
 
 /// What must be said wherever recourse is shown.
 pub const RECOURSE_CAVEAT: &str = "These are facts about the model, with every other feature held as it is. They are not causes, advice or promises.";

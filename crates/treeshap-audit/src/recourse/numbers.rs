@@ -1,9 +1,10 @@
 //! Cuts a numeric feature into stretches on which the prediction cannot change.
 
-use treeshap_core::{Column, Ensemble, Precision};
+use treeshap_core::{Column, Ensemble, Input, Precision};
 
 use super::action::{Action, Direction, Lever};
 use super::axis::Cell;
+use crate::Stretch;
 
 /// Libraries use thresholds beyond this to part missing values from all numbers.
 const LARGEST_THRESHOLD: f64 = 1e30;
@@ -87,6 +88,14 @@ pub(super) fn cells(
             .then_some(Cell { value, range })
     };
     lows.zip(cuts.iter().chain([&f64::INFINITY])).filter_map(cell).collect()
+}
+
+/// The stretches of a number that may take any value, as users get them.
+pub(crate) fn every_stretch(model: &Ensemble, input: Input, thresholds: Vec<f64>) -> Vec<Stretch> {
+    let lever = Lever { action: Action::free(input), categories: None };
+    let show = |value: f64| shown(model, &lever, value);
+    let cells = cells(model, thresholds, f64::NAN, &lever.action).into_iter();
+    cells.map(|cell| Stretch { value: show(cell.value), range: cell.range.map(show) }).collect()
 }
 
 /// Three multiples of `step` around `value`, without the noise that makes 3 × 0.1 differ from 0.3.

@@ -24,9 +24,9 @@ use self::search::Search;
 use super::action::refusal;
 use super::axis::Axis;
 use super::line::Line;
-use super::subject::Subject;
 use super::{Action, Decision, Flip, Recourse, Trial};
 use crate::Result;
+use crate::fold::Subject;
 
 /// What changing one feature costs.
 #[derive(Debug, Clone, Copy, PartialEq)]

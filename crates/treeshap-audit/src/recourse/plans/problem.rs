@@ -7,14 +7,14 @@ use std::ops::{ControlFlow, Range};
 
 use treeshap_core::Monitor;
 
-use super::super::axis::{Axis, Run};
-use super::super::fold::{Conditions, Folder};
+use super::super::axis::Axis;
 use super::Cost;
 use super::range_min::RangeMin;
 use super::rules::Rules;
 use super::score::{Meeting, Score, ScoreBuilder, indices};
 use super::target::Target;
 use crate::Result;
+use crate::fold::{Conditions, Folder, Remainder, Run};
 
 /// The most runs of cells that the leaves of one problem may have, which take about 100 MB.
 const MOST_RUNS: usize = 3_000_000;
@@ -139,12 +139,12 @@ impl Problem {
     /// The whole problem for one row, unless it is too large.
     pub fn fold(
         mut folder: Folder<'_>,
+        remainder: &Remainder<'_>,
         space: &Space,
         target: &Target<'_>,
         rules: &Rules,
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
-        let remainder = folder.remainder;
         let purse = Purse::new(space, rules);
         let numbered = |axis: usize, run: &Run| {
             let first = space.of(axis).start as u32;

@@ -14,10 +14,9 @@
 
 use std::ops::Range;
 
-use super::super::axis::Run;
-use super::super::fold::push_run;
 use super::problem::Space;
 use super::rates::Rates;
+use crate::fold::{Run, push_run};
 
 /// Positions in one of a score's lists.
 pub(super) type Span = Range<u32>;

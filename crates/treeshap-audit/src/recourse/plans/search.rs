@@ -7,8 +7,6 @@ use treeshap_core::ndarray::{self, aview1};
 
 use super::super::Trial;
 use super::super::axis::Axis;
-use super::super::fold::Folder;
-use super::super::subject::{Remainder, Subject};
 use super::Cost;
 use super::bound::Bound;
 use super::branch::Prospects;
@@ -17,6 +15,7 @@ use super::problem::{Part, Problem, Space};
 use super::rules::Rules;
 use super::target::Target;
 use crate::Result;
+use crate::fold::{Folder, Guide, Remainder, Subject};
 
 /// A plan counts as cheaper if it saves this share of the cost, which rounding cannot.
 const LEAST_SAVING: f64 = 1e-12;
@@ -137,8 +136,10 @@ impl<'a> Search<'a> {
         if axes.is_empty() || target.goals.is_empty() {
             return Ok(true);
         }
-        let folder = Folder::new(&trial.model, &row.prepared, axes, remainder);
-        let Some(folded) = Problem::fold(folder, space, target, rules, trial.monitor)? else {
+        let rulers: Vec<_> = axes.iter().map(|axis| &axis.ruler).collect();
+        let folder = Folder::new(&trial.model, Guide::Row(&row.prepared), &rulers, &remainder.free);
+        let Some(folded) = Problem::fold(folder, remainder, space, target, rules, trial.monitor)?
+        else {
             return Ok(false);
         };
         let raw = trial.model.predict_raw(aview1(row.values).insert_axis(ndarray::Axis(0)))?;

@@ -5,7 +5,7 @@
 
 use treeshap_core::{Combiner, Ensemble, Input, Node, PreparedRow, Tree};
 
-pub(super) struct Subject<'a> {
+pub(crate) struct Subject<'a> {
     pub values: &'a [f64],
     pub prepared: PreparedRow,
     model: &'a Ensemble,
@@ -23,14 +23,16 @@ struct Reading {
 }
 
 /// The trees as they stand while only some inputs change.
-pub(super) struct Remainder<'a> {
+pub(crate) struct Remainder<'a> {
     /// The offsets and the trees that cannot change, for each output.
     pub fixed: Vec<f64>,
     /// The other trees, each with the first node on the row's path that reads such an input.
     pub forks: Vec<(&'a Tree, usize)>,
-    /// For each input up to the last that may change, its place among those.
-    places: Vec<Option<usize>>,
+    pub free: FreeInputs,
 }
+
+/// For each input up to the last that may change, its place among those.
+pub(crate) struct FreeInputs(Vec<Option<usize>>);
 
 impl<'a> Subject<'a> {
     pub fn new(model: &'a Ensemble, values: &'a [f64]) -> Self {
@@ -60,16 +62,14 @@ impl<'a> Subject<'a> {
     }
 
     pub fn remainder(&self, free: impl Iterator<Item = Input>) -> Remainder<'a> {
-        let mut places = Vec::new();
-        for (place, Input(input)) in free.enumerate() {
-            places.resize(places.len().max(input + 1), None);
-            places[input] = Some(place);
-        }
-        let mut remainder =
-            Remainder { fixed: self.model.offsets().to_vec(), forks: Vec::new(), places };
+        let mut remainder = Remainder {
+            fixed: self.model.offsets().to_vec(),
+            forks: Vec::new(),
+            free: FreeInputs::new(free),
+        };
         let mut first_free = vec![None; self.leaves.len()];
         for reading in &self.readings {
-            if remainder.place(reading.input as usize).is_some() {
+            if remainder.free.axis_of(reading.input as usize).is_some() {
                 first_free[reading.tree as usize].get_or_insert(reading.node as usize);
             }
         }
@@ -88,10 +88,19 @@ impl<'a> Subject<'a> {
     }
 }
 
-impl Remainder<'_> {
-    /// A feature's place among the inputs that may change, if it is one of them.
+impl FreeInputs {
+    pub fn new(inputs: impl Iterator<Item = Input>) -> Self {
+        let mut axes = Vec::new();
+        for (axis, Input(input)) in inputs.enumerate() {
+            axes.resize(axes.len().max(input + 1), None);
+            axes[input] = Some(axis);
+        }
+        Self(axes)
+    }
+
+    /// An input's place among those that may change, if it is one of them.
     #[inline]
-    pub fn place(&self, feature: usize) -> Option<usize> {
-        *self.places.get(feature)?
+    pub fn axis_of(&self, input: usize) -> Option<usize> {
+        *self.0.get(input)?
     }
 }

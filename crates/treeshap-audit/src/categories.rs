@@ -4,8 +4,15 @@ use std::collections::BTreeSet;
 
 use treeshap_core::{Categories, Codebook, Ensemble, Label, Test, Tree};
 
+/// Whether a feature's values are categories, and not plain numbers.
+pub(crate) fn has_any(model: &Ensemble, feature: usize) -> bool {
+    let is_listed =
+        !matches!(model.schema().feature(feature).categories, None | Some(Categories::Codes));
+    is_listed || model.is_categorical(feature)
+}
+
 /// The input value of each category that the model can name; none for a plain number.
-pub(super) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
+pub(crate) fn of(model: &Ensemble, feature: usize) -> Option<Vec<f64>> {
     Some(match &model.schema().feature(feature).categories {
         Some(Categories::Labels { labels, .. }) => {
             // Where a library made a category of the absence of a value, nobody can choose it.

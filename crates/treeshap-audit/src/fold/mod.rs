@@ -1,17 +1,23 @@
-//! What is left of the trees when a row's other features stay as they are.
+//! What is left of the trees when only some inputs are *free*, and the others stay as they are.
 //!
-//! A split on a fixed feature sends the row one way, and drops out. What remains of a tree is a list
-//! of leaves, each with a *condition* on some of the axes: the cells from which it is reached.
+//! Each free input is an *axis*, with a [`Ruler`] of the values that it takes. A split on a fixed input
+//! sends the row one way, and drops out. What remains of a tree is a list of leaves, each with a
+//! *condition* on some of the axes: the cells from which it is reached.
+
+mod ruler;
+mod steps;
+mod subject;
 
 use std::ops::{ControlFlow, Range};
 
 use treeshap_core::{ColumnPart, Combiner, Ensemble, Node, PreparedRow, Split, Takes, Tree};
 
-use super::axis::{Axis, Run};
-use super::subject::Remainder;
+pub(crate) use self::ruler::{Ruler, Run, ValueKind};
+pub(crate) use self::steps::Steps;
+pub(crate) use self::subject::{FreeInputs, Remainder, Subject};
 
 /// For each of the free inputs, the thresholds that the row can meet while only those change.
-pub(super) fn thresholds(
+pub(crate) fn thresholds(
     model: &Ensemble,
     row: &PreparedRow,
     remainder: &Remainder<'_>,
@@ -24,15 +30,15 @@ pub(super) fn thresholds(
         while let Some(node) = pending.pop() {
             let Node::Split(split) = &tree.nodes()[node] else { continue };
             let mut is_free = false;
-            if let Some(place) = remainder.place(split.feature) {
+            if let Some(axis) = remainder.free.axis_of(split.feature) {
                 is_free = true;
-                thresholds[place].extend(split.test.cuts());
+                thresholds[axis].extend(split.test.cuts());
             }
             for part in model.combiner_of(split).into_iter().flat_map(Combiner::parts) {
-                let Some(place) = remainder.place(part.part.input.0) else { continue };
+                let Some(axis) = remainder.free.axis_of(part.part.input.0) else { continue };
                 is_free = true;
                 if let Takes::Above(border) = part.part.takes {
-                    thresholds[place].push(border);
+                    thresholds[axis].push(border);
                 }
             }
             if is_free {
@@ -47,7 +53,7 @@ pub(super) fn thresholds(
 
 /// The conditions under which a node is reached. Each axis has at most one.
 #[derive(Clone, Copy)]
-pub(super) struct Conditions<'a> {
+pub(crate) struct Conditions<'a> {
     entries: &'a [Entry],
     runs: &'a [Run],
 }
@@ -72,12 +78,20 @@ struct Pending {
     n_runs: usize,
 }
 
+/// Which way to go at a split on a fixed input.
+#[derive(Clone, Copy)]
+pub(crate) enum Guide<'a> {
+    Row(&'a PreparedRow),
+    /// Both ways. No free input may be part of a combination.
+    EveryWay,
+}
+
 /// Walks trees down every way that the axes leave open.
-pub(super) struct Folder<'a> {
+pub(crate) struct Folder<'a> {
     model: &'a Ensemble,
-    row: &'a PreparedRow,
-    axes: &'a [Axis<'a>],
-    pub remainder: &'a Remainder<'a>,
+    guide: Guide<'a>,
+    axes: &'a [&'a Ruler],
+    free: &'a FreeInputs,
     pending: Vec<Pending>,
     entries: Vec<Entry>,
     runs: Vec<Run>,
@@ -95,15 +109,15 @@ struct Way {
 impl<'a> Folder<'a> {
     pub fn new(
         model: &'a Ensemble,
-        row: &'a PreparedRow,
-        axes: &'a [Axis<'a>],
-        remainder: &'a Remainder<'a>,
+        guide: Guide<'a>,
+        axes: &'a [&'a Ruler],
+        free: &'a FreeInputs,
     ) -> Self {
         Self {
             model,
-            row,
+            guide,
             axes,
-            remainder,
+            free,
             pending: Vec::new(),
             entries: Vec::new(),
             runs: Vec::new(),
@@ -111,7 +125,7 @@ impl<'a> Folder<'a> {
         }
     }
 
-    /// Visits the leaves of one of the remainder's forks, passing over the branches that are not `wanted`.
+    /// Visits the leaves of a tree from its node `first` on, passing over the branches that are not `wanted`.
     pub fn for_each_leaf(
         &mut self,
         (tree, first): (&Tree, usize),
@@ -132,7 +146,7 @@ impl<'a> Folder<'a> {
                     &Node::Leaf(leaf) => break visit(leaf, self.conditions(entries))?,
                 };
                 let Some(axis) = self.find_ways(node, split, entries.clone()) else {
-                    node = self.row.child(split);
+                    node = self.pass(split, entries.clone());
                     continue;
                 };
                 let first = self.ways[0].0;
@@ -145,6 +159,16 @@ impl<'a> Folder<'a> {
         ControlFlow::Continue(())
     }
 
+    /// The node to go on to from a split on a fixed input. Any other way is left for later.
+    fn pass(&mut self, split: &Split, entries: Range<usize>) -> usize {
+        if let Guide::Row(row) = self.guide {
+            return row.child(split);
+        }
+        let [left, right] = split.children;
+        self.pending.push(Pending { node: right, entries, n_runs: self.runs.len() });
+        left
+    }
+
     fn conditions(&self, entries: Range<usize>) -> Conditions<'_> {
         Conditions { entries: &self.entries[entries], runs: &self.runs }
     }
@@ -152,7 +176,7 @@ impl<'a> Folder<'a> {
     /// The cells of an axis that meet some conditions.
     fn open_runs(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = Run> {
         let runs = self.conditions(entries).iter().find(|it| it.0 == axis).map(|it| it.1);
-        let whole = runs.is_none().then_some(0..self.axes[axis].cells.len() as u32);
+        let whole = runs.is_none().then_some(0..self.axes[axis].n_cells() as u32);
         runs.unwrap_or_default().iter().cloned().chain(whole)
     }
 
@@ -161,7 +185,7 @@ impl<'a> Folder<'a> {
         if let Some(combiner) = self.model.combiner_of(split) {
             return self.find_ways_of_combination(node, split, combiner, entries);
         }
-        let axis = self.remainder.place(split.feature)?;
+        let axis = self.free.axis_of(split.feature)?;
         let mut ways = std::mem::take(&mut self.ways);
         ways.clear();
         for run in self.open_runs(axis, entries) {
@@ -179,7 +203,8 @@ impl<'a> Folder<'a> {
         combiner: &Combiner,
         entries: Range<usize>,
     ) -> Option<usize> {
-        let place = |part: &ColumnPart| self.remainder.place(part.part.input.0);
+        let Guide::Row(row) = self.guide else { return None };
+        let place = |part: &ColumnPart| self.free.axis_of(part.part.input.0);
         let cells = |axis: usize| self.open_runs(axis, entries.clone()).flatten();
         let value = |axis: usize, cell: u32| self.axes[axis].prepared[cell as usize];
         let any_value = |axis: usize| value(axis, cells(axis).next().expect("a way has cells"));
@@ -198,7 +223,7 @@ impl<'a> Folder<'a> {
             let code = combiner.code(|part| match place(part) {
                 Some(other) if other == axis => value(axis, cell),
                 Some(other) => any_value(other),
-                None => self.row.part(part),
+                None => row.part(part),
             });
             Way { node: split.child(code), term: 0 }
         };
@@ -232,7 +257,7 @@ impl<'a> Folder<'a> {
 }
 
 /// Adds a run to the list that starts at `first`, joining it to the last if they touch.
-pub(super) fn push_run(runs: &mut Vec<Run>, first: usize, run: Run) {
+pub(crate) fn push_run(runs: &mut Vec<Run>, first: usize, run: Run) {
     match runs[first..].last_mut() {
         Some(last) if last.end == run.start => last.end = run.end,
         _ => runs.push(run),
