@@ -54,11 +54,16 @@ fn check_sweeps(rng: &mut Rng, model: &Ensemble, rows: &Array2<f64>, grids: &Arr
         let means = partial_dependence(model, &background, &sweeps, quantity, Monitor::idle());
         for (sweep, mean) in sweeps.iter().zip(means.unwrap()) {
             let mut expected = by_prediction(model, rows.view(), sweep, quantity);
-            assert_close(&ice(model, rows.view(), sweep, quantity).unwrap(), &expected, 1e-12);
+            assert_close(
+                &ice(model, rows.view(), sweep, quantity).unwrap(),
+                &expected,
+                1e-12,
+                &format!("{sweep:?}"),
+            );
             for (mut curve, weight) in expected.outer_iter_mut().zip(&weights) {
                 curve *= weight / total;
             }
-            assert_close(&mean, &expected.sum_axis(Axis(0)), 1e-12);
+            assert_close(&mean, &expected.sum_axis(Axis(0)), 1e-12, &format!("{sweep:?}"));
         }
     }
 }

@@ -15,6 +15,7 @@ pub fn option(remedy: Remedy) -> Option<&'static str> {
         Remedy::DecimalPoint => "--decimal point",
         Remedy::EmptyRows => "--empty-rows skip or --empty-rows missing",
         Remedy::FeatureNames => "--feature-names",
+        Remedy::Grid => "--points or --grid",
         Remedy::Groups => "--groups",
         Remedy::Header => "--header yes or --header no",
         Remedy::Ignore => "--ignore",

@@ -80,6 +80,7 @@ pub enum Remedy {
     DecimalPoint,
     EmptyRows,
     FeatureNames,
+    Grid,
     Groups,
     Header,
     Ignore,
@@ -118,6 +119,7 @@ impl Remedy {
             Self::DecimalPoint => "if the file has decimal points, say so",
             Self::EmptyRows | Self::Header => "say which",
             Self::FeatureNames => "name the features",
+            Self::Grid => "set the feature to fewer values",
             Self::Groups => "put features in groups",
             Self::Ignore => "name the columns that are not features",
             Self::InteractionMeans => "ask for their mean over the rows",
@@ -308,7 +310,8 @@ impl From<treeshap_audit::Error> for Error {
         use treeshap_audit::Error::*;
         match error {
             Core(error) => error.into(),
-            NoCoalitions | NothingToResample => Self::usage(error),
+            NoCoalitions | NothingToResample | Sweep(_) => Self::usage(error),
+            GridTooLarge { .. } => Self::new(ErrorKind::TooLarge, error).with_remedy(Remedy::Grid),
             _ => Self::choice(error),
         }
     }

@@ -1,5 +1,6 @@
 //! What a result is about: the names of its players and outputs, its method and its unit.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -83,10 +84,35 @@ impl Outputs {
         }
     }
 
+    /// The one that a user means, or else all.
+    pub(crate) fn shown(&self, name: Option<&Name>) -> Result<Range<usize>> {
+        let Some(name) = name else { return Ok(0..self.count) };
+        let output = self.find(name)?;
+        Ok(output..output + 1)
+    }
+
+    /// An output's name, or else its number.
+    pub fn name(&self, output: usize) -> String {
+        self.names.as_ref().map_or(output.to_string(), |names| names[output].clone())
+    }
+
     /// Such as `output setosa`, if there are several.
     pub fn describe(&self, output: usize) -> Option<String> {
-        let name = self.names.as_ref().map_or(output.to_string(), |names| names[output].clone());
-        (self.count > 1).then(|| format!("output {name}"))
+        (self.count > 1).then(|| format!("output {}", self.name(output)))
+    }
+
+    /// Such as `, for the class "repaid"`, unless that goes without saying. It fails if there is no
+    /// such output.
+    pub fn caption_end(&self, output: usize) -> Result<String> {
+        if output >= self.count {
+            return Err(
+                treeshap_audit::Error::NoSuchOutput { output, n_outputs: self.count }.into()
+            );
+        }
+        if self.count == 1 && self.names.is_none() {
+            return Ok(String::new());
+        }
+        Ok(format!(", for {}", self.explained(Some(output))))
     }
 
     /// Words for what is explained, such as `the class "repaid"`: one output, or else all.
@@ -255,12 +281,14 @@ impl Legend {
 
     /// A line under a plot that says how its values were made.
     pub fn caption(&self, output: usize) -> String {
-        let mut caption =
-            Subject::caption_for(self.method, self.reference, self.fingerprint.as_deref());
-        if self.outputs.names.is_some() {
-            caption += &format!(", for {}", self.outputs.explained(Some(output)));
-        }
-        caption
+        self.caption_of(Some(output))
+    }
+
+    /// The same for one output, or else for several.
+    pub(crate) fn caption_of(&self, output: Option<usize>) -> String {
+        let method = Subject::caption_for(self.method, self.reference, self.fingerprint.as_deref());
+        let naming = output.and_then(|output| self.outputs.caption_end(output).ok());
+        method + &naming.unwrap_or_default()
     }
 
     /// One output of some results, for plotting. `inputs` has an entry for each player.

@@ -62,7 +62,7 @@ pub use treeshap_audit::{
 };
 pub use treeshap_core::{Input, Monitor, Name, Player, ndarray};
 pub use treeshap_io::{LoadOptions, Rounds};
-pub use treeshap_plot::Plot;
+pub use treeshap_plot::{DriftPart, Plot};
 pub use wording::{Case, Code};
 pub use words::counted;
 pub use write::{Destination, Writer};

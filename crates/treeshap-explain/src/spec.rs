@@ -114,6 +114,8 @@ pub struct Roles {
     pub label: Option<String>,
     /// Each row's offset on the raw scale: one for each output. A pin keeps these.
     pub offsets: Vec<String>,
+    /// How much each row counts in importance and drift.
+    pub weights: Option<String>,
     /// A production system's responses, for verification: one for each output.
     pub predictions: Vec<String>,
     /// Not features, in any table that has them.

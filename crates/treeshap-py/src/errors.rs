@@ -26,6 +26,7 @@ fn keyword(remedy: Remedy) -> Option<&'static str> {
         Remedy::Codes => "by passing an array",
         Remedy::Cost => "Action(feature, cost=...)",
         Remedy::Cutoff => "cutoff=",
+        Remedy::Grid => "grid=",
         Remedy::Groups => "groups=",
         Remedy::Ignore => "ignore=",
         Remedy::Known => "leaf_shares",

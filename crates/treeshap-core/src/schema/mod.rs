@@ -281,6 +281,11 @@ impl Schema {
         value != 0.0 && self.marker(input).is_some_and(|marker| round(marker) == round(value))
     }
 
+    /// Whether any number stands for a missing value of an input.
+    pub fn has_marker(&self, input: Input) -> bool {
+        self.marker(input).is_some()
+    }
+
     /// Whether the model cannot tell an input's zero from a missing value.
     pub fn reads_zero_as_missing(&self, input: Input) -> bool {
         self.marker(input) == Some(0.0) || self.feature(input.0).missing == Missing::IncludesZero

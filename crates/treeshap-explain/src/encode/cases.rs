@@ -57,7 +57,9 @@ pub struct Cases {
     pub(crate) labels: Option<ArcArray1<f64>>,
     /// Rows by outputs.
     pub(crate) offsets: Option<ArcArray2<f64>>,
-    /// Rows by weights or predictions.
+    /// How much each counts in a mean.
+    pub(crate) weights: Option<ArcArray1<f64>>,
+    /// Rows by a background's weights, or by predictions.
     pub(crate) numbers: ArcArray2<f64>,
     pub(crate) carried: Arc<Carried>,
     /// The number of the first row in its table.
@@ -96,6 +98,11 @@ fn see_labels(schema: &mut Schema, spellings: &BTreeMap<(Input, u64), String>) {
     }
 }
 
+/// The limit leaves room for sums over any number of rows.
+pub(super) fn is_weight(number: f64) -> bool {
+    (0.0..=1e200).contains(&number)
+}
+
 impl Cases {
     pub(crate) fn new(model: &Ensemble, layout: Arc<Layout>, values: Values) -> Self {
         Self {
@@ -106,6 +113,7 @@ impl Cases {
             references: None,
             labels: None,
             offsets: None,
+            weights: None,
             carried: Arc::default(),
             first_row: 0,
             picked: None,
@@ -175,6 +183,20 @@ impl Cases {
     pub fn with_offsets(self, offsets: ArrayView2<'_, f64>) -> Result<Self> {
         self.model.check_offsets(offsets, self.n_rows())?;
         Ok(Self { offsets: Some(offsets.to_shared()), ..self })
+    }
+
+    /// The same rows, each counting this much in importance and drift.
+    pub fn with_weights(self, weights: ArrayView1<'_, f64>) -> Result<Self> {
+        self.check_count("weights", weights.len())?;
+        if let Some(row) = weights.iter().position(|&weight| !is_weight(weight)) {
+            return Err(treeshap_core::Error::BadWeight { row, weight: weights[row] }.into());
+        }
+        Ok(Self { weights: Some(weights.to_shared()), ..self })
+    }
+
+    /// How much a row counts.
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
     }
 
     /// Their offsets, if they have any.
@@ -321,6 +343,7 @@ impl Cases {
             references: self.references.as_ref().map(dense).transpose()?,
             labels: self.labels.as_ref().map(|labels| labels.select(Axis(0), rows).into()),
             offsets: self.offsets.as_ref().map(|offsets| offsets.select(Axis(0), rows).into()),
+            weights: self.weights.as_ref().map(|weights| weights.select(Axis(0), rows).into()),
             numbers: self.numbers.select(Axis(0), rows).into(),
             carried: Arc::new(carried),
             picked: Some(rows.iter().map(|&row| self.row_number(row)).collect()),
@@ -352,12 +375,15 @@ impl Cases {
         let numbers: Vec<_> = blocks.iter().map(|block| block.numbers.view()).collect();
         let labels: Option<Vec<_>> =
             blocks.iter().map(|it| Some(it.labels.as_ref()?.view())).collect();
+        let weights: Option<Vec<_>> =
+            blocks.iter().map(|it| Some(it.weights.as_ref()?.view())).collect();
         let offsets: Option<Vec<_>> = blocks.iter().map(Self::offsets).collect();
         let mut whole = Self {
             values: Values::Dense(values.into()),
             numbers: concatenate(Axis(0), &numbers).expect(ALIKE).into(),
             labels: labels.map(|labels| concatenate(Axis(0), &labels).expect(ALIKE).into()),
             offsets: offsets.map(|offsets| concatenate(Axis(0), &offsets).expect(ALIKE).into()),
+            weights: weights.map(|weights| concatenate(Axis(0), &weights).expect(ALIKE).into()),
             ..blocks[0].clone()
         };
         let carried = Arc::make_mut(&mut whole.carried);

@@ -1,13 +1,14 @@
 //! Turns a table into [`Cases`].
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use treeshap_core::ndarray::{ArcArray2, aview1};
-use treeshap_core::{Encoded, Ensemble, Input, Rows, try_zeros};
+use treeshap_core::ndarray::{ArcArray2, Array1, aview1};
+use treeshap_core::{Encoded, Ensemble, Feature, Input, Rows, Schema, try_zeros};
 
-use super::cases::{Carried, Cases, Id};
+use super::cases::{Carried, Cases, Id, is_weight};
 use super::column::{FeatureColumn, own_codes};
 use super::layout::{Layout, Side};
 use super::placement;
@@ -17,7 +18,8 @@ use super::values::{Sparse, Values};
 use crate::table::Spellings;
 use crate::words::some_names;
 use crate::{
-    Cell, DecimalMark, Dialect, Error, ErrorKind, Header, Naming, Result, Series, Spec, Table,
+    Cell, DecimalMark, Dialect, Error, ErrorKind, Frame, Header, Naming, Result, Roles, Series,
+    Spec, Table,
 };
 
 /// Reads tables for one model.
@@ -53,7 +55,7 @@ struct Readers {
 }
 
 impl Readers {
-    fn new(model: &Ensemble, reader: fn(&treeshap_core::Feature) -> FeatureReader) -> Self {
+    fn new(model: &Ensemble, reader: fn(&Feature) -> FeatureReader) -> Self {
         let special = model.schema().features.iter().map(|(&at, it)| (at, reader(it))).collect();
         Self { special, plain: FeatureReader::default() }
     }
@@ -100,7 +102,15 @@ impl Encoder {
 
     /// The same for features that the background has named.
     pub fn naming(&self, names: &[String]) -> Self {
-        let spec = Spec { feature_names: Some(names.into()), ..Spec::clone(&self.spec) };
+        self.with_spec(Spec { feature_names: Some(names.into()), ..Spec::clone(&self.spec) })
+    }
+
+    /// The same for tables whose other columns have other roles.
+    pub fn with_roles(&self, columns: Roles) -> Self {
+        self.with_spec(Spec { columns, ..Spec::clone(&self.spec) })
+    }
+
+    fn with_spec(&self, spec: Spec) -> Self {
         Self {
             spec: Arc::new(spec),
             may_place_labels: self.may_place_labels,
@@ -137,8 +147,8 @@ impl Encoder {
     pub fn check_same_reading(&self, cases: &Cases) -> Result<()> {
         let ours = self.model.schema();
         let theirs = cases.model.schema();
-        let has_same_labels = || ours.features == theirs.features || self.may_place_labels;
-        if std::ptr::eq(ours, theirs) || (ours.names == theirs.names && has_same_labels()) {
+        let may_be_placed = self.may_place_labels && ours.names == theirs.names;
+        if std::ptr::eq(ours, theirs) || may_be_placed || reads_alike(ours, theirs) {
             return Ok(());
         }
         Err(Error::usage("the rows were read for a model with other features; read them again"))
@@ -240,12 +250,7 @@ impl Encoder {
         tally: &mut Tally,
     ) -> Result<Cases> {
         let holds_codes = self.holds_codes(table, features);
-        let readers = match holds_codes {
-            true => {
-                self.code_readers.get_or_init(|| Readers::new(&self.model, FeatureReader::of_codes))
-            }
-            false => &self.readers,
-        };
+        let readers = if holds_codes { self.code_readers() } else { &self.readers };
         let mut carried = Carried::default();
         let mut values = try_zeros((features.len(), table.n_rows()))?;
         for (at, (series, mut out)) in features.iter().zip(values.rows_mut()).enumerate() {
@@ -277,6 +282,34 @@ impl Encoder {
         Ok(cases)
     }
 
+    fn code_readers(&self) -> &Readers {
+        self.code_readers.get_or_init(|| Readers::new(&self.model, FeatureReader::of_codes))
+    }
+
+    /// Some values of one input as the model reads them, each with its label if it is one.
+    pub fn values_of(
+        &self,
+        input: Input,
+        name: &str,
+        series: &Series<'_>,
+    ) -> Result<Vec<(f64, Option<String>)>> {
+        let holds_codes = self.spec.columns.hold_codes;
+        let readers = if holds_codes { self.code_readers() } else { &self.readers };
+        let table = &Frame::default().with(name, series.borrowed());
+        let model = &self.model;
+        let column = FeatureColumn { model, table, name, input, reader: readers.of(input) };
+        let mut values = Array1::zeros(series.n_rows());
+        let mut tally = Tally::default();
+        let mut carried = Carried::default();
+        column.encode(series, values.view_mut(), &mut tally, &mut carried)?;
+        let labelled = |(row, value): (usize, f64)| {
+            // An unseen label may be read as missing, and still goes by its own name.
+            let spelling = || series.cell(row).spelling().map(Cow::into_owned);
+            (value, self.takes_labels(input).then(spelling).flatten())
+        };
+        Ok(values.into_iter().enumerate().map(labelled).collect())
+    }
+
     fn add_other_columns(
         &self,
         table: &dyn Table,
@@ -297,6 +330,15 @@ impl Encoder {
         cases.numbers = fetch_numbers(table, &layout.numbers)?;
         if !layout.offsets.is_empty() {
             cases.offsets = Some(fetch_numbers(table, &layout.offsets)?);
+        }
+        if let Some(column) = layout.weights {
+            let weights = fetch_numbers(table, &[column])?.column(0).to_shared();
+            if let Some(row) = weights.iter().position(|&weight| !is_weight(weight)) {
+                let cause =
+                    format!("a weight must be finite and not negative, not {}", weights[row]);
+                return Err(place(column)((row, Error::new(ErrorKind::Cell, cause))));
+            }
+            cases.weights = Some(weights);
         }
         for &column in &layout.ids {
             let series = fetch(table, column)?;
@@ -356,6 +398,16 @@ impl Encoder {
         }
         notices
     }
+}
+
+/// Whether each cell is the same number to two models. Labels that one has been shown change none.
+pub(crate) fn reads_alike(ours: &Schema, theirs: &Schema) -> bool {
+    let unshown = |(&input, feature): (&usize, &Feature)| {
+        (input, Feature { seen_labels: BTreeMap::new(), ..feature.clone() })
+    };
+    ours.names == theirs.names
+        && (ours.features == theirs.features
+            || ours.features.iter().map(unshown).eq(theirs.features.iter().map(unshown)))
 }
 
 fn fetch(table: &dyn Table, column: usize) -> Result<Series<'_>> {

@@ -28,6 +28,8 @@ pub(crate) struct Layout {
     pub ids: Vec<usize>,
     pub label: Option<usize>,
     pub offsets: Vec<usize>,
+    /// The rows' own weights.
+    pub weights: Option<usize>,
     /// The background's weights, or the rows' predictions.
     pub numbers: Vec<usize>,
     /// The columns that are matched or filtered on, each with the name that it was asked for by.
@@ -115,6 +117,7 @@ impl Layout {
             Side::Rows => {
                 self.ids = find_all(&roles.ids)?;
                 self.label = roles.label.as_deref().map(find).transpose()?;
+                self.weights = roles.weights.as_deref().map(find).transpose()?;
                 self.offsets = match find_all(&roles.offsets) {
                     // A program may give the offsets beside its table, and is told if it does not.
                     Err(_) if !self.header.is_written => Vec::new(),
@@ -172,14 +175,22 @@ impl Layout {
     fn count_features(&mut self, schema: &Schema, spec: &Spec) -> Result<()> {
         let Header { names, naming, is_written, .. } = &self.header;
         let mut features: Vec<usize> = (0..names.len()).collect();
-        let taken = [&self.ids[..], &self.numbers, &self.offsets, self.label.as_slice()].concat();
+        let taken = [
+            &self.ids[..],
+            &self.numbers,
+            &self.offsets,
+            self.label.as_slice(),
+            self.weights.as_slice(),
+        ]
+        .concat();
         features.retain(|column| !taken.contains(column));
 
         let roles = &spec.columns;
         let others = [&roles.ids, &roles.offsets, &roles.predictions, &roles.ignore]
             .into_iter()
             .flatten()
-            .chain(&roles.label);
+            .chain(&roles.label)
+            .chain(&roles.weights);
         let others = self.present(others.map(String::as_str).chain(spec.weights_column()));
         let fits = |features: &[usize]| schema.width == Width::Exactly(features.len());
         // Without a header a column's number means the same only in a file of the same width.

@@ -37,7 +37,7 @@ impl FileReader {
             (0..layout.features.len()).filter(|at| column(at).is_some()).collect();
         let numeric: Vec<usize> =
             read.iter().copied().filter(|&at| !encoder.takes_labels(Input(at))).collect();
-        let numbers = [&layout.numbers[..], &layout.offsets].concat();
+        let numbers = [&layout.numbers[..], &layout.offsets, layout.weights.as_slice()].concat();
         let consulted: Vec<usize> =
             layout.consulted.iter().map(|&(_, column)| column).chain(layout.label).collect();
         let mut all = [&layout.ids[..], &numbers, &consulted].concat();

@@ -10,15 +10,16 @@ use std::sync::{Arc, OnceLock, RwLock};
 
 use treeshap_audit::Recipe;
 use treeshap_core::ndarray::ArrayView2;
-use treeshap_core::{Monitor, Player, ShapInteractions, SubsetInteractions};
+use treeshap_core::{Background, Input, Monitor, Player, ShapInteractions, SubsetInteractions};
 
+pub(crate) use self::resolve::scale;
 pub(crate) use self::running::{Chunking, for_each_run};
 use crate::encode::{Encoder, FileReader, Layout, Mention, Side};
 use crate::peers::Peers;
 use crate::words::file_name;
 use crate::{
-    Cases, Code, Data, DataFile, Error, Legend, Model, Result, RowPlace, Series, Spec, Stream,
-    Table,
+    Cases, Code, Data, DataFile, Error, Legend, Model, Result, Roles, RowPlace, Series, Spec,
+    Stream, Table,
 };
 
 /// A model with its choices, checked once. It cannot change, and can be shared between threads.
@@ -87,7 +88,12 @@ impl Explainer {
 
     /// The background as the model reads it.
     pub fn background(&self) -> Option<ArrayView2<'_, f64>> {
-        Some(self.peers.as_ref()?.table().table()?.0)
+        Some(self.background_table()?.table()?.0)
+    }
+
+    /// The same with its weights.
+    pub(crate) fn background_table(&self) -> Option<&Background> {
+        Some(self.peers.as_ref()?.table())
     }
 
     /// Each input's standard deviation in the background, if there is one.
@@ -127,6 +133,21 @@ impl Explainer {
     /// Reads rows.
     pub fn read<'a>(&self, data: impl Into<Data<'a>>) -> Result<Cases> {
         self.checked(self.encoder.read(data.into(), Side::Rows)?)
+    }
+
+    /// Reads rows whose other columns have other roles than its choices give them.
+    pub fn read_with<'a>(&self, data: impl Into<Data<'a>>, roles: Roles) -> Result<Cases> {
+        self.checked(Arc::new(self.encoder.with_roles(roles)).read(data.into(), Side::Rows)?)
+    }
+
+    /// Reads some values of one input, each with its label if it is one.
+    pub(crate) fn read_values(
+        &self,
+        input: Input,
+        name: &str,
+        series: &Series<'_>,
+    ) -> Result<Vec<(f64, Option<String>)>> {
+        self.encoder.values_of(input, name, series)
     }
 
     /// Reads a table that starts at row `first_row`, and whose notices owe nothing to any other.

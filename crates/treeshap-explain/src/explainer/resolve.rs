@@ -9,7 +9,7 @@ use treeshap_core::{
 };
 
 use super::Explainer;
-use crate::encode::{Encoder, placement};
+use crate::encode::{Encoder, placement, reads_alike};
 use crate::peers::{Peers, StoredPeers, StoredTable};
 use crate::{
     Data, Error, Legend, MethodName, Model, Outputs, Remedy, ResponseRange, Result, ScaleName,
@@ -68,6 +68,19 @@ impl Explainer {
             changed.dropped_note = Some(note.clone());
         }
         Ok(changed)
+    }
+
+    /// The same choices and background for another model, such as a challenger. It must read its
+    /// features as this one does, since the background is kept as it was read.
+    pub fn for_model(&self, model: &Model) -> Result<Self> {
+        let ours = self.model.ensemble.schema();
+        let other = Self::restore(model, &self.snapshot())?;
+        if self.peers.is_some() && !reads_alike(ours, other.model.ensemble.schema()) {
+            return Err(Error::usage(
+                "the other model has other features or categories, so it cannot share this background",
+            ));
+        }
+        Ok(other)
     }
 
     /// All of it but the model.
@@ -142,7 +155,7 @@ impl Explainer {
         data: Option<Data<'_>>,
     ) -> Result<Self> {
         let method = check_usage(&spec, peers.is_some() || data.is_some())?;
-        let scale = scale(&spec, &model.ensemble)?;
+        let scale = scale(spec.scale, &model.ensemble)?;
         let spec = Arc::new(spec);
         let classes = model.classes.clone();
         let mut encoder = Arc::new(Encoder::new(
@@ -255,9 +268,9 @@ fn check_usage(spec: &Spec, has_table: bool) -> Result<MethodName> {
     Err(Error::usage(fault))
 }
 
-fn scale(spec: &Spec, model: &Ensemble) -> Result<Scale> {
+pub(crate) fn scale(name: Option<ScaleName>, model: &Ensemble) -> Result<Scale> {
     let unit = model.task().response_unit();
-    match spec.scale {
+    match name {
         None | Some(ScaleName::Raw) => Ok(Scale::Raw),
         Some(ScaleName::Probability) if unit != Unit::Probability => {
             let cause = format!("this model's response is in {unit}, not a probability");

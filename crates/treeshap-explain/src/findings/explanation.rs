@@ -126,6 +126,26 @@ impl Explainer {
         all.into_iter().map(|numbers| self.explanation(scope.clone(), numbers)).collect()
     }
 
+    /// Gives `take` the position of each chunk's first row and its values, which are not kept.
+    pub(super) fn for_each_explained(
+        &self,
+        cases: &Cases,
+        mut take: impl FnMut(usize, &Numbers),
+    ) -> Result<()> {
+        let kernel = self.kernel(cases.monitor.as_deref())?;
+        let mut numbers = Numbers::default();
+        let mut checked = Ok(());
+        self.for_each_chunk(cases, Chunking::Bounded, |first, batch| {
+            kernel.explain_into(batch, &mut numbers)?;
+            if checked.is_ok() {
+                checked = self.check_sum(&numbers);
+            }
+            take(first, &numbers);
+            Ok(())
+        })?;
+        checked
+    }
+
     fn explanation(&self, scope: Scope, numbers: Numbers) -> Result<Explanation> {
         let responses = self.responses_of_members(&scope.cases)?;
         Ok(Explanation { responses, ..Explanation::new(scope, numbers) })

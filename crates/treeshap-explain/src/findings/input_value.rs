@@ -1,6 +1,6 @@
 //! An input's value as users know it: a number or a label.
 
-use treeshap_core::{Categories, Input};
+use treeshap_core::{Categories, Input, Schema};
 use treeshap_plot::spell_input;
 
 use super::{Kind, Value};
@@ -21,9 +21,9 @@ impl InputValue {
         cases.label(input, value).map_or(Self::Number(value), |label| Self::Label(label.into()))
     }
 
-    /// The kind of a field that may hold the value of any input of some rows.
-    pub(super) fn kind(cases: &Cases) -> Kind {
-        let has_labels = cases.schema().features.values().any(|feature| {
+    /// The kind of a field that may hold the value of any input of a model.
+    pub(super) fn kind(schema: &Schema) -> Kind {
+        let has_labels = schema.features.values().any(|feature| {
             matches!(
                 feature.categories,
                 Some(Categories::Labels { .. } | Categories::Hashes { .. })

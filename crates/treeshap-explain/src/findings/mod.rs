@@ -6,7 +6,10 @@ mod coalitions;
 mod comparison;
 mod counterfactual;
 mod decision;
+mod drift;
+mod effects;
 mod explanation;
+mod importance;
 mod input_value;
 mod interactions;
 mod json;
@@ -27,7 +30,12 @@ pub use self::coalitions::{Coalitions, LeafShare, LeafShares};
 pub use self::comparison::{Comparison, Example, ShiftLine, Shifts, Summary};
 pub use self::counterfactual::{Counterfactual, CounterfactualOptions, Counterfactuals};
 pub use self::decision::{Adverse, Decided, Decision};
+pub use self::drift::{CategoryShift, Drift, DriftMeter, Movement, TableMeans};
+pub use self::effects::{
+    EffectOptions, Grid, GridPoint, Ice, Measure, PartialDependence, Spacing, Varied, Vary,
+};
 pub use self::explanation::{ExplainOptions, Explanation};
+pub use self::importance::{Cohorts, Importance, ImportanceColumn, ImportanceSums};
 pub use self::input_value::InputValue;
 pub use self::interactions::{InteractionMeans, Pair, strongest_pairs};
 pub use self::json::write_json;

@@ -286,7 +286,7 @@ impl Records for Reasons {
             own.push(Kind::Number.named("same_order"));
         }
         let Scope { legend, cases, .. } = &self.scope;
-        let input = if legend.has_groups() { Kind::Text } else { InputValue::kind(cases) };
+        let input = if legend.has_groups() { Kind::Text } else { InputValue::kind(cases.schema()) };
         entry.push(input.named("input"));
         own.insert(0, Kind::List(self.most, entry).named("reasons"));
         own.push(Kind::Names.named("withheld"));

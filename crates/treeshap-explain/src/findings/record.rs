@@ -170,7 +170,7 @@ macro_rules! serialize_as_records {
     ($finding:ty) => {
         impl serde::Serialize for $finding {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-                super::record::serialize(self, serializer)
+                $crate::findings::record::serialize(self, serializer)
             }
         }
     };

@@ -103,7 +103,7 @@ impl Flip {
     /// The fields of a flip, with `responses` between its values and its range.
     pub(super) fn fields(cases: &Cases, responses: &[&str]) -> Vec<Field> {
         let mut fields = vec![Kind::Text.named("feature")];
-        fields.extend(["from", "to"].map(|name| InputValue::kind(cases).named(name)));
+        fields.extend(["from", "to"].map(|name| InputValue::kind(cases.schema()).named(name)));
         let numbers = responses.iter().chain(&["least", "greatest"]);
         fields.extend(numbers.map(|&name| Kind::Number.named(name)));
         fields.push(Kind::Names.named("categories"));

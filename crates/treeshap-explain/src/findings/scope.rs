@@ -38,10 +38,7 @@ impl Explainer {
 
 impl Scope {
     fn new(legend: Arc<Legend>, cases: Cases, outputs: Outputs) -> Result<Self> {
-        let shown = match &cases.output {
-            Some(name) => outputs.find(name).map(|output| output..output + 1)?,
-            None => 0..outputs.count,
-        };
+        let shown = outputs.shown(cases.output.as_ref())?;
         Ok(Self { legend, cases, outputs, shown })
     }
 
@@ -83,10 +80,8 @@ impl Scope {
 
     /// The fields that say which row and output a record is for, and then `own`.
     pub(super) fn fields(&self, own: Vec<Field>) -> Vec<Field> {
-        let mut fields = vec![Kind::Integer.named("row"), Kind::Integer.named("output")];
-        if self.outputs.names.is_some() {
-            fields.push(Kind::Text.named("output_name"));
-        }
+        let mut fields = vec![Kind::Integer.named("row")];
+        fields.extend(self.outputs.fields());
         if self.legend.fingerprint.is_some() {
             fields.push(Kind::Text.named("fingerprint"));
         }
@@ -106,10 +101,27 @@ impl Scope {
     /// The start of a record.
     pub(super) fn record(&self, row: usize, output: usize) -> Vec<Value<'_>> {
         let mut values = Vec::with_capacity(16);
-        values.extend([self.cases.row_number(row), output].map(Value::from));
-        values.extend(self.outputs.names.as_ref().map(|names| Value::Text(&names[output])));
+        values.push(self.cases.row_number(row).into());
+        values.extend(self.outputs.values(output));
         values.extend(self.legend.fingerprint.as_deref().map(Value::Text));
         values.extend(self.cases.ids(row).map(Value::from));
         values
+    }
+}
+
+impl Outputs {
+    /// The fields that say which output a record is for.
+    pub(super) fn fields(&self) -> Vec<Field> {
+        let mut fields = vec![Kind::Integer.named("output")];
+        if self.names.is_some() {
+            fields.push(Kind::Text.named("output_name"));
+        }
+        fields
+    }
+
+    /// The values of those fields.
+    pub(super) fn values(&self, output: usize) -> impl Iterator<Item = Value<'_>> {
+        let name = self.names.as_ref().map(|names| Value::Text(&names[output]));
+        std::iter::once(output.into()).chain(name)
     }
 }
