@@ -68,6 +68,12 @@ impl Rows {
         })
     }
 
+    /// The next chunk, for rows that go in step with others.
+    pub fn next_chunk(&mut self) -> Result<Option<Cases>> {
+        let chunk = self.stream.next().transpose()?;
+        Ok(chunk.map(|chunk| for_output(chunk, self.output.as_ref())))
+    }
+
     /// Passes each chunk to `take`.
     pub fn for_each(self, take: impl FnMut(&Cases) -> Result<()>) -> Result<()> {
         self.run(true, take, Ok)

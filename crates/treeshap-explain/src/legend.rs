@@ -115,6 +115,11 @@ impl Outputs {
         Ok(format!(", for {}", self.explained(Some(output))))
     }
 
+    /// The same if just one output is shown, and else nothing.
+    pub fn caption_end_of(&self, shown: &Range<usize>) -> String {
+        self.caption_end(shown.start).ok().filter(|_| shown.len() == 1).unwrap_or_default()
+    }
+
     /// Words for what is explained, such as `the class "repaid"`: one output, or else all.
     pub fn explained(&self, output: Option<usize>) -> String {
         let noun = if self.kind == OutputKind::Class { "class" } else { "output" };

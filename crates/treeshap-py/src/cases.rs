@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use numpy::ndarray::Array2;
-use numpy::{IntoPyArray, PyArray2, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray2, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::prelude::*;
 use treeshap_explain::Player;
 
@@ -45,6 +45,10 @@ impl Cases {
 
     fn with_offsets(&self, offsets: PyReadonlyArray2<'_, f64>) -> PyResult<Self> {
         self.0.clone().with_offsets(offsets.as_array()).map(Self).map_err(raise)
+    }
+
+    fn with_weights(&self, weights: PyReadonlyArray1<'_, f64>) -> PyResult<Self> {
+        self.0.clone().with_weights(weights.as_array()).map(Self).map_err(raise)
     }
 
     fn select(&self, rows: Vec<usize>) -> PyResult<Self> {

@@ -4,11 +4,13 @@ mod cases;
 mod cells;
 mod changes;
 mod column;
+mod effects;
 mod engine;
 mod errors;
 mod findings;
 mod interactions;
 mod legend;
+mod means;
 mod model;
 mod plot;
 mod reasons;
@@ -24,6 +26,8 @@ mod _native {
     #[pymodule_export]
     use crate::cells::{Cells, check_order};
     #[pymodule_export]
+    use crate::effects::{Ice, PartialDependence, ice, partial_dependence};
+    #[pymodule_export]
     use crate::engine::Engine;
     #[pymodule_export]
     use crate::findings::Question;
@@ -31,6 +35,8 @@ mod _native {
     use crate::interactions::{Subsets, interactions, strongest_interactions};
     #[pymodule_export]
     use crate::legend::Legend;
+    #[pymodule_export]
+    use crate::means::{Drift, Importance, drift, importance};
     #[pymodule_export]
     use crate::model::{Model, read};
     #[pymodule_export]

@@ -31,7 +31,7 @@ impl From<MethodArg> for MethodName {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum ScaleArg {
+pub enum ScaleArg {
     /// The sum of the trees, such as log-odds
     Raw,
     /// The prediction after the model's link
@@ -40,6 +40,17 @@ enum ScaleArg {
     Probability,
     /// Log loss or squared error, given --label
     Loss,
+}
+
+impl From<ScaleArg> for ScaleName {
+    fn from(scale: ScaleArg) -> Self {
+        match scale {
+            ScaleArg::Raw => Self::Raw,
+            ScaleArg::Response => Self::Response,
+            ScaleArg::Probability => Self::Probability,
+            ScaleArg::Loss => Self::Loss,
+        }
+    }
 }
 
 #[derive(Debug, Clone, clap::Args)]
@@ -128,12 +139,7 @@ impl MethodArgs {
             method: self.method.map(Into::into),
             banzhaf: self.banzhaf,
             rescale: self.rescale,
-            scale: self.scale.map(|scale| match scale {
-                ScaleArg::Raw => ScaleName::Raw,
-                ScaleArg::Response => ScaleName::Response,
-                ScaleArg::Probability => ScaleName::Probability,
-                ScaleArg::Loss => ScaleName::Loss,
-            }),
+            scale: self.scale.map(Into::into),
             switching: self.switching.clone(),
             paired: self.paired,
             match_columns: self.matching.clone(),

@@ -2,6 +2,7 @@
 
 mod actions;
 mod alternatives;
+mod curves;
 mod files;
 mod method;
 mod model;
@@ -10,12 +11,13 @@ mod stream;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use treeshap_explain::{Adverse, Data, Explainer, Name, Roles, Spec};
+use treeshap_explain::{Adverse, Data, Explainer, Model, Name, Roles, Spec};
 
 pub use self::actions::{ActionArgs, parse_limit};
 pub use self::alternatives::{AlternativeArgs, NO_ALTERNATIVE};
+pub use self::curves::CurveArgs;
 pub use self::files::FileArgs;
-pub use self::method::{MethodArg, MethodArgs};
+pub use self::method::{MethodArg, MethodArgs, ScaleArg};
 pub use self::model::ModelArgs;
 pub use self::stream::StreamArgs;
 use crate::job::Job;
@@ -80,9 +82,12 @@ impl RowArgs {
         self.open_with(Spec::default(), None)
     }
 
-    fn open_with(&self, spec: Spec, background: Option<&Path>) -> Result<Job> {
+    pub fn open_with(&self, spec: Spec, background: Option<&Path>) -> Result<Job> {
+        self.open_for(self.model.open()?, spec, background)
+    }
+
+    fn open_for(&self, model: Model, spec: Spec, background: Option<&Path>) -> Result<Job> {
         let mut spec = Spec { columns: self.files.roles(&self.ids, spec.columns), ..spec };
-        let model = self.model.open()?;
         let open = |path: &Path| model.open_data_with(path, &self.files.options());
         let rows = open(&self.data)?;
         spec.feature_names =
@@ -111,6 +116,30 @@ impl JobArgs {
     pub fn open_reading(&self, roles: Roles) -> Result<Job> {
         let spec = self.method.spec(roles)?;
         self.rows.open_with(spec, self.method.background.as_deref())
+    }
+
+    /// The same rows for another model, which the model options do not apply to. A pinned explainer
+    /// keeps its own choices; any other model takes those of the `first`.
+    pub fn open_challenger(&self, path: &Path, first: &Explainer, roles: Roles) -> Result<Job> {
+        if self.paths().contains(&Path::new("-")) {
+            return Err(usage("with --vs-model each file is read twice, so none can be a pipe"));
+        }
+        let model = Model::open(path)?;
+        let spec = self.method.spec(roles)?;
+        if model.fingerprint().is_some() {
+            return self.rows.open_for(
+                model,
+                Spec { columns: spec.columns, ..Spec::default() },
+                None,
+            );
+        }
+        if first.model().fingerprint().is_none() {
+            return self.rows.open_for(model, spec, self.method.background.as_deref());
+        }
+        let explainer = first.for_model(&model).map_err(|error| error.within(path.display()))?;
+        let rows = model.open_data_with(&self.rows.data, &self.rows.files.options())?;
+        let stream = explainer.stream(rows, None)?;
+        Ok(Job { explainer, stream, output: self.rows.class.clone() })
     }
 }
 

@@ -45,6 +45,10 @@ fn parse_rounds(text: &str) -> Result<Rounds, &'static str> {
 }
 
 impl ModelArgs {
+    pub fn path(&self) -> &Path {
+        &self.model
+    }
+
     pub fn paths(&self) -> Vec<&Path> {
         [&*self.model].into_iter().chain(self.categories.as_deref()).collect()
     }

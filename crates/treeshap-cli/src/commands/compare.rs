@@ -1,9 +1,10 @@
 //! `treeshap compare`
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 
-use anyhow::Result;
-use treeshap_explain::{Cases, Comparison, Player, Summary};
+use anyhow::{Context, Result};
+use treeshap_explain::{Cases, Comparison, Player, Roles, Summary};
 
 use crate::args::{AdverseArg, AlternativeArgs, JobArgs, NO_ALTERNATIVE};
 use crate::output::OutputArgs;
@@ -11,7 +12,7 @@ use crate::output::table::{Grid, heading, text, title};
 use crate::terminal::{notices, printable};
 use crate::usage;
 
-/// Explain the same rows against other backgrounds or methods, and show what shifts
+/// Explain the same rows against other backgrounds, methods or models, and show what shifts
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:
   treeshap compare model.json rows.csv --background all.csv --vs-where 'approved = 1' --adverse high
@@ -21,6 +22,9 @@ pub struct Args {
     job: JobArgs,
     #[command(flatten)]
     alternatives: AlternativeArgs,
+    /// Another model or pinned explainer, with the same features
+    #[arg(long, value_name = "FILE", help_heading = "Alternatives (each may be repeated)")]
+    vs_model: Vec<PathBuf>,
     /// Compare adverse reasons [default: the largest values of either sign]
     #[arg(long, help_heading = "Reasons")]
     adverse: Option<AdverseArg>,
@@ -33,19 +37,33 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<()> {
-        let mut sink =
-            self.output.summary_sink(&[self.job.paths(), self.alternatives.paths()].concat())?;
-        let (job, others) = self.alternatives.open(&self.job)?;
-        if others.is_empty() {
-            return Err(usage(NO_ALTERNATIVE));
+        let mut paths = [self.job.paths(), self.alternatives.paths()].concat();
+        paths.extend(self.vs_model.iter().map(PathBuf::as_path));
+        let mut sink = self.output.summary_sink(&paths)?;
+        let (job, alternatives) = self.alternatives.open(&self.job)?;
+        if alternatives.is_empty() && self.vs_model.is_empty() {
+            return Err(usage(format!("{NO_ALTERNATIVE}, or --vs-model")));
         }
         let (first, rows) = job.into_parts();
-        let others: Vec<_> = others.iter().collect();
+        // Another model reads the rows in its own way.
+        let mut challengers = Vec::new();
+        for path in &self.vs_model {
+            challengers
+                .push(self.job.open_challenger(path, &first, Roles::default())?.into_parts());
+        }
+        let other_models = challengers.iter().map(|(explainer, _)| explainer);
+        let others: Vec<_> = alternatives.iter().chain(other_models).collect();
         let mut comparison =
             Comparison::new(&first, &others, self.adverse.map(Into::into), self.top.get());
         let compare = |cases: &Cases| {
-            let explainers = [&first].into_iter().chain(others.iter().copied());
-            let explanations = explainers.map(|it| it.explain(cases)).collect::<Result<_, _>>()?;
+            let mut explanations = vec![first.explain(cases)?];
+            for explainer in &alternatives {
+                explanations.push(explainer.explain(cases)?);
+            }
+            for (explainer, rows) in &mut challengers {
+                let cases = rows.next_chunk()?.context("the rows changed while they were read")?;
+                explanations.push(explainer.explain(cases)?);
+            }
             Ok(comparison.add(&first, explanations)?)
         };
         rows.write(&mut sink, compare, |_| String::new())?;

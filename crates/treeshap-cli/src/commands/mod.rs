@@ -3,9 +3,13 @@
 mod coalitions;
 mod compare;
 mod counterfactual;
+mod drift;
 mod explain;
+mod ice;
+mod importance;
 mod inspect;
 mod interactions;
+mod partial_dependence;
 mod pin;
 mod plot;
 mod predict;
@@ -26,6 +30,10 @@ pub enum Command {
     Predict(predict::Args),
     Explain(explain::Args),
     Interactions(interactions::Args),
+    Importance(importance::Args),
+    PartialDependence(partial_dependence::Args),
+    Ice(ice::Args),
+    Drift(drift::Args),
     Trace(trace::Args),
     Coalitions(coalitions::Args),
     Verify(verify::Args),
@@ -52,6 +60,10 @@ impl Command {
             Self::Predict(args) => args.run(),
             Self::Explain(args) => args.run(),
             Self::Interactions(args) => args.run(),
+            Self::Importance(args) => args.run(),
+            Self::PartialDependence(args) => args.run(),
+            Self::Ice(args) => args.run(),
+            Self::Drift(args) => args.run(),
             Self::Trace(args) => args.run(),
             Self::Coalitions(args) => args.run(),
             Self::Verify(args) => args.run(),

@@ -7,6 +7,7 @@ mod columns;
 mod flat;
 mod json_lines;
 mod parquet;
+mod picture;
 pub mod table;
 
 use std::io::{IsTerminal, Write};
@@ -16,6 +17,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use treeshap_explain::{Destination, Records, Value, Writer};
 
+pub use self::picture::PictureArgs;
 use crate::args::check_stdin;
 use crate::usage;
 

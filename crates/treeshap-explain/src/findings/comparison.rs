@@ -9,7 +9,8 @@ use treeshap_plot::Digits;
 
 use super::record::serialize_as_records;
 use super::{Adverse, Explanation, Field, Kind, Records, Totals, Value};
-use crate::{Data, Error, Explainer, Legend, Result, counted};
+use crate::words::file_name;
+use crate::{Data, Error, Explainer, Legend, Remedy, Result, counted};
 
 const PLAYERS_LISTED: usize = 15;
 const EXAMPLES_KEPT: usize = 10;
@@ -114,6 +115,15 @@ impl Comparison {
                 source.filter(|_| is_new_source).unwrap_or_else(|| method(other).to_string()),
             );
         }
+        // Models that differ go by their files' names.
+        let model_name = |explainer: &Explainer| explainer.model().path().map(file_name);
+        if others.iter().any(|other| other.model().path() != first.model().path()) {
+            for (title, explainer) in titles.iter_mut().zip([first].iter().chain(others)) {
+                if let Some(name) = model_name(explainer).filter(|name| name != title) {
+                    *title = format!("{name}, {title}");
+                }
+            }
+        }
         Self { titles, adverse, top, summaries: Vec::new() }
     }
 
@@ -130,6 +140,12 @@ impl Comparison {
             return Err(Error::choice(
                 "the explainers must have the same features and groups, in the same order",
             ));
+        }
+        let unit_of = |explanation: &Explanation| explanation.scope.legend.unit;
+        if let Some(unit) = explanations.iter().map(unit_of).find(|&it| it != scope.legend.unit) {
+            let cause =
+                format!("values in {} cannot be compared with values in {unit}", scope.legend.unit);
+            return Err(Error::choice(cause).with_remedy(Remedy::ResponseScale));
         }
         // One class's adverse side is the other's favourable side.
         if self.adverse.is_some() {

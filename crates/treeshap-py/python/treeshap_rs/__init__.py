@@ -4,6 +4,7 @@ explainer = treeshap_rs.TreeExplainer(model)
 values = explainer.shap_values(X)
 """
 
+from ._effects import Ice, PartialDependence, PartialDependences
 from ._explanation import Explanation, Plot
 from ._findings import (
     Action,
@@ -22,6 +23,7 @@ from ._findings import (
     Verification,
 )
 from ._interactions import Interactions, RowInteractions, StrongestInteractions
+from ._means import Drift, Importance, Movement
 from ._native import __version__
 from ._tree_explainer import TreeExplainer
 from ._tree_ig import TreeIG
@@ -32,12 +34,18 @@ __all__ = [
     "Comparison",
     "Counterfactual",
     "Counterfactuals",
+    "Drift",
     "Event",
     "Explanation",
     "Flip",
+    "Ice",
+    "Importance",
     "Interactions",
     "LeafShare",
     "LeafShares",
+    "Movement",
+    "PartialDependence",
+    "PartialDependences",
     "Plot",
     "Reason",
     "Reasons",

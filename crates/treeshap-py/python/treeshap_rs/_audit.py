@@ -26,13 +26,14 @@ from ._findings import (
     Verification,
 )
 from ._notices import warn
+from ._overall import Overall
 from ._tables import check_order, index_of
 
 Actions = str | Action | Iterable[str | int | Action]
 Adverse = Literal["high", "low"]
 
 
-class Auditable(Explainer):
+class Auditable(Overall):
     """In every method `y`, `references` and `offset` are as in `explain`; `output` picks one."""
 
     def reasons(

@@ -26,6 +26,10 @@ def name(given: Any) -> str | int:
     return int(given) if is_position and given >= 0 else str(given)
 
 
+def optional_name(given: Any) -> str | int | None:
+    return None if given is None else name(given)
+
+
 def listed(features: Features) -> list[str | int]:
     is_one = isinstance(features, (str, int, np.integer))
     several: Any = [features] if is_one else features

@@ -9,8 +9,8 @@ mod profile;
 use std::ops::Range;
 use std::sync::Arc;
 
+use treeshap_core::Player;
 use treeshap_core::ndarray::{Array1, Array2};
-use treeshap_core::{Player, Scale};
 use treeshap_plot::{DriftPart, DriftSteps, Plot};
 
 pub use self::movement::{CategoryShift, Movement};
@@ -18,7 +18,10 @@ use self::profile::Profile;
 pub use self::profile::TableMeans;
 use super::record::serialize_as_records;
 use super::{Field, Kind, Records, Scope, Value};
-use crate::{Data, Error, Explainer, Legend, MethodName, Result, Spec, Weights, counted};
+use crate::{
+    Data, DataFile, Error, Explainer, Legend, MethodName, Result, ScaleName, Spec, Stream, Weights,
+    counted,
+};
 
 /// The change in the mean prediction from one table to another, split among the features.
 #[derive(Debug, Clone)]
@@ -63,14 +66,19 @@ impl Explainer {
         before: impl Into<Data<'a>>,
         after: impl Into<Data<'b>>,
     ) -> Result<Drift> {
-        let mut meter = self.drift_from(before)?;
+        let mut meter = self.drift_from(before, None)?;
         meter.add(after)?;
         meter.finish()
     }
 
-    /// The same for a second table that comes in batches.
-    pub fn drift_from<'a>(&self, before: impl Into<Data<'a>>) -> Result<DriftMeter> {
-        if self.legend().scale == Scale::Loss {
+    /// The same for a second table that comes in batches, and on another scale if one is given.
+    pub fn drift_from<'a>(
+        &self,
+        before: impl Into<Data<'a>>,
+        scale: Option<ScaleName>,
+    ) -> Result<DriftMeter> {
+        let scale = scale.or(self.spec().scale);
+        if scale == Some(ScaleName::Loss) {
             return Err(Error::usage("drift is a change in the prediction, not in a loss"));
         }
         if self.spec().banzhaf {
@@ -85,7 +93,8 @@ impl Explainer {
         }
         let changes = Spec {
             method: Some(MethodName::Interventional),
-            rescale: self.spec().rescale,
+            scale,
+            rescale: self.spec().rescale && scale == self.spec().scale,
             weights: cases.weights.as_ref().map(|weights| Weights::Values(weights.to_vec())),
             ..Spec::default()
         };
@@ -105,6 +114,11 @@ impl Explainer {
 }
 
 impl DriftMeter {
+    /// Reads a file of the second table's rows in batches that suit [`DriftMeter::add`].
+    pub fn stream(&self, after: DataFile) -> Result<Stream> {
+        self.explainer.stream(after, None)
+    }
+
     /// Adds rows of the second table.
     pub fn add<'a>(&mut self, after: impl Into<Data<'a>>) -> Result<()> {
         let scope = self.explainer.scope(self.explainer.read(after)?)?;

@@ -64,6 +64,13 @@ impl Explainer {
         })?;
         Ok(Ice { scope, feature, values, measure })
     }
+
+    /// How many numbers a row's curves have, for [sizing](crate::Stream::sized_for) a stream.
+    pub fn ice_numbers_per_row(&self, feature: &Vary<'_>) -> Result<usize> {
+        let model = self.model().ensemble();
+        let varied = self.resolve_grids(model, self.legend(), std::slice::from_ref(feature))?;
+        Ok(varied[0].points.len() * model.n_outputs())
+    }
 }
 
 impl Ice {

@@ -5,7 +5,7 @@ use treeshap_core::ndarray::{Array3, Axis, s};
 use treeshap_core::{Ensemble, Monitor, Reference};
 use treeshap_plot::{Effect, JointEffect, Plot};
 
-use super::{EffectOptions, GridPoint, Ice, Measure, Varied, Vary};
+use super::{EffectOptions, Grid, GridPoint, Ice, Measure, Varied, Vary};
 use crate::findings::record::serialize_as_records;
 use crate::findings::{Field, InputValue, Kind, Records, Value};
 use crate::{Error, Explainer, Remedy, Result};
@@ -43,6 +43,17 @@ impl Explainer {
     ) -> Result<Vec<PartialDependence>> {
         let varied = self.resolve_grids(self.model().ensemble(), self.legend(), features)?;
         self.means_over(varied.into_iter().map(|one| vec![one]).collect(), options)
+    }
+
+    /// The same for every feature, each on the same kind of grid.
+    pub fn every_partial_dependence(
+        &self,
+        grid: &Grid<'_>,
+        options: &EffectOptions,
+    ) -> Result<Vec<PartialDependence>> {
+        let vary = |at| Vary { feature: format!("position:{at}").into(), grid: grid.clone() };
+        let features: Vec<_> = (0..self.legend().inputs.len()).map(vary).collect();
+        self.partial_dependences(&features, options)
     }
 
     /// The same with two features set to each pair of their values.
