@@ -11,7 +11,7 @@ use crate::xgboost::legacy::is_legacy;
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum ModelFormat {
     XgboostJson,
     XgboostUbjson,
     XgboostLegacy,
@@ -127,22 +127,22 @@ fn compression(bytes: &[u8]) -> Option<&'static str> {
     })
 }
 
-pub(crate) fn format(bytes: &[u8]) -> Result<Format> {
+pub(crate) fn format(bytes: &[u8]) -> Result<ModelFormat> {
     check_start(bytes)?;
     match bytes.trim_ascii_start() {
-        _ if bytes.starts_with(CBM_MAGIC) => Ok(Format::Catboost),
-        _ if is_legacy(bytes) => Ok(Format::XgboostLegacy),
-        _ if is_onnx(bytes) => Ok(Format::Onnx),
-        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(Format::XgboostUbjson),
+        _ if bytes.starts_with(CBM_MAGIC) => Ok(ModelFormat::Catboost),
+        _ if is_legacy(bytes) => Ok(ModelFormat::XgboostLegacy),
+        _ if is_onnx(bytes) => Ok(ModelFormat::Onnx),
+        [b'{', b'L' | b'l' | b'I' | b'U' | b'i', ..] => Ok(ModelFormat::XgboostUbjson),
         [b'{', ..] => json_format(bytes),
         [b't', b'r', b'e', b'e', rest @ ..] if rest.first().is_none_or(u8::is_ascii_whitespace) => {
-            Ok(Format::Lightgbm)
+            Ok(ModelFormat::Lightgbm)
         }
         _ => Err(Error::UnknownFormat),
     }
 }
 
-fn json_format(bytes: &[u8]) -> Result<Format> {
+fn json_format(bytes: &[u8]) -> Result<ModelFormat> {
     let key = Cell::new("");
     // The usual file gives itself away by its first key, before any bare NaN needs quoting.
     let scan = |bytes: &[u8]| {
@@ -156,10 +156,10 @@ fn json_format(bytes: &[u8]) -> Result<Format> {
         if undecided() { scan(&json::quote_non_finite(bytes)) } else { Err(error) }
     });
     match key.get() {
-        "learner" | "Model" => Ok(Format::XgboostJson),
-        "features_info" => Ok(Format::Catboost),
-        "format" => Ok(Format::Native),
-        "trees" => Ok(Format::Dictionary),
+        "learner" | "Model" => Ok(ModelFormat::XgboostJson),
+        "features_info" => Ok(ModelFormat::Catboost),
+        "format" => Ok(ModelFormat::Native),
+        "trees" => Ok(ModelFormat::Dictionary),
         "tree_info" => Err(Error::refused(
             "this is LightGBM's JSON dump, which lacks the training parameters",
             SAVE_MODEL,

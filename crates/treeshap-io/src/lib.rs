@@ -34,7 +34,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use detect::Format;
+use detect::ModelFormat;
 pub use encoding::json::quote_non_finite;
 pub use encoding::{Real, Scalar};
 use encoding::{json, ubjson};
@@ -92,12 +92,11 @@ impl LoadOptions {
         let unpacked = decompress(bytes)?;
         let bytes = &*encoding::without_byte_order_mark(&unpacked);
         let format = detect::format(bytes)?;
-        if self.base_margin.is_some()
-            && !matches!(
-                format,
-                Format::XgboostJson | Format::XgboostUbjson | Format::XgboostLegacy
-            )
-        {
+        let is_xgboost = matches!(
+            format,
+            ModelFormat::XgboostJson | ModelFormat::XgboostUbjson | ModelFormat::XgboostLegacy
+        );
+        if self.base_margin.is_some() && !is_xgboost {
             return Err(Error::Option("a base margin applies only to XGBoost models".into()));
         }
         self.build(format, bytes)
@@ -106,37 +105,37 @@ impl LoadOptions {
     /// Loads a booster's own file from inside a pipeline, which must not hold a further pipeline.
     fn library_file(&self, bytes: &[u8]) -> Result<Ensemble> {
         match detect::format(bytes)? {
-            Format::Native => Err(Error::UnknownFormat),
+            ModelFormat::Native => Err(Error::UnknownFormat),
             format => self.build(format, bytes),
         }
     }
 
-    fn build(&self, format: Format, bytes: &[u8]) -> Result<Ensemble> {
+    fn build(&self, format: ModelFormat, bytes: &[u8]) -> Result<Ensemble> {
         let mut builder = match format {
-            Format::XgboostJson => {
+            ModelFormat::XgboostJson => {
                 let document: xgboost::Document = json::parse("XGBoost JSON", bytes)?;
                 xgboost::build(document, self)?
             }
-            Format::XgboostUbjson => {
+            ModelFormat::XgboostUbjson => {
                 let document: xgboost::Document = ubjson::parse("XGBoost UBJSON", bytes)?;
                 xgboost::build(document, self)?
             }
-            Format::XgboostLegacy => xgboost::legacy::build(bytes, self)?,
-            Format::Lightgbm => lightgbm::build(bytes, self)?,
-            Format::Catboost => catboost::build(bytes, self)?,
-            Format::Dictionary => dictionary::build(bytes, self)?,
-            Format::Native => native::build(bytes, self)?,
+            ModelFormat::XgboostLegacy => xgboost::legacy::build(bytes, self)?,
+            ModelFormat::Lightgbm => lightgbm::build(bytes, self)?,
+            ModelFormat::Catboost => catboost::build(bytes, self)?,
+            ModelFormat::Dictionary => dictionary::build(bytes, self)?,
+            ModelFormat::Native => native::build(bytes, self)?,
             #[cfg(feature = "onnx")]
-            Format::Onnx => onnx::build(bytes, self)?,
+            ModelFormat::Onnx => onnx::build(bytes, self)?,
             #[cfg(not(feature = "onnx"))]
-            Format::Onnx => {
+            ModelFormat::Onnx => {
                 return Err(Error::refused(
                     "this is an ONNX file, and this program was built without the reader for those",
                     "turn on the cargo feature `onnx` of treeshap-io or treeshap-explain",
                 ));
             }
         };
-        if format != Format::Native {
+        if format != ModelFormat::Native {
             builder.schema.habits = habits::of(&builder.origin.library);
         }
         self.describe_inputs(&mut builder.schema)?;

@@ -62,11 +62,8 @@ impl LoadOptions {
             place_label_columns(schema, columns)?;
         }
         for (column, labels) in &self.labels {
-            let categories = &mut schema
-                .features
-                .entry(find_feature(schema, &Name::typed(column))?.0)
-                .or_default()
-                .categories;
+            let input = find_feature(schema, &Name::typed(column))?;
+            let categories = &mut schema.features.entry(input.0).or_default().categories;
             if !matches!(categories, None | Some(Categories::Codes)) {
                 return Err(Error::Option(format!(
                     "the model already stores the categories of {column:?}"

@@ -4,17 +4,11 @@ mod common;
 
 use std::io::Write;
 
-use common::{edit_json, load_text, read};
+use common::{assert_refused, edit_json, load_text, read};
 use serde_json::json;
 use treeshap_core::ndarray::Array2;
 use treeshap_core::{Background, Explainer, MAX_DEPTH, TreeShap, Unit};
 use treeshap_testkit::{Rng, chain, fixtures};
-
-#[track_caller]
-fn assert_refused(bytes: &[u8], words: &str) {
-    let message = treeshap_io::from_bytes(bytes).map(|_| ()).unwrap_err().to_string();
-    assert!(message.contains(words), "{message:?} should contain {words:?}");
-}
 
 /// The LightGBM fixture with the first line of this key replaced.
 fn edit_line(name: &str, key: &str, edit: impl Fn(&str) -> String) -> Vec<u8> {
@@ -49,7 +43,9 @@ fn refusals_name_the_way_out() {
         (b"a,b\n1,2\n", "not a model file"),
         (b"", "empty"),
     ];
-    cases.into_iter().for_each(|(bytes, words)| assert_refused(bytes, words));
+    for (bytes, words) in cases {
+        assert_refused(bytes, words);
+    }
 }
 
 #[test]
@@ -125,7 +121,9 @@ fn damage_to_lightgbm_is_named_by_line_or_node() {
         (edit("Tree=", &|_| "1".into()), "where tree 0 should be"),
         (edit("tree_sizes=", &|old| format!("{old} 900")), "lists 4 trees, but the file has 3"),
     ];
-    cases.into_iter().for_each(|(bytes, words)| assert_refused(&bytes, words));
+    for (bytes, words) in cases {
+        assert_refused(&bytes, words);
+    }
 }
 
 #[test]
@@ -215,7 +213,8 @@ fn depth_is_limited_far_above_real_trees() {
     let children = |first: usize| {
         (0..=MAX_DEPTH).flat_map(move |level| [(2 * level + first) as i64, -1]).chain([-1])
     };
-    let (left, right): (Vec<_>, Vec<_>) = (children(1).collect(), children(2).collect());
+    let left: Vec<_> = children(1).collect();
+    let right: Vec<_> = children(2).collect();
     let zeros = vec![0; left.len()];
     let tree = json!({"children_left": left, "children_right": right, "children_default": left,
         "features": zeros, "thresholds": zeros, "values": zeros});

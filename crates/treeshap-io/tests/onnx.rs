@@ -2,6 +2,8 @@
 
 #![cfg(feature = "onnx")]
 
+mod common;
+
 use std::collections::BTreeMap;
 
 use treeshap_core::ndarray::Array2;
@@ -147,8 +149,7 @@ impl Graph {
 
     #[track_caller]
     fn assert_refused(&self, words: &str) {
-        let message = treeshap_io::from_bytes(&self.bytes()).map(|_| ()).unwrap_err().to_string();
-        assert!(message.contains(words), "{message:?} should contain {words:?}");
+        common::assert_refused(&self.bytes(), words);
     }
 }
 

@@ -1,5 +1,8 @@
 //! XGBoost's legacy binary: what its header decides, and how damage to it is named.
 
+mod common;
+
+use common::{assert_refused, read};
 use treeshap_core::ndarray::Array2;
 use treeshap_io::{LoadOptions, Rounds};
 
@@ -9,16 +12,6 @@ const BOOSTER_NAME: usize = OBJECTIVE + 8 + "binary:logistic".len();
 const BOOSTER: usize = BOOSTER_NAME + 8 + "dart".len();
 const FIRST_TREE: usize = BOOSTER + 160;
 const ROOT: usize = FIRST_TREE + 148;
-
-fn read(name: &str) -> Vec<u8> {
-    std::fs::read(treeshap_testkit::fixtures().join("models").join(name)).unwrap()
-}
-
-#[track_caller]
-fn assert_refused(bytes: &[u8], words: &str) {
-    let message = treeshap_io::from_bytes(bytes).map(|_| ()).unwrap_err().to_string();
-    assert!(message.contains(words), "{message:?} should contain {words:?}");
-}
 
 #[test]
 fn damage_is_named_by_its_place() {

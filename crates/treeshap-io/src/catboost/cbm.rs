@@ -9,13 +9,32 @@
 use serde::de::IgnoredAny;
 
 use super::document::*;
-use super::flat::{Number, Table, packed};
+use super::flat::{FlatTable, Number, packed};
 use crate::encoding::{OneOrMany, Real, Single, json};
 use crate::{Error, Result};
 
 pub(crate) const MAGIC: &[u8] = b"CBM1";
 /// The most splits on a path of a non-symmetric tree, as in the JSON.
 const MOST_DEPTH: usize = 120;
+
+/// Where the table of a feature keeps its fields.
+#[derive(Clone, Copy)]
+struct FeatureSlots {
+    index: usize,
+    column: usize,
+    name: usize,
+}
+
+const FLOAT_FEATURE: FeatureSlots = FeatureSlots { index: 1, column: 2, name: 4 };
+const CATEGORICAL_FEATURE: FeatureSlots = FeatureSlots { index: 0, column: 1, name: 2 };
+
+/// The fields that a statistic and its table of counts both have.
+struct Identity {
+    /// What ties the two together.
+    identifier: String,
+    kind: StatisticKind,
+    elements: Vec<Element>,
+}
 
 fn damaged(part: &str) -> Error {
     Error::damaged(
@@ -25,16 +44,16 @@ fn damaged(part: &str) -> Error {
 }
 
 /// Fields may point to one vector many times over, so what is copied out of a file is counted.
-struct Reader {
+struct Copier {
     room: usize,
 }
 
 pub(super) fn read(bytes: &[u8]) -> Result<Document> {
-    let mut reader = Reader { room: bytes.len().saturating_mul(4) };
+    let mut copier = Copier { room: bytes.len().saturating_mul(4) };
     let mut rest = &bytes[MAGIC.len()..];
     let core = next_buffer(&mut rest).ok_or_else(|| damaged("core"))?;
     let trees = core.table(1).ok_or_else(|| damaged("trees"))?;
-    let features_info = reader.features(trees).ok_or_else(|| damaged("features"))?;
+    let features_info = copier.features(trees).ok_or_else(|| damaged("features"))?;
     let mut document = Document {
         model_info: model_info(core)?,
         oblivious_trees: None,
@@ -43,41 +62,42 @@ pub(super) fn read(bytes: &[u8]) -> Result<Document> {
         ctr_data: Default::default(),
         features_info,
     };
-    // Such splits have numbers of their own, and the model is refused for them.
+    // Splits on text are numbered differently, and such a model is refused anyway.
     if document.features_info.text_features.is_empty() {
-        let forest = Forest::new(trees, &document.features_info).ok_or_else(|| damaged("trees"))?;
-        if forest.steps.is_empty() {
-            document.oblivious_trees =
-                Some(forest.oblivious(&mut reader).ok_or_else(|| damaged("trees"))?)
+        let arrays =
+            TreeArrays::new(trees, &document.features_info).ok_or_else(|| damaged("trees"))?;
+        if arrays.steps.is_empty() {
+            let trees = arrays.oblivious(&mut copier).ok_or_else(|| damaged("trees"))?;
+            document.oblivious_trees = Some(trees);
         } else {
-            document.trees =
-                Some(forest.non_symmetric(&mut reader).ok_or_else(|| damaged("trees"))?)
+            let trees = arrays.non_symmetric(&mut copier).ok_or_else(|| damaged("trees"))?;
+            document.trees = Some(trees);
         }
     }
     if !document.features_info.ctrs.is_empty() {
         let n_tables = u32::read(rest, 0).ok_or_else(|| damaged("tables of counts"))?;
         rest = &rest[u32::SIZE..];
         for number in 0..n_tables {
-            let table = next_buffer(&mut rest).and_then(|table| reader.counts(table));
-            document
-                .ctr_data
-                .extend([table.ok_or_else(|| damaged(&format!("table of counts {number}")))?]);
+            let table = next_buffer(&mut rest).and_then(|table| copier.counts(table));
+            let (identifier, counts) =
+                table.ok_or_else(|| damaged(&format!("table of counts {number}")))?;
+            document.ctr_data.insert(identifier, counts);
         }
     }
     Ok(document)
 }
 
-fn next_buffer<'a>(rest: &mut &'a [u8]) -> Option<Table<'a>> {
+fn next_buffer<'a>(rest: &mut &'a [u8]) -> Option<FlatTable<'a>> {
     let (start, size) = match u32::read(rest, 0)? {
         u32::MAX => (u32::SIZE + u64::SIZE, usize::try_from(u64::read(rest, u32::SIZE)?).ok()?),
         size => (u32::SIZE, size as usize),
     };
     let (buffer, after) = rest.get(start..)?.split_at_checked(size)?;
     *rest = after;
-    Table::root(buffer)
+    FlatTable::root(buffer)
 }
 
-fn model_info(core: Table<'_>) -> Result<ModelInfo> {
+fn model_info(core: FlatTable<'_>) -> Result<ModelInfo> {
     let entries = core.tables(2).ok_or_else(|| damaged("settings"))?;
     let value = |key: &str| entries.iter().find(|it| it.bytes(0) == Some(key.as_bytes()))?.bytes(1);
     let version = value("catboost_version_info").unwrap_or_default();
@@ -88,7 +108,7 @@ fn model_info(core: Table<'_>) -> Result<ModelInfo> {
     })
 }
 
-fn scale_and_bias(trees: Table<'_>) -> Option<(f64, OneOrMany)> {
+fn scale_and_bias(trees: FlatTable<'_>) -> Option<(f64, OneOrMany)> {
     let mut biases = trees.numbers(16)?;
     if biases.is_empty() {
         biases.push(trees.number(15, 0.0)?);
@@ -100,35 +120,35 @@ fn index(number: i32) -> Option<usize> {
     number.try_into().ok()
 }
 
-impl Reader {
+impl Copier {
     fn spend(&mut self, bytes: usize) -> Option<()> {
         self.room = self.room.checked_sub(bytes)?;
         Some(())
     }
 
-    fn numbers<T: Number>(&mut self, table: Table<'_>, slot: usize) -> Option<Vec<T>> {
+    fn numbers<T: Number>(&mut self, table: FlatTable<'_>, slot: usize) -> Option<Vec<T>> {
         let numbers = table.numbers(slot)?;
-        self.spend(numbers.len() * T::SIZE).map(|()| numbers)
+        self.spend(numbers.len() * T::SIZE)?;
+        Some(numbers)
     }
 
-    fn borders(&mut self, table: Table<'_>, slot: usize) -> Option<Vec<Single>> {
+    fn borders(&mut self, table: FlatTable<'_>, slot: usize) -> Option<Vec<Single>> {
         Some(self.numbers::<f32>(table, slot)?.into_iter().map(Single).collect())
     }
 
-    /// `first` is the slot of its index, which its column follows.
-    fn feature(&mut self, table: Table<'_>, first: usize, name: usize) -> Option<Feature> {
-        self.spend(table.bytes(name)?.len())?;
+    fn feature(&mut self, table: FlatTable<'_>, slots: FeatureSlots) -> Option<Feature> {
+        self.spend(table.bytes(slots.name)?.len())?;
         Some(Feature {
-            feature_index: index(table.number(first, -1)?)?,
-            flat_feature_index: index(table.number(first + 1, -1)?)?,
-            feature_id: table.text(name)?.into(),
+            feature_index: index(table.number(slots.index, -1)?)?,
+            flat_feature_index: index(table.number(slots.column, -1)?)?,
+            feature_id: table.text(slots.name)?.into(),
             nan_value_treatment: None,
             borders: None,
             values: Vec::new(),
         })
     }
 
-    fn features(&mut self, trees: Table<'_>) -> Option<FeaturesInfo> {
+    fn features(&mut self, trees: FlatTable<'_>) -> Option<FeaturesInfo> {
         use NanTreatment::*;
         let mut info = FeaturesInfo::default();
         for table in trees.tables(5)? {
@@ -136,11 +156,11 @@ impl Reader {
             info.float_features.push(Feature {
                 nan_value_treatment: Some(*treatment),
                 borders: Some(self.borders(table, 3)?),
-                ..self.feature(table, 1, 4)?
+                ..self.feature(table, FLOAT_FEATURE)?
             });
         }
         for table in trees.tables(4)? {
-            info.categorical_features.push(self.feature(table, 0, 2)?);
+            info.categorical_features.push(self.feature(table, CATEGORICAL_FEATURE)?);
         }
         for table in trees.tables(6)? {
             let own = index(table.number(0, -1)?)?;
@@ -154,9 +174,9 @@ impl Reader {
         Some(info)
     }
 
-    fn statistic(&mut self, feature: Table<'_>) -> Option<Statistic> {
+    fn statistic(&mut self, feature: FlatTable<'_>) -> Option<Statistic> {
         let table = feature.table(0)?;
-        let (identifier, ctr_type, elements) = self.identity(table.table(0)?)?;
+        let Identity { identifier, kind: ctr_type, elements } = self.identity(table.table(0)?)?;
         let single = |slot, default: f32| table.number(slot, default).map(Single);
         Some(Statistic {
             identifier,
@@ -171,8 +191,7 @@ impl Reader {
         })
     }
 
-    /// What ties a statistic to its table, with the type and the parts that are in it.
-    fn identity(&mut self, table: Table<'_>) -> Option<(String, StatisticKind, Vec<Element>)> {
+    fn identity(&mut self, table: FlatTable<'_>) -> Option<Identity> {
         use StatisticKind::*;
         let kinds = [
             Borders,
@@ -198,12 +217,13 @@ impl Reader {
             elements
                 .push(Element::CatFeatureExactValue { cat_feature_index: index(feature)?, value });
         }
-        Some((format!("{kind:?} {} {elements:?}", table.number(2, 0_i32)?), kind, elements))
+        let identifier = format!("{kind:?} {} {elements:?}", table.number(2, 0_i32)?);
+        Some(Identity { identifier, kind, elements })
     }
 
-    fn counts(&mut self, table: Table<'_>) -> Option<(String, Counts)> {
+    fn counts(&mut self, table: FlatTable<'_>) -> Option<(String, Counts)> {
         use StatisticKind::*;
-        let (identifier, kind, _) = self.identity(table.table(0)?)?;
+        let Identity { identifier, kind, .. } = self.identity(table.table(0)?)?;
         let n_counts = match kind {
             Borders | Buckets => index(table.number(4, 0)?).filter(|&n_classes| n_classes > 0)?,
             BinarizedTargetMeanValue | FloatTargetMeanValue => 2,
@@ -231,7 +251,7 @@ impl Reader {
 }
 
 /// The arrays that hold all the trees.
-struct Forest {
+struct TreeArrays {
     n_outputs: usize,
     /// Every split on a float or a one-hot value. Those on statistics are numbered after them.
     plain_splits: Vec<Split>,
@@ -240,13 +260,14 @@ struct Forest {
     starts: Vec<i32>,
     values: Vec<f64>,
     weights: Vec<f64>,
-    /// For each node of non-symmetric trees, how far on its children are, and where its leaf is.
+    /// For each node of non-symmetric trees, how far on its two children are.
     steps: Vec<(u16, u16)>,
+    /// For each such node, where its leaf's values start.
     leaves: Vec<u32>,
 }
 
-impl Forest {
-    fn new(trees: Table<'_>, features: &FeaturesInfo) -> Option<Self> {
+impl TreeArrays {
+    fn new(trees: FlatTable<'_>, features: &FeaturesInfo) -> Option<Self> {
         let mut plain_splits = Vec::new();
         let of_type = |name: &'static str| Split { split_type: name.into(), ..Split::default() };
         for feature in &features.float_features {
@@ -261,7 +282,7 @@ impl Forest {
                 |&it| Split { cat_feature_index, value: Some(it), ..of_type("OneHotFeature") };
             plain_splits.extend(feature.values.iter().map(split));
         }
-        let forest = Self {
+        let arrays = Self {
             n_outputs: index(trees.number(0, 0)?).filter(|&n_outputs| n_outputs > 0)?,
             plain_splits,
             splits: trees.numbers(1)?,
@@ -272,7 +293,7 @@ impl Forest {
             steps: trees.numbers(10)?,
             leaves: trees.numbers(11)?,
         };
-        (forest.sizes.len() == forest.starts.len()).then_some(forest)
+        (arrays.sizes.len() == arrays.starts.len()).then_some(arrays)
     }
 
     fn split(&self, place: usize) -> Option<Split> {
@@ -282,7 +303,7 @@ impl Forest {
         Some(self.plain_splits.get(split_index?).cloned().unwrap_or_else(statistic))
     }
 
-    fn oblivious(&self, reader: &mut Reader) -> Option<Vec<ObliviousTree>> {
+    fn oblivious(&self, copier: &mut Copier) -> Option<Vec<ObliviousTree>> {
         let reals = |numbers: &[f64]| numbers.iter().copied().map(Real).collect();
         let mut trees = Vec::new();
         let mut first_leaf = 0;
@@ -290,7 +311,7 @@ impl Forest {
             let n_leaves = 1_usize.checked_shl(size.try_into().ok()?)?;
             let values = self.values.get(first_leaf * self.n_outputs..)?;
             let values = values.get(..n_leaves.checked_mul(self.n_outputs)?)?;
-            reader.spend(index(size)?)?;
+            copier.spend(index(size)?)?;
             let places = index(start)?..index(start)? + index(size)?;
             trees.push(ObliviousTree {
                 splits: Some(places.map(|place| self.split(place)).collect::<Option<_>>()?),
@@ -302,29 +323,32 @@ impl Forest {
         Some(trees)
     }
 
-    fn non_symmetric(&self, reader: &mut Reader) -> Option<Vec<Node>> {
-        self.starts.iter().map(|&start| self.node(index(start)?, 0, reader)).collect()
+    fn non_symmetric(&self, copier: &mut Copier) -> Option<Vec<Node>> {
+        self.starts.iter().map(|&start| self.node(index(start)?, 0, copier)).collect()
     }
 
     /// A step of 0 ends in the node's own leaf.
-    fn node(&self, place: usize, depth: usize, reader: &mut Reader) -> Option<Node> {
-        let &(left, right) = self.steps.get(place).filter(|_| depth < MOST_DEPTH)?;
+    fn node(&self, place: usize, depth: usize, copier: &mut Copier) -> Option<Node> {
+        if depth >= MOST_DEPTH {
+            return None;
+        }
+        let &(left, right) = self.steps.get(place)?;
         if (left, right) == (0, 0) {
-            return self.leaf(place, reader);
+            return self.leaf(place, copier);
         }
         let mut child = |step: u16| match step {
-            0 => self.leaf(place, reader).map(Box::new),
-            _ => self.node(place + usize::from(step), depth + 1, reader).map(Box::new),
+            0 => self.leaf(place, copier).map(Box::new),
+            _ => self.node(place + usize::from(step), depth + 1, copier).map(Box::new),
         };
         let left = Some(child(left)?);
         let right = Some(child(right)?);
         Some(Node { split: Some(self.split(place)?), left, right, value: None, weight: None })
     }
 
-    fn leaf(&self, place: usize, reader: &mut Reader) -> Option<Node> {
+    fn leaf(&self, place: usize, copier: &mut Copier) -> Option<Node> {
         let first = *self.leaves.get(place)? as usize;
         let values = self.values.get(first..)?.get(..self.n_outputs)?;
-        reader.spend(size_of_val(values))?;
+        copier.spend(size_of_val(values))?;
         let weight = self.weights.get(first / self.n_outputs).copied().map(Real);
         Some(Node {
             split: None,

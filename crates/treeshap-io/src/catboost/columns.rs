@@ -6,7 +6,7 @@ use treeshap_core::Combination;
 
 use super::document::{Document, Element, Feature};
 
-pub(super) struct Columns<'a> {
+pub(super) struct KnownFeatures<'a> {
     pub floats: HashMap<usize, &'a Feature>,
     pub categoricals: HashMap<usize, Categorical>,
 }
@@ -17,7 +17,7 @@ pub(super) struct Categorical {
     pub hashes: Vec<u32>,
 }
 
-impl<'a> Columns<'a> {
+impl<'a> KnownFeatures<'a> {
     pub fn new(document: &'a Document) -> Self {
         let features = &document.features_info;
         let floats = features.float_features.iter().map(|it| (it.feature_index, it)).collect();
@@ -41,9 +41,8 @@ impl<'a> Columns<'a> {
                 if statistic.elements.len() == 1
                     && let Some(table) = unread.remove(&statistic.identifier)
                 {
-                    feature
-                        .hashes
-                        .extend(table.keys.iter().filter_map(|&it| Combination::hash_of_key(it)));
+                    let hashes = table.keys.iter().filter_map(|&key| Combination::hash_of_key(key));
+                    feature.hashes.extend(hashes);
                 }
             }
         }

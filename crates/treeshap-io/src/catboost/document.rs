@@ -71,7 +71,7 @@ pub(super) const EMPTY_KEY: u64 = u64::MAX;
 
 #[derive(Deserialize)]
 struct FlatCounts {
-    hash_map: Vec<Entry>,
+    hash_map: Vec<KeyOrCount>,
     hash_stride: usize,
     #[serde(default)]
     counter_denominator: f64,
@@ -79,7 +79,7 @@ struct FlatCounts {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Entry {
+enum KeyOrCount {
     Count(f64),
     Key(String),
 }
@@ -94,14 +94,14 @@ impl TryFrom<FlatCounts> for Counts {
         }
         let mut table = Self { denominator: flat.counter_denominator, ..Self::default() };
         for record in flat.hash_map.chunks(flat.hash_stride) {
-            let Entry::Key(key) = &record[0] else { return Err(FAULT) };
+            let KeyOrCount::Key(key) = &record[0] else { return Err(FAULT) };
             let key = key.parse().map_err(|_| FAULT)?;
             if key == EMPTY_KEY {
                 continue;
             }
             table.keys.push(key);
             for entry in &record[1..] {
-                let &Entry::Count(count) = entry else { return Err(FAULT) };
+                let &KeyOrCount::Count(count) = entry else { return Err(FAULT) };
                 table.counts.push(count);
             }
         }

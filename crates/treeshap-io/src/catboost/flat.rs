@@ -34,7 +34,7 @@ pub(super) fn packed<T: Number>(bytes: &[u8]) -> impl Iterator<Item = T> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Table<'a> {
+pub(super) struct FlatTable<'a> {
     bytes: &'a [u8],
     start: usize,
     /// Two bytes for each slot, which say how far from `start` its field is.
@@ -46,7 +46,7 @@ fn follow(bytes: &[u8], at: usize) -> Option<usize> {
     at.checked_add(u32::read(bytes, at)? as usize)
 }
 
-impl<'a> Table<'a> {
+impl<'a> FlatTable<'a> {
     pub fn root(bytes: &'a [u8]) -> Option<Self> {
         Self::at(bytes, follow(bytes, 0)?)
     }

@@ -13,13 +13,16 @@ use treeshap_core::{
 };
 
 pub(crate) use self::cbm::MAGIC as CBM_MAGIC;
-use self::columns::{Categorical, Columns};
+use self::columns::{Categorical, KnownFeatures};
 use self::document::{ClassParams, Document, FeaturesInfo, ModelInfo};
 use self::statistics::Statistics;
 use self::trees::Converter;
 use crate::arrays::for_each_output;
 use crate::encoding::json;
 use crate::{Error, LoadOptions, Result};
+
+/// The most labels that all features together keep. Beyond it they keep none.
+const MOST_COPIED_LABELS: usize = 1 << 22;
 
 /// The losses whose outputs are different targets, and not classes or quantiles of one.
 const SEVERAL_TARGETS: [&str; 4] =
@@ -37,10 +40,10 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
         return Err(Error::refused(what, "train on numeric columns computed from them"));
     }
 
-    let (scale, bias) = document
-        .scale_and_bias
-        .as_ref()
-        .map_or((1.0, &[0.0][..]), |(scale, bias)| (*scale, &bias.0));
+    let (scale, bias) = match &document.scale_and_bias {
+        Some((scale, bias)) => (*scale, &bias.0[..]),
+        None => (1.0, &[0.0][..]),
+    };
     let n_outputs = leaf_width(&document).unwrap_or(bias.len());
     let offsets =
         for_each_output("scale_and_bias", if bias.is_empty() { &[0.0] } else { bias }, n_outputs)?;
@@ -51,7 +54,7 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
             "save the trained model as a .cbm file",
         ));
     }
-    let columns = Columns::new(&document);
+    let columns = KnownFeatures::new(&document);
     let mut schema = schema(features, &columns)?;
     let (statistics, combinations) = Statistics::new(&document, &columns, schema.width.least())?;
     schema.combinations = combinations.into();
@@ -103,7 +106,7 @@ fn leaf_width(document: &Document) -> Option<usize> {
     Some(leftmost.value.as_ref()?.0.len())
 }
 
-fn schema(features: &FeaturesInfo, known: &Columns<'_>) -> Result<Schema> {
+fn schema(features: &FeaturesInfo, known: &KnownFeatures<'_>) -> Result<Schema> {
     let mut columns: Vec<_> =
         features.float_features.iter().chain(&features.categorical_features).collect();
     columns.sort_by_key(|feature| feature.flat_feature_index);
@@ -128,9 +131,10 @@ fn schema(features: &FeaturesInfo, known: &Columns<'_>) -> Result<Schema> {
     }
     // One list holds the labels of all features, and each feature keeps a copy.
     let stored = features.cat_features_hash.as_deref().unwrap_or_default();
-    let affordable = stored.len().saturating_mul(known.categoricals.len()) <= 1 << 22;
-    let labels: Vec<String> =
-        stored.iter().filter(|_| affordable).map(|label| label.value.clone()).collect();
+    let mut labels = Vec::new();
+    if stored.len().saturating_mul(known.categoricals.len()) <= MOST_COPIED_LABELS {
+        labels.extend(stored.iter().map(|label| label.value.clone()));
+    }
     for Categorical { column, hashes } in known.categoricals.values() {
         let categories =
             Some(Categories::Hashes { hashes: hashes.clone(), labels: labels.clone() });

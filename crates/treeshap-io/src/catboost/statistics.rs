@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use treeshap_core::{CategorySet, Combination, Input, Part, Side, Split, Takes, Test};
 
-use super::columns::Columns;
+use super::columns::KnownFeatures;
 use super::document::{Counts, Document, Element, NanTreatment, Statistic, StatisticKind};
 use crate::{Error, Result};
 
@@ -16,17 +16,23 @@ use crate::{Error, Result};
 const MOST_WORK: usize = 1 << 31;
 
 pub(super) struct Statistics<'a> {
-    each: Vec<Lookup<'a>>,
+    each: Vec<ResolvedStatistic<'a>>,
     /// The number of splits on floats and one-hot values, which come first.
     n_plain_splits: usize,
     /// Each further split's statistic and border.
     borders: Vec<(usize, f32)>,
-    /// The splits so far: the set, and whether the test holds for it.
-    sets: HashMap<usize, (CategorySet, bool)>,
+    /// The splits so far, by their place among `borders`.
+    sets: HashMap<usize, PartingCodes>,
     work: usize,
 }
 
-struct Lookup<'a> {
+/// The codes that go the other way than an unseen key at a border.
+struct PartingCodes {
+    set: CategorySet,
+    are_above: bool,
+}
+
+struct ResolvedStatistic<'a> {
     statistic: &'a Statistic,
     table: &'a Counts,
     /// The input or combination that splits test.
@@ -39,7 +45,7 @@ impl<'a> Statistics<'a> {
     /// Also gives the combinations, which are numbered from `n_inputs`.
     pub fn new(
         document: &'a Document,
-        columns: &'a Columns<'_>,
+        columns: &'a KnownFeatures<'_>,
         n_inputs: usize,
     ) -> Result<(Self, Vec<Combination>)> {
         let features = &document.features_info;
@@ -64,7 +70,7 @@ impl<'a> Statistics<'a> {
                 _ => (n_inputs + combinations.number(statistic, parts, table), None),
             };
             borders.extend(statistic.borders.iter().flatten().map(|it| (number, it.get() as f32)));
-            each.push(Lookup { statistic, table, feature, hashes });
+            each.push(ResolvedStatistic { statistic, table, feature, hashes });
         }
         let n_borders = features.float_features.iter().flat_map(|it| &it.borders).map(Vec::len);
         let n_values = features.categorical_features.iter().map(|it| it.values.len());
@@ -84,20 +90,21 @@ impl<'a> Statistics<'a> {
             return Ok(None);
         };
         let (number, border) = self.borders[place];
-        let lookup = &self.each[number];
+        let resolved = &self.each[number];
         if !self.sets.contains_key(&place) {
-            self.work += lookup.table.counts.len();
+            self.work += resolved.table.counts.len();
             if self.work > MOST_WORK {
                 return Err(format!(
                     "the splits on target statistics go through more than {MOST_WORK} counts"
                 ));
             }
         }
-        let (set, holds) = self.sets.entry(place).or_insert_with(|| lookup.set(border));
+        let PartingCodes { set, are_above } =
+            self.sets.entry(place).or_insert_with(|| resolved.set(border));
         let [fails, passes] = children;
-        let children = if *holds { [passes, fails] } else { [fails, passes] };
+        let children = if *are_above { [passes, fails] } else { [fails, passes] };
         let test = Test::OneOf(set.clone());
-        Ok(Some(Split { feature: lookup.feature, test, missing: Side::Right, children }))
+        Ok(Some(Split { feature: resolved.feature, test, missing: Side::Right, children }))
     }
 }
 
@@ -126,7 +133,7 @@ impl<'a> Combinations<'a> {
     }
 }
 
-fn part(columns: &Columns<'_>, element: &Element) -> Option<Part> {
+fn part(columns: &KnownFeatures<'_>, element: &Element) -> Option<Part> {
     let of_label = |index, takes| {
         Some(Part { input: Input(columns.categoricals.get(index)?.column), takes, missing: 0 })
     };
@@ -147,6 +154,7 @@ fn part(columns: &Columns<'_>, element: &Element) -> Option<Part> {
     }
 }
 
+/// Whether the table has the counts that the statistic's type reads.
 fn fits(statistic: &Statistic, table: &Counts) -> bool {
     use StatisticKind::*;
     table.counts.len().checked_div(table.keys.len()).is_none_or(|n_counts| {
@@ -158,9 +166,8 @@ fn fits(statistic: &Statistic, table: &Counts) -> bool {
     })
 }
 
-impl Lookup<'_> {
-    /// The codes that part from an unseen key at a border, and whether they are above it.
-    fn set(&self, border: f32) -> (CategorySet, bool) {
+impl ResolvedStatistic<'_> {
+    fn set(&self, border: f32) -> PartingCodes {
         let is_unseen_above = self.value(None) > border;
         let Counts { keys, counts, .. } = self.table;
         let records = counts.chunks((counts.len() / keys.len().max(1)).max(1));
@@ -171,7 +178,8 @@ impl Lookup<'_> {
             Some(hashes) => hashes.binary_search(&Combination::hash_of_key(keys[record])?).ok(),
             None => Some(record),
         };
-        (parting.filter_map(code).map(|code| code as u32).collect(), !is_unseen_above)
+        let set = parting.filter_map(code).map(|code| code as u32).collect();
+        PartingCodes { set, are_above: !is_unseen_above }
     }
 
     /// Every step is in single precision: borders lie a hair under values that do occur.
@@ -186,8 +194,8 @@ impl Lookup<'_> {
             (_, Some(counts)) => (counts[0], counts[1]),
         };
         let Statistic { prior_numerator, prior_denominator, shift, scale, .. } = self.statistic;
-        let [numerator, denominator, shift, scale] =
-            [prior_numerator, prior_denominator, shift, scale].map(|it| it.get() as f32);
-        ((good as f32 + numerator) / (total as f32 + denominator) + shift) * scale
+        let numerator = good as f32 + prior_numerator.0;
+        let denominator = total as f32 + prior_denominator.0;
+        (numerator / denominator + shift.0) * scale.0
     }
 }

@@ -4,20 +4,20 @@ use std::collections::VecDeque;
 
 use treeshap_core::{Outputs, Side, Split, SymmetricLevel, SymmetricTree, Test, TreeBuilder};
 
-use super::columns::{Categorical, Columns};
+use super::columns::{Categorical, KnownFeatures};
 use super::document::{self, NanTreatment, Node, ObliviousTree};
 use super::statistics::Statistics;
 use crate::error::excerpt;
 use crate::{Error, Result};
 
 pub(super) struct Converter<'a> {
-    columns: &'a Columns<'a>,
+    columns: &'a KnownFeatures<'a>,
     statistics: Statistics<'a>,
     scale: f64,
 }
 
 impl<'a> Converter<'a> {
-    pub fn new(columns: &'a Columns<'a>, statistics: Statistics<'a>, scale: f64) -> Self {
+    pub fn new(columns: &'a KnownFeatures<'a>, statistics: Statistics<'a>, scale: f64) -> Self {
         Self { columns, statistics, scale }
     }
 

@@ -77,9 +77,10 @@ impl<'de> Deserialize<'de> for Single {
         // Rounding twice errs only when the first lands halfway between two f32, as 7.038531e-26
         // does. The shortest decimal of that f64 is then the one in the file.
         let halfway = number.to_bits() & ((1 << 29) - 1) == 1 << 28;
-        Ok(Self(
-            halfway.then(|| number.to_string().parse().ok()).flatten().unwrap_or(number as f32),
-        ))
+        if halfway && let Ok(single) = number.to_string().parse() {
+            return Ok(Self(single));
+        }
+        Ok(Self(number as f32))
     }
 }
 

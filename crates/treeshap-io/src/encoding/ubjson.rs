@@ -45,7 +45,9 @@ impl<'de> Reader<'de> {
     }
 
     fn skip_if(&mut self, marker: u8) -> bool {
-        self.rest.strip_prefix(&[marker]).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(&[marker]) else { return false };
+        self.rest = rest;
+        true
     }
 
     #[inline]
@@ -178,7 +180,7 @@ impl<'de> SeqAccess<'de> for Container<'_, 'de> {
         &mut self,
         seed: T,
     ) -> Result<Option<T::Value>, Error> {
-        self.has_next().then(|| self.value(seed)).transpose()
+        if self.has_next() { self.value(seed).map(Some) } else { Ok(None) }
     }
 
     fn size_hint(&self) -> Option<usize> {
@@ -193,9 +195,10 @@ impl<'de> MapAccess<'de> for Container<'_, 'de> {
         &mut self,
         seed: K,
     ) -> Result<Option<K::Value>, Error> {
-        self.has_next()
-            .then(|| seed.deserialize(BorrowedStrDeserializer::new(self.reader.text()?)))
-            .transpose()
+        if !self.has_next() {
+            return Ok(None);
+        }
+        seed.deserialize(BorrowedStrDeserializer::new(self.reader.text()?)).map(Some)
     }
 
     fn next_value_seed<V: DeserializeSeed<'de>>(&mut self, seed: V) -> Result<V::Value, Error> {

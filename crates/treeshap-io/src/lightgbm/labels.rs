@@ -4,14 +4,15 @@
 use treeshap_core::{Categories, Input, Label, Schema};
 
 use super::syntax::Document;
-use crate::Result;
 use crate::encoding::{Scalar, json};
+use crate::{LoadOptions, Result};
 
-/// Marks the categorical features, and gives them their labels if the file settles whose they are.
+/// Marks the categorical features, and gives them their labels if the file settles whose they are
+/// and the caller has not said so.
 pub(super) fn describe(
     document: &Document<'_>,
     schema: &mut Schema,
-    may_place: bool,
+    options: &LoadOptions,
 ) -> Result<()> {
     let infos: Vec<&str> = document
         .header
@@ -38,7 +39,7 @@ pub(super) fn describe(
     let lists = &schema.unplaced_labels;
     let is_settled = categorical.len() == lists.len()
         && categorical.iter().zip(lists).all(|(&feature, list)| owns(&infos, feature, list));
-    if may_place && is_settled {
+    if is_settled && options.label_columns.is_none() {
         schema.place_labels(&categorical.into_iter().map(Input).collect::<Vec<_>>());
     }
     Ok(())

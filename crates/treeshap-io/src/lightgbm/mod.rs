@@ -55,7 +55,10 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
             return Err(Error::in_tree(index, "some of its nodes cannot be reached from the root"));
         }
     }
-    for (feature, uses) in zero_uses.into_iter().filter(|(_, uses)| uses.as_missing) {
+    for (feature, uses) in zero_uses {
+        if !uses.as_missing {
+            continue;
+        }
         if uses.as_number {
             let what = format!(
                 "some trees read a zero in {:?} as missing and others as a number",
@@ -94,7 +97,7 @@ fn schema(document: &Document<'_>, options: &LoadOptions) -> Result<Schema> {
     schema.names = (!unnamed).then(|| names.into());
     schema.rules.zero_band = ZERO_BAND.into();
     schema.rules.code_rounding = CodeRounding::TowardZero;
-    labels::describe(document, &mut schema, options.label_columns.is_none())?;
+    labels::describe(document, &mut schema, options)?;
     Ok(schema)
 }
 

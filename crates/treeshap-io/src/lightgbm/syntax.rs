@@ -82,8 +82,7 @@ pub(super) fn parse(text: &str) -> Result<Document<'_>> {
     for (line, content) in lines {
         if let Some(value) = content.strip_prefix("pandas_categorical:") {
             document.pandas_categorical = Some(Field { line, key: "pandas_categorical", value });
-        } else if let (true, Ok((_, ("categorical_feature", value)))) =
-            (in_parameters, parameter(content))
+        } else if in_parameters && let Ok((_, ("categorical_feature", value))) = parameter(content)
         {
             document.categorical_feature = Some(value.trim());
         } else if matches!(content, "parameters:" | "end of parameters") {

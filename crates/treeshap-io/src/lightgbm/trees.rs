@@ -9,6 +9,11 @@ use crate::{Error, Result};
 
 const CATEGORICAL: u8 = 1;
 const DEFAULT_LEFT: u8 = 2;
+/// Above those two flags, a decision type says what counts as missing: nothing, zero, or NaN.
+const MISSING_TYPE_SHIFT: u32 = 2;
+const NOTHING_MISSING: u8 = 0;
+const ZERO_MISSING: u8 = 1;
+const NAN_MISSING: u8 = 2;
 
 /// What the splits on one feature do with zero.
 #[derive(Debug, Clone, Copy, Default)]
@@ -64,35 +69,32 @@ pub(super) fn convert(
                 "its child {child} is out of range: the tree has {n_leaves} leaves"
             ))),
         };
-        let (test, missing_left) = match (decision & CATEGORICAL != 0, decision >> 2) {
-            (_, 3..) => return Err(fault(format!("its decision type {decision} is unknown"))),
-            (true, _) => {
-                let set = sets
-                    .get(threshold as usize)
-                    .filter(|_| threshold == (threshold as usize) as f64);
-                let set = set.ok_or_else(|| {
-                    fault(format!("its category list {threshold} is out of range"))
-                })?;
-                (Test::OneOf(set.clone()), false)
+        let missing_type = decision >> MISSING_TYPE_SHIFT;
+        if missing_type > NAN_MISSING {
+            return Err(fault(format!("its decision type {decision} is unknown")));
+        }
+        let zero_goes_left = 0.0 <= threshold;
+        let (test, missing) = if decision & CATEGORICAL != 0 {
+            let number = threshold as usize;
+            if number as f64 != threshold || number >= sets.len() {
+                return Err(fault(format!("its category list {threshold} is out of range")));
             }
+            (Test::OneOf(sets[number].clone()), Side::Right)
+        } else if missing_type == NOTHING_MISSING {
             // The feature had no missing values in training, and NaN counts as zero.
-            (false, 0) => (Test::AtMost(threshold), 0.0 <= threshold),
-            (false, missing_type) => {
-                let default_left = decision & DEFAULT_LEFT != 0;
-                if default_left != (0.0 <= threshold) {
-                    let uses = zero_uses.entry(feature).or_default();
-                    *(if missing_type == 1 { &mut uses.as_missing } else { &mut uses.as_number }) =
-                        true;
-                }
-                (Test::AtMost(threshold), default_left)
+            (Test::AtMost(threshold), Side::left_if(zero_goes_left))
+        } else {
+            let default_left = decision & DEFAULT_LEFT != 0;
+            if default_left != zero_goes_left {
+                let uses = zero_uses.entry(feature).or_default();
+                uses.as_missing |= missing_type == ZERO_MISSING;
+                uses.as_number |= missing_type == NAN_MISSING;
             }
+            (Test::AtMost(threshold), Side::left_if(default_left))
         };
-        let missing = Side::left_if(missing_left);
         let children = [child(lefts[node])?, child(rights[node])?];
-        draft.split(
-            Split { feature, test, missing, children },
-            split_counts.as_ref().map(|counts| counts[node] as f64),
-        );
+        let cover = split_counts.as_ref().map(|counts| counts[node] as f64);
+        draft.split(Split { feature, test, missing, children }, cover);
     }
     for (leaf, value) in values.into_iter().enumerate() {
         draft.leaf([value / divisor], leaf_counts.as_ref().map(|counts| counts[leaf] as f64));

@@ -5,12 +5,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
+use super::directory::{Directory, in_numbered_node};
 use super::messages::Operator;
 use crate::error::excerpt;
 use crate::{Error, Result};
 
 #[derive(Debug, Default)]
-pub(super) struct Forest {
+pub(super) struct OperatorNodes {
     pub roots: Vec<Root>,
     pub nodes: Vec<Node>,
     /// The number that the file gives each node.
@@ -33,7 +34,7 @@ pub(super) struct Root {
 #[derive(Debug)]
 pub(super) enum Node {
     Branch(Branch),
-    /// With its run of [`Forest::weights`].
+    /// With its run of [`OperatorNodes::weights`].
     Leaf(Range<usize>),
 }
 
@@ -53,7 +54,7 @@ pub(super) enum Condition {
     Below(f64),
     AtLeast(f64),
     Above(f64),
-    /// With its run of [`Forest::members`].
+    /// With its run of [`OperatorNodes::members`].
     OneOf(Range<usize>),
     NoneOf(Range<usize>),
 }
@@ -69,7 +70,7 @@ const MODES: [&[u8]; 6] =
     [b"BRANCH_LEQ", b"BRANCH_LT", b"BRANCH_GTE", b"BRANCH_GT", b"BRANCH_EQ", b"BRANCH_NEQ"];
 const MEMBER_MODE: usize = 6;
 
-impl Forest {
+impl OperatorNodes {
     /// Reads a `TreeEnsembleRegressor`, whose weights' lists start with `target`, or a
     /// `TreeEnsembleClassifier`, whose lists start with `class`.
     pub fn with_numbered_nodes(operator: &Operator, prefix: &str) -> Result<Self> {
@@ -183,16 +184,17 @@ impl Forest {
         let members = operator.numbers("membership_values")?;
         let mut sets = members.split_inclusive(|member| member.is_nan());
 
-        let find = |number: i64, is_leaf: bool| {
-            let mut among =
-                if is_leaf { n_branches..n_branches + values.len() } else { 0..n_branches };
-            among.nth(usize::try_from(number).ok()?)
-        };
+        let find = |number: i64, mut among: Range<usize>| among.nth(usize::try_from(number).ok()?);
         let mut forest = Self::default();
         for (node, &mode) in modes.iter().enumerate() {
             let fault = |cause: String| operator.fault(&format!("node {node}"), cause);
             let child = |number, is_leaf| {
-                let child = find(number, is_leaf != 0);
+                let among = if is_leaf != 0 {
+                    n_branches..n_branches + values.len()
+                } else {
+                    0..n_branches
+                };
+                let child = find(number, among);
                 child.ok_or_else(|| fault(format!("its child {number} does not exist")))
             };
             let condition = if mode as usize == MEMBER_MODE {
@@ -223,7 +225,7 @@ impl Forest {
         }
         for (tree, &root) in (0..).zip(operator.integers("tree_roots")) {
             let fault = || operator.fault("tree_roots", format!("node {root} does not exist"));
-            forest.roots.push(Root { tree, node: find(root, false).ok_or_else(fault)? });
+            forest.roots.push(Root { tree, node: find(root, 0..n_branches).ok_or_else(fault)? });
         }
         Ok(forest)
     }
@@ -256,56 +258,6 @@ impl Forest {
     }
 }
 
-fn in_numbered_node(tree: i64, node: i64, cause: String) -> Error {
-    Error::damaged(format!("tree {tree}, node {node}"), cause)
-}
-
 fn index(what: &str, number: i64) -> Result<usize, String> {
     usize::try_from(number).map_err(|_| format!("its {what} {number} is out of range"))
-}
-
-/// Finds a node's position in the lists from the numbers of its tree and itself.
-struct Directory {
-    /// The first node of each tree.
-    roots: Vec<Root>,
-    /// For each tree's number, in increasing order, its run of `nodes`.
-    trees: Vec<(i64, Range<usize>)>,
-    /// Each node's number and position, with a tree's numbers in increasing order.
-    nodes: Vec<(i64, usize)>,
-}
-
-impl Directory {
-    fn new(tree_numbers: &[i64], node_numbers: &[i64]) -> Result<Self> {
-        let mut nodes: Vec<_> = node_numbers.iter().copied().zip(0..).collect();
-        let mut roots = Vec::new();
-        let mut trees = Vec::new();
-        let mut start = 0;
-        for run in tree_numbers.chunk_by(|a, b| a == b) {
-            let tree = run[0];
-            let own = &mut nodes[start..][..run.len()];
-            own.sort_unstable();
-            if let Some([(number, _), _]) = own.array_windows().find(|[a, b]| a.0 == b.0) {
-                return Err(in_numbered_node(tree, *number, "it is listed twice".into()));
-            }
-            roots.push(Root { tree, node: start });
-            trees.push((tree, start..start + run.len()));
-            start += run.len();
-        }
-        trees.sort_unstable_by_key(|&(tree, _)| tree);
-        // onnxruntime would start another tree at each run.
-        if let Some([(tree, _), _]) = trees.array_windows().find(|[a, b]| a.0 == b.0) {
-            return Err(Error::damaged(
-                format!("tree {tree}"),
-                "its nodes are not listed together",
-            ));
-        }
-        Ok(Self { roots, trees, nodes })
-    }
-
-    fn find(&self, tree: i64, number: i64) -> Option<usize> {
-        let tree = self.trees.binary_search_by_key(&tree, |&(tree, _)| tree).ok()?;
-        let own = &self.nodes[self.trees[tree].1.clone()];
-        let found = own.binary_search_by_key(&number, |&(number, _)| number).ok()?;
-        Some(own[found].1)
-    }
 }

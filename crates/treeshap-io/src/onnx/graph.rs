@@ -13,7 +13,7 @@ const TREES_ALONE: &str = "convert the trees alone, or use the training library'
     the exporter (sklearn_export.py) takes a whole scikit-learn pipeline";
 
 /// A graph that is one tree operator, and arithmetic on its scores.
-pub(super) struct Route<'a> {
+pub(super) struct TreeRoute<'a> {
     pub schema: Schema,
     pub trees: &'a Operator,
     pub tail: Tail,
@@ -42,7 +42,7 @@ impl Tail {
 
 /// What a name in the graph stands for.
 #[derive(Clone, Copy)]
-enum Value<'a> {
+enum GraphValue<'a> {
     Input(&'a ValueInfo),
     Constant(&'a Tensor),
     Label,
@@ -50,7 +50,7 @@ enum Value<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum OperatorKind {
     Classifier,
     Regressor,
     Identity,
@@ -61,16 +61,16 @@ enum Kind {
     Exp,
 }
 
-fn kind(operator: &Operator) -> Result<Kind> {
+fn kind(operator: &Operator) -> Result<OperatorKind> {
     Ok(match (operator.domain.as_str(), operator.op_type.as_str()) {
-        (ML_DOMAIN, "TreeEnsembleClassifier") => Kind::Classifier,
-        (ML_DOMAIN, "TreeEnsembleRegressor" | "TreeEnsemble") => Kind::Regressor,
-        (ML_DOMAIN, "ZipMap") => Kind::ZipMap,
-        ("" | "ai.onnx", "Identity") => Kind::Identity,
-        ("" | "ai.onnx", "Cast") => Kind::Cast,
-        ("" | "ai.onnx", "Mul") => Kind::Mul,
-        ("" | "ai.onnx", "Div") => Kind::Div,
-        ("" | "ai.onnx", "Exp") => Kind::Exp,
+        (ML_DOMAIN, "TreeEnsembleClassifier") => OperatorKind::Classifier,
+        (ML_DOMAIN, "TreeEnsembleRegressor" | "TreeEnsemble") => OperatorKind::Regressor,
+        (ML_DOMAIN, "ZipMap") => OperatorKind::ZipMap,
+        ("" | "ai.onnx", "Identity") => OperatorKind::Identity,
+        ("" | "ai.onnx", "Cast") => OperatorKind::Cast,
+        ("" | "ai.onnx", "Mul") => OperatorKind::Mul,
+        ("" | "ai.onnx", "Div") => OperatorKind::Div,
+        ("" | "ai.onnx", "Exp") => OperatorKind::Exp,
         (_, name) => {
             let name = excerpt(name);
             let what = format!("this ONNX graph has the operator {name}, and only trees are read");
@@ -79,29 +79,31 @@ fn kind(operator: &Operator) -> Result<Kind> {
     })
 }
 
-pub(super) fn follow(graph: &Graph) -> Result<Route<'_>> {
+pub(super) fn follow(graph: &Graph) -> Result<TreeRoute<'_>> {
     let kinds = graph.node.iter().map(kind).collect::<Result<Vec<_>>>()?;
     let mut values = HashMap::new();
-    values.extend(graph.input.iter().map(|input| (&input.name, Value::Input(input))));
+    values.extend(graph.input.iter().map(|input| (&input.name, GraphValue::Input(input))));
     // Old files list their constants among the inputs too.
-    values.extend(graph.initializer.iter().map(|tensor| (&tensor.name, Value::Constant(tensor))));
+    values.extend(
+        graph.initializer.iter().map(|tensor| (&tensor.name, GraphValue::Constant(tensor))),
+    );
 
     let mut found = None;
     for (operator, kind) in graph.node.iter().zip(kinds) {
         let arguments = operator.input.iter().map(|name| look_up(&values, name));
         let arguments = arguments.collect::<Result<Vec<_>>>()?;
         let results = match (kind, &arguments[..]) {
-            (Kind::Classifier | Kind::Regressor, _) if found.is_some() => {
+            (OperatorKind::Classifier | OperatorKind::Regressor, _) if found.is_some() => {
                 let what = format!("this ONNX graph has a second {}", operator.op_type);
                 return Err(Error::refused(what, TREES_ALONE));
             }
-            (Kind::Classifier, &[Value::Input(input)]) => {
+            (OperatorKind::Classifier, &[GraphValue::Input(input)]) => {
                 found = Some((operator, input));
-                vec![Value::Label, Value::Scores(Tail::NONE)]
+                vec![GraphValue::Label, GraphValue::Scores(Tail::NONE)]
             }
-            (Kind::Regressor, &[Value::Input(input)]) => {
+            (OperatorKind::Regressor, &[GraphValue::Input(input)]) => {
                 found = Some((operator, input));
-                vec![Value::Scores(Tail::NONE)]
+                vec![GraphValue::Scores(Tail::NONE)]
             }
             _ => vec![apply(operator, kind, &arguments).ok_or_else(|| misplaced(operator))?],
         };
@@ -110,37 +112,42 @@ pub(super) fn follow(graph: &Graph) -> Result<Route<'_>> {
     let Some((trees, input)) = found else {
         return Err(Error::refused("this ONNX graph has no trees", USE_THE_ORIGINAL));
     };
-    Ok(Route { schema: schema(input)?, trees, tail: tail_of_outputs(graph, &values)? })
+    Ok(TreeRoute { schema: schema(input)?, trees, tail: tail_of_outputs(graph, &values)? })
 }
 
-fn look_up<'a>(values: &HashMap<&String, Value<'a>>, name: &String) -> Result<Value<'a>> {
+fn look_up<'a>(values: &HashMap<&String, GraphValue<'a>>, name: &String) -> Result<GraphValue<'a>> {
     values.get(name).copied().ok_or_else(|| {
         Error::damaged("ONNX graph", format!("{} is used before it is defined", excerpt(name)))
     })
 }
 
 /// The result of an operator other than the trees, if it is one that can be followed exactly.
-fn apply<'a>(operator: &Operator, kind: Kind, arguments: &[Value<'a>]) -> Option<Value<'a>> {
-    use Value::{Constant, Label, Scores};
+fn apply<'a>(
+    operator: &Operator,
+    kind: OperatorKind,
+    arguments: &[GraphValue<'a>],
+) -> Option<GraphValue<'a>> {
+    use GraphValue::{Constant, Label, Scores};
     let scalar = |tensor: &Tensor| match tensor.numbers().ok()?[..] {
         [number] => Some(number),
         _ => None,
     };
     match (kind, arguments) {
-        (Kind::Identity, &[value]) => Some(value),
-        (Kind::ZipMap, &[scores @ Scores(_)]) => Some(scores),
-        (Kind::Cast, [Label]) => Some(Label),
-        (Kind::Cast, &[scores @ Scores(_)]) => {
+        (OperatorKind::Identity, &[value]) => Some(value),
+        (OperatorKind::ZipMap, &[scores @ Scores(_)]) => Some(scores),
+        (OperatorKind::Cast, [Label]) => Some(Label),
+        (OperatorKind::Cast, &[scores @ Scores(_)]) => {
             let target = i32::try_from(operator.integer("to")?).ok()?;
             matches!(target, FLOAT | DOUBLE).then_some(scores)
         }
-        (Kind::Mul, &([Scores(tail), Constant(factor)] | [Constant(factor), Scores(tail)])) => {
-            tail.times(scalar(factor)?).map(Scores)
-        }
-        (Kind::Div, &[Scores(tail), Constant(divisor)]) => {
+        (
+            OperatorKind::Mul,
+            &([Scores(tail), Constant(factor)] | [Constant(factor), Scores(tail)]),
+        ) => tail.times(scalar(factor)?).map(Scores),
+        (OperatorKind::Div, &[Scores(tail), Constant(divisor)]) => {
             tail.times(1.0 / scalar(divisor)?).map(Scores)
         }
-        (Kind::Exp, &[Scores(tail)]) if tail.exp_factor.is_none() => {
+        (OperatorKind::Exp, &[Scores(tail)]) if tail.exp_factor.is_none() => {
             Some(Scores(Tail { exp_factor: Some(1.0), ..tail }))
         }
         _ => None,
@@ -153,14 +160,14 @@ fn misplaced(operator: &Operator) -> Error {
     Error::refused(what, TREES_ALONE)
 }
 
-fn tail_of_outputs(graph: &Graph, values: &HashMap<&String, Value<'_>>) -> Result<Tail> {
+fn tail_of_outputs(graph: &Graph, values: &HashMap<&String, GraphValue<'_>>) -> Result<Tail> {
     let mut tails = Vec::new();
     let mut has_label = false;
     for output in &graph.output {
         match look_up(values, &output.name)? {
-            Value::Scores(tail) => tails.push(tail),
-            Value::Label => has_label = true,
-            Value::Input(_) | Value::Constant(_) => {}
+            GraphValue::Scores(tail) => tails.push(tail),
+            GraphValue::Label => has_label = true,
+            GraphValue::Input(_) | GraphValue::Constant(_) => {}
         }
     }
     tails.dedup();

@@ -4,6 +4,7 @@
 //! the leaves, or after `Exp` into the offset, so that the raw output is the training library's.
 
 mod attributes;
+mod directory;
 mod forest;
 mod graph;
 mod messages;
@@ -13,10 +14,10 @@ mod trees;
 use prost::Message;
 use treeshap_core::{EnsembleBuilder, Link, Origin};
 
-use self::forest::Forest;
-use self::graph::{Route, Tail};
+use self::forest::OperatorNodes;
+use self::graph::{Tail, TreeRoute};
 use self::messages::Model;
-use self::outputs::Outputs;
+use self::outputs::OperatorOutputs;
 use crate::{Error, LoadOptions, Result, Rounds};
 
 const ML_DOMAIN: &str = "ai.onnx.ml";
@@ -31,16 +32,16 @@ pub(crate) fn build(bytes: &[u8], options: &LoadOptions) -> Result<EnsembleBuild
         Error::damaged("ONNX", format!("the file is cut short or damaged ({error})"))
     })?;
     let graph = model.graph.as_ref().ok_or_else(|| Error::damaged("ONNX", "it has no graph"))?;
-    let Route { mut schema, trees: operator, tail } = graph::follow(graph)?;
+    let TreeRoute { mut schema, trees: operator, tail } = graph::follow(graph)?;
     if !model.opset_import.iter().any(|set| set.domain == ML_DOMAIN) {
         let cause = format!("it lacks {ML_DOMAIN}, so the file is cut short or damaged");
         return Err(Error::damaged("ONNX, opset_import", cause));
     }
 
     let forest = match operator.op_type.as_str() {
-        "TreeEnsemble" => Forest::with_leaves_apart(operator)?,
-        CLASSIFIER => Forest::with_numbered_nodes(operator, "class")?,
-        _ => Forest::with_numbered_nodes(operator, "target")?,
+        "TreeEnsemble" => OperatorNodes::with_leaves_apart(operator)?,
+        CLASSIFIER => OperatorNodes::with_numbered_nodes(operator, "class")?,
+        _ => OperatorNodes::with_numbered_nodes(operator, "target")?,
     };
     if forest.roots.is_empty() {
         return Err(Error::damaged(&operator.op_type, "it has no trees"));
@@ -86,7 +87,7 @@ fn producer(model: &Model) -> String {
 }
 
 /// Makes what follows a regressor a part of it.
-fn fold(tail: Tail, outputs: &mut Outputs) {
+fn fold(tail: Tail, outputs: &mut OperatorOutputs) {
     let shift = tail.exp_factor.map_or(0.0, f64::ln);
     for offset in &mut outputs.offsets {
         *offset = tail.factor * *offset + shift;

@@ -6,13 +6,13 @@
 use treeshap_core::{Link, Task, Unit};
 
 use super::USE_THE_ORIGINAL;
-use super::forest::Forest;
+use super::forest::OperatorNodes;
 use super::messages::Operator;
 use crate::arrays::for_each_output;
 use crate::error::excerpt;
 use crate::{Error, Result};
 
-pub(super) struct Outputs {
+pub(super) struct OperatorOutputs {
     pub offsets: Vec<f64>,
     /// What the sum of the trees is multiplied by, before the offsets are added.
     pub factor: f64,
@@ -21,25 +21,25 @@ pub(super) struct Outputs {
 }
 
 /// An attribute that picks one of several options: by name, or in `TreeEnsemble` by position.
-struct Choice {
+struct OptionAttribute {
     attribute: &'static str,
     options: &'static [&'static str],
     default: &'static str,
 }
 
-const AGGREGATE: Choice = Choice {
+const AGGREGATE: OptionAttribute = OptionAttribute {
     attribute: "aggregate_function",
     options: &["AVERAGE", "SUM", "MIN", "MAX"],
     default: "SUM",
 };
-const TRANSFORM: Choice = Choice {
+const TRANSFORM: OptionAttribute = OptionAttribute {
     attribute: "post_transform",
     // This is onnxruntime's order. The standard has SOFTMAX before LOGISTIC.
     options: &["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO", "PROBIT"],
     default: "NONE",
 };
 
-impl Choice {
+impl OptionAttribute {
     fn of(&self, operator: &Operator) -> Result<&'static str> {
         let unknown = |found| operator.fault(self.attribute, format!("{found} is unknown"));
         if operator.op_type == "TreeEnsemble" {
@@ -79,7 +79,7 @@ fn offsets(operator: &Operator, n_outputs: usize) -> Result<Vec<f64>> {
 
 /// For a row whose leaves have no weight for an output, onnxruntime may give other than the sum: it
 /// drops a base value, or treats two classes' scores as one.
-fn require_weights(forest: &Forest, output: usize) -> Result<()> {
+fn require_weights(forest: &OperatorNodes, output: usize) -> Result<()> {
     if forest.always_weighted.contains(&output) {
         return Ok(());
     }
@@ -90,7 +90,7 @@ fn require_weights(forest: &Forest, output: usize) -> Result<()> {
     Err(Error::refused(what, "list a weight in every leaf, even if it is zero"))
 }
 
-fn require_weights_beside_offsets(forest: &Forest, offsets: &[f64]) -> Result<()> {
+fn require_weights_beside_offsets(forest: &OperatorNodes, offsets: &[f64]) -> Result<()> {
     for (output, &offset) in offsets.iter().enumerate() {
         if offset != 0.0 {
             require_weights(forest, output)?;
@@ -99,7 +99,7 @@ fn require_weights_beside_offsets(forest: &Forest, offsets: &[f64]) -> Result<()
     Ok(())
 }
 
-pub(super) fn of_regressor(operator: &Operator, forest: &Forest) -> Result<Outputs> {
+pub(super) fn of_regressor(operator: &Operator, forest: &OperatorNodes) -> Result<OperatorOutputs> {
     let n_outputs = operator.integer("n_targets").and_then(|count| usize::try_from(count).ok());
     let n_outputs = n_outputs.ok_or_else(|| operator.fault("n_targets", "should be a count"))?;
     let factor = match AGGREGATE.of(operator)? {
@@ -128,10 +128,13 @@ pub(super) fn of_regressor(operator: &Operator, forest: &Forest) -> Result<Outpu
     if n_outputs > 1 {
         require_weights_beside_offsets(forest, &offsets)?;
     }
-    Ok(Outputs { offsets, factor, task: link.into(), notices })
+    Ok(OperatorOutputs { offsets, factor, task: link.into(), notices })
 }
 
-pub(super) fn of_classifier(operator: &Operator, forest: &Forest) -> Result<Outputs> {
+pub(super) fn of_classifier(
+    operator: &Operator,
+    forest: &OperatorNodes,
+) -> Result<OperatorOutputs> {
     let texts = operator.strings("classlabels_strings");
     let classes: Vec<String> = if texts.is_empty() {
         operator.integers("classlabels_int64s").iter().map(i64::to_string).collect()
@@ -164,20 +167,24 @@ pub(super) fn of_classifier(operator: &Operator, forest: &Forest) -> Result<Outp
     } else if classes != ["0", "1"] {
         task.classes = Some(classes);
     }
-    Ok(Outputs { offsets, factor: 1.0, task, notices: Vec::new() })
+    Ok(OperatorOutputs { offsets, factor: 1.0, task, notices: Vec::new() })
 }
 
 /// Weights that are all for class 0 make one output, which is that of the *second* class.
 fn outputs_of_two_classes(operator: &Operator, link: &Link) -> Result<usize> {
     let weighted = operator.integers("class_ids");
     let n_base_values = operator.numbers("base_values")?.len();
-    match [0, 1].map(|class| weighted.contains(&class)) {
-        [true, false] if n_base_values <= 1 && !link.gives_classes() => Ok(1),
-        [true, true] if n_base_values == 0 => Ok(2),
-        _ => Err(Error::refused(
-            "this two-class ONNX model combines class_ids, base_values and post_transform in a way \
-             that onnxruntime does not predict as written",
-            USE_THE_ORIGINAL,
-        )),
+    let has_first = weighted.contains(&0);
+    let has_second = weighted.contains(&1);
+    if has_first && !has_second && n_base_values <= 1 && !link.gives_classes() {
+        return Ok(1);
     }
+    if has_first && has_second && n_base_values == 0 {
+        return Ok(2);
+    }
+    Err(Error::refused(
+        "this two-class ONNX model combines class_ids, base_values and post_transform in a way \
+         that onnxruntime does not predict as written",
+        USE_THE_ORIGINAL,
+    ))
 }

@@ -1,4 +1,4 @@
-//! Turns a [`Forest`] into our trees.
+//! Turns [`OperatorNodes`] into our trees.
 //!
 //! Converters write a set of categories as a chain of equality tests that share their true child.
 //! Copying that child would multiply the tree at every such split, so a chain becomes one test.
@@ -11,9 +11,9 @@ use treeshap_core::{
     Test, TreeBuilder, Unseen,
 };
 
-use super::forest::{Branch, Condition, Forest, Node, Root, Weight};
+use super::forest::{Branch, Condition, Node, OperatorNodes, Root, Weight};
 use crate::Result;
-use crate::arrays::below;
+use crate::arrays::Translated;
 
 /// How many times over the file's nodes and members may be copied.
 const MOST_COPIES: usize = 8;
@@ -23,7 +23,7 @@ const MOST_VALUES_PER_WEIGHT: usize = 256;
 const ALLOWANCE: usize = 1 << 16;
 
 /// Makes categories of the numbers of each feature that is only ever tested for equality.
-pub(super) fn find_categories(forest: &Forest, schema: &mut Schema) {
+pub(super) fn find_categories(forest: &OperatorNodes, schema: &mut Schema) {
     let mut members = BTreeMap::<usize, Vec<f64>>::new();
     let mut ordered = BTreeSet::new();
     for node in &forest.nodes {
@@ -48,7 +48,11 @@ pub(super) fn find_categories(forest: &Forest, schema: &mut Schema) {
 }
 
 /// Adds every tree, with its leaves multiplied by `factor`.
-pub(super) fn add_all(forest: &Forest, factor: f64, builder: &mut EnsembleBuilder) -> Result<()> {
+pub(super) fn add_all(
+    forest: &OperatorNodes,
+    factor: f64,
+    builder: &mut EnsembleBuilder,
+) -> Result<()> {
     let mut converter = Converter {
         forest,
         factor,
@@ -61,7 +65,7 @@ pub(super) fn add_all(forest: &Forest, factor: f64, builder: &mut EnsembleBuilde
 }
 
 struct Converter<'a> {
-    forest: &'a Forest,
+    forest: &'a OperatorNodes,
     factor: f64,
     copies_left: usize,
     values_left: usize,
@@ -109,22 +113,16 @@ impl Converter<'_> {
     fn split(&mut self, branch: &Branch, schema: &Schema) -> Result<Split, Cause> {
         self.count_copies(1)?;
         let Branch { feature, if_true, mut if_false, mut tracks_missing, .. } = *branch;
-        // `is_negated` says that the values which pass the test are those that fail the condition.
-        let (test, is_negated) = match &branch.condition {
-            &Condition::AtMost(threshold) => (Test::AtMost(threshold), false),
-            &Condition::Above(threshold) => (Test::AtMost(threshold), true),
-            &Condition::Below(threshold) => below(threshold),
-            &Condition::AtLeast(threshold) => {
-                let (test, is_negated) = below(threshold);
-                (test, !is_negated)
-            }
+        let condition = match &branch.condition {
+            &Condition::AtMost(threshold) => Translated::passing(Test::AtMost(threshold)),
+            &Condition::Above(threshold) => Translated::passing(Test::AtMost(threshold)).negated(),
+            &Condition::Below(threshold) => Translated::below(threshold),
+            &Condition::AtLeast(threshold) => Translated::below(threshold).negated(),
             Condition::NoneOf(run) => {
                 // NaN differs from every number.
                 tracks_missing = true;
-                (
-                    equality(self.forest.members[run.clone()].to_vec(), schema.feature(feature))?,
-                    true,
-                )
+                let members = self.forest.members[run.clone()].to_vec();
+                Translated::passing(equality(members, schema.feature(feature))?).negated()
             }
             Condition::OneOf(_) => {
                 let mut members = Vec::new();
@@ -143,11 +141,10 @@ impl Converter<'_> {
                         Node::Leaf(_) => None,
                     };
                 }
-                (equality(members, schema.feature(feature))?, false)
+                Translated::passing(equality(members, schema.feature(feature))?)
             }
         };
-        let children = if is_negated { [if_false, if_true] } else { [if_true, if_false] };
-        Ok(Split { feature, test, missing: Side::left_if(tracks_missing != is_negated), children })
+        Ok(condition.split(feature, Side::left_if(tracks_missing), [if_true, if_false]))
     }
 
     fn count_copies(&mut self, count: usize) -> Result<(), Cause> {

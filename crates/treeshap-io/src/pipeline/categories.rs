@@ -10,6 +10,13 @@ use super::reading::{Listed, Present};
 /// What is seen of a category that is in no split's set.
 const NO_CATEGORY: f64 = -1.0;
 
+/// How an input's labels stand in an input array.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Written {
+    AsCodes,
+    AsNumbers,
+}
+
 /// Completes `feature`, and says what each of its columns sees. Gives `None` unless they all
 /// read it as categories of one kind.
 pub(super) fn read(feature: &mut Feature, columns: &[MemberColumn<'_>]) -> Option<Vec<Present>> {
@@ -24,15 +31,17 @@ pub(super) fn read(feature: &mut Feature, columns: &[MemberColumn<'_>]) -> Optio
         |it: &&MemberColumn<'_>| matches!(it.categories(), Some(Categories::Numbers(_)));
     match &feature.categories {
         Some(Categories::Labels { labels, .. }) => {
-            by_label(labels.clone(), false, feature, columns)
+            by_label(labels.clone(), Written::AsCodes, feature, columns)
         }
         Some(Categories::Numbers(numbers)) => {
-            by_label(numbers.iter().map(numeral).collect(), true, feature, columns)
+            by_label(numbers.iter().map(numeral).collect(), Written::AsNumbers, feature, columns)
         }
         _ if kept.is_empty() || columns.iter().any(|it| it.source.rest.is_some()) => None,
-        _ if kept.iter().all(are_numbers) => by_label(Vec::new(), true, feature, columns),
+        _ if kept.iter().all(are_numbers) => {
+            by_label(Vec::new(), Written::AsNumbers, feature, columns)
+        }
         _ if kept.iter().any(has_labels) && kept.iter().any(|it| it.takes_labels()) => {
-            by_label(Vec::new(), false, feature, columns)
+            by_label(Vec::new(), Written::AsCodes, feature, columns)
         }
         _ => by_hash(feature, columns).or_else(|| by_code(feature, columns)),
     }
@@ -65,7 +74,9 @@ impl Sight {
             return Self { exceptions, rest: column.of_output(rest), unseen };
         }
         let mut seen: Vec<Seen> = labels.iter().map(|label| column.of_label(label)).collect();
-        exceptions.into_iter().for_each(|(code, changed)| seen[code] = changed);
+        for (code, changed) in exceptions {
+            seen[code] = changed;
+        }
         let exceptions = seen.into_iter().enumerate().collect();
         Self { exceptions, rest: Some(NO_CATEGORY), unseen: column.of_unseen() }
     }
@@ -95,7 +106,7 @@ impl Sight {
 /// `labels` are the encoders'. Those of the members that take the input as it is join them.
 fn by_label(
     mut labels: Vec<Label>,
-    are_numbers: bool,
+    written: Written,
     feature: &mut Feature,
     columns: &[MemberColumn<'_>],
 ) -> Option<Vec<Present>> {
@@ -121,7 +132,7 @@ fn by_label(
     let refuses_any = is_refused.contains(&true) || sights.iter().any(|it| it.unseen.is_none());
     let unseen = if refuses_any { Unseen::Refused } else { Unseen::Other };
     let mut order: Vec<usize> = (0..labels.len()).filter(|&at| !is_refused[at]).collect();
-    if are_numbers {
+    if written == Written::AsNumbers {
         let numbers = labels.iter().map(|label| label.spelling().parse().ok());
         let numbers = numbers.collect::<Option<Vec<f64>>>()?;
         order.sort_by(|&a, &b| numbers[a].total_cmp(&numbers[b]));
@@ -134,7 +145,9 @@ fn by_label(
     }
 
     let mut codes = vec![None; labels.len()];
-    (0..).zip(&order).for_each(|(code, &at)| codes[at] = Some(code));
+    for (code, &at) in (0..).zip(&order) {
+        codes[at] = Some(code);
+    }
     let list = |sight: Sight| {
         let recode = |(at, seen): (usize, Seen)| codes[at].zip(seen);
         let mut exceptions: Vec<_> = sight.exceptions.into_iter().filter_map(recode).collect();
@@ -178,7 +191,7 @@ fn by_hash(feature: &mut Feature, columns: &[MemberColumn<'_>]) -> Option<Vec<Pr
         let code = |hash: &u32| hashes.partition_point(|other| other < hash) as u32;
         Some(own.iter().map(code).zip((0_u32..).map(f64::from)).collect())
     })?;
-    feature.keeps_hashes = columns.iter().any(|it| it.schema.feature(it.place.1).keeps_hashes);
+    feature.keeps_hashes = columns.iter().any(|it| it.schema.feature(it.id.feature).keeps_hashes);
     feature.categories = Some(Categories::Hashes { hashes, labels: Vec::from_iter(all_labels) });
     Some(readings)
 }

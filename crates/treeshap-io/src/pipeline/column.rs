@@ -7,24 +7,31 @@ use treeshap_core::{
 };
 
 use super::Member;
-use super::document::{Output, Source};
+use super::document::{Source, StepOutput};
 
 /// A value as the splits see it, or none if the pipeline gives no prediction for it.
 pub(super) type Seen = Option<f64>;
 
 /// What the splits on a column test.
 #[derive(Debug, Default)]
-pub(super) struct Tested {
+pub(super) struct ColumnTests {
     pub thresholds: Vec<f64>,
     pub codes: BTreeSet<u32>,
 }
 
+/// Which column of which member.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ColumnId {
+    pub member: usize,
+    /// Its position among the member's features.
+    pub feature: usize,
+}
+
 pub(super) struct MemberColumn<'a> {
-    /// The member's number, and the column's among its features.
-    pub place: (usize, usize),
+    pub id: ColumnId,
     pub schema: &'a Schema,
     pub source: Source,
-    pub tested: Tested,
+    pub tested: ColumnTests,
     pub column: Column,
     /// Whether a zero is left out of a sparse matrix, and so is missing to the member.
     pub loses_zeros: bool,
@@ -32,19 +39,14 @@ pub(super) struct MemberColumn<'a> {
 }
 
 impl<'a> MemberColumn<'a> {
-    pub fn new(
-        place: (usize, usize),
-        member: &'a Member<'_>,
-        source: Source,
-        tested: Tested,
-    ) -> Self {
-        let (_, feature) = place;
+    pub fn new(id: ColumnId, member: &'a Member<'_>, source: Source, tested: ColumnTests) -> Self {
+        let feature = id.feature;
         let schema = member.model.schema();
         Self {
             column: Column::new(schema, Input(feature), member.model.is_categorical(feature)),
             loses_zeros: member.part.sparse && schema.rules.absent_is_missing,
             book: Codebook::new(schema.feature(feature)),
-            place,
+            id,
             schema,
             source,
             tested,
@@ -63,11 +65,11 @@ impl<'a> MemberColumn<'a> {
         self.book.takes_labels()
     }
 
-    pub fn of_output(&self, output: &Output) -> Seen {
+    pub fn of_output(&self, output: &StepOutput) -> Seen {
         match output {
-            Output::Number(number) => self.of_number(number.0),
-            Output::Text(text) => self.prepare(self.book.text(text)),
-            Output::Refused => None,
+            StepOutput::Number(number) => self.of_number(number.0),
+            StepOutput::Text(text) => self.prepare(self.book.text(text)),
+            StepOutput::Refused => None,
         }
     }
 

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use treeshap_core::{ColumnPart, Combination, Input, Part, Schema, Side, Split, Takes, Test};
 
 use super::Member;
+use super::column::ColumnId;
 use super::reading::Reading;
 use crate::{Error, Result};
 
@@ -12,7 +13,7 @@ use crate::{Error, Result};
 pub(super) fn carry_over(
     number: usize,
     member: &Member<'_>,
-    readings: &mut HashMap<(usize, usize), Reading>,
+    readings: &mut HashMap<ColumnId, Reading>,
     raw: &mut Schema,
 ) -> Result<HashMap<usize, usize>> {
     let own = member.model.schema();
@@ -22,12 +23,15 @@ pub(super) fn carry_over(
         let Some(combiner) = column.combiner() else { continue };
         let rewrite = |old: &ColumnPart| {
             let feature = old.part.input.0;
-            let reading = readings.get_mut(&(number, feature)).expect("each part has a reading");
+            let id = ColumnId { member: number, feature };
+            let reading = readings.get_mut(&id).expect("each part has a reading");
             let sources = member.part.columns.as_ref();
             let source = sources.map(|sources| &sources[feature]);
             let is_kept = source.is_none_or(|it| it.keeps_values() && it.codes.is_empty());
-            rewritten(old, reading, is_kept && raw.feature(reading.input).keeps_hashes)
-                .ok_or_else(|| changed_part(&raw.name(reading.input)))
+            let needs_labels = !matches!(old.part.takes, Takes::Above(_));
+            let keeps_labels = is_kept && raw.feature(reading.input).keeps_hashes;
+            let part = if needs_labels && !keeps_labels { None } else { rewritten(old, reading) };
+            part.ok_or_else(|| changed_part(&raw.name(reading.input)))
         };
         let parts = combiner.parts().iter().map(rewrite).collect::<Result<_>>()?;
         let keys = own.combinations[column.input().0 - own.width.least()].keys.clone();
@@ -38,7 +42,8 @@ pub(super) fn carry_over(
     Ok(numbers)
 }
 
-fn rewritten(old: &ColumnPart, reading: &mut Reading, keeps_labels: bool) -> Option<Part> {
+/// The part in terms of its raw input, unless the steps turn its border into another kind of test.
+fn rewritten(old: &ColumnPart, reading: &mut Reading) -> Option<Part> {
     let takes = match old.part.takes {
         Takes::Above(border) => {
             let test = Test::AtMost(border);
@@ -50,7 +55,7 @@ fn rewritten(old: &ColumnPart, reading: &mut Reading, keeps_labels: bool) -> Opt
                 _ => return None,
             }
         }
-        label => keeps_labels.then_some(label)?,
+        label => label,
     };
     Some(Part { input: Input(reading.input), takes, missing: old.term(reading.missing) })
 }

@@ -9,7 +9,7 @@ use crate::native::Document;
 /// A tree model with the columns that it is given, or several parts side by side.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Part {
+pub(crate) struct PipelinePart {
     pub(super) model: Option<Box<Document>>,
     /// A booster's own file, and what that leaves out.
     pub(super) file: Option<String>,
@@ -18,7 +18,7 @@ pub(crate) struct Part {
     /// Without any, the model takes the raw inputs.
     pub(super) columns: Option<Vec<Source>>,
     pub(super) sparse: bool,
-    pub(super) members: Vec<Part>,
+    pub(super) members: Vec<PipelinePart>,
 
     /// Leaves out the model's own link.
     pub(super) raw: bool,
@@ -28,7 +28,7 @@ pub(crate) struct Part {
     pub(super) classes: Option<Vec<String>>,
 }
 
-impl Part {
+impl PipelinePart {
     /// The parts that have no members, in order.
     pub(super) fn with_models(&self) -> Vec<&Self> {
         match &self.members[..] {
@@ -47,14 +47,14 @@ impl Part {
 pub(super) struct Source {
     pub input: usize,
     /// What a missing value gives, unless it stays missing.
-    pub missing: Option<Output>,
+    pub missing: Option<StepOutput>,
     pub cuts: Option<Vec<f64>>,
     #[serde(default)]
     pub codes: Vec<usize>,
     #[serde(default)]
-    pub values: Vec<Output>,
-    pub rest: Option<Output>,
-    pub unseen: Option<Output>,
+    pub values: Vec<StepOutput>,
+    pub rest: Option<StepOutput>,
+    pub unseen: Option<StepOutput>,
 }
 
 impl Source {
@@ -67,24 +67,24 @@ impl Source {
     pub fn fault(&self, n_labels: usize) -> Option<&'static str> {
         let n_values = self.cuts.as_ref().map_or(self.codes.len(), |cuts| cuts.len() + 1);
         let cuts = self.cuts.as_deref().unwrap_or_default();
-        Some(if self.values.len() != n_values {
-            "its values do not fit its cuts or codes"
+        if self.values.len() != n_values {
+            Some("its values do not fit its cuts or codes")
         } else if !cuts.is_sorted_by(|a, b| a < b) || !self.codes.is_sorted_by(|a, b| a < b) {
-            "its cuts or codes do not increase"
+            Some("its cuts or codes do not increase")
         } else if self.codes.last().is_some_and(|&code| code >= n_labels) {
-            "it has a code for which its input has no label"
+            Some("it has a code for which its input has no label")
         } else if self.rest.is_some() != self.unseen.is_some() {
-            "it should have both rest and unseen, or neither"
+            Some("it should have both rest and unseen, or neither")
         } else {
-            return None;
-        })
+            None
+        }
     }
 }
 
 /// What a step gives.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Output {
+pub(super) enum StepOutput {
     Text(String),
     /// It raises an error.
     Refused,

@@ -6,7 +6,7 @@ use treeshap_core::{
     Categories, EnsembleBuilder, Feature, Missing, Schema, Split, Takes, Test, Tree,
 };
 
-use super::column::{MemberColumn, Tested};
+use super::column::{ColumnId, ColumnTests, MemberColumn};
 use super::document::Source;
 use super::reading::Reading;
 use super::{Member, categories, combinations, numbers};
@@ -42,7 +42,7 @@ pub(super) fn fold(members: &[Member<'_>], mut schema: Schema) -> Result<Vec<Ens
                 feature.missing = Missing::Refused;
             }
             let missing = missing.unwrap_or(f64::NAN);
-            readings.insert(column.place, Reading { input, missing, present });
+            readings.insert(column.id, Reading { input, missing, present });
         }
         if feature != Feature::default() {
             schema.features.insert(input, feature);
@@ -60,7 +60,7 @@ pub(super) fn fold(members: &[Member<'_>], mut schema: Schema) -> Result<Vec<Ens
             if let Some(&feature) = renumbered[number].get(&split.feature) {
                 return Ok(Split { feature, ..split.clone() });
             }
-            let reading = readings.get_mut(&(number, split.feature));
+            let reading = readings.get_mut(&ColumnId { member: number, feature: split.feature });
             let (split, took) = reading.expect("each tested column has a reading").rewrite(split);
             work += took;
             if work > MOST_WORK { Err(too_many_labels()) } else { Ok(split) }
@@ -92,7 +92,8 @@ fn columns_of<'a>(
     }
 
     let described = schema.features.keys().copied().chain(0..sources.map_or(0, <[_]>::len));
-    let mut tests: BTreeMap<usize, Tested> = described.map(|at| (at, Tested::default())).collect();
+    let mut tests: BTreeMap<usize, ColumnTests> =
+        described.map(|at| (at, ColumnTests::default())).collect();
     let combiners = member.model.columns().iter().filter_map(|column| column.combiner());
     for part in combiners.flat_map(|combiner| combiner.parts()).map(|it| it.part) {
         if let Takes::Above(border) = part.takes {
@@ -107,7 +108,7 @@ fn columns_of<'a>(
             test => tested.thresholds.extend(test.cuts()),
         }
     }
-    let column = |(feature, tested): (usize, Tested)| {
+    let column = |(feature, tested): (usize, ColumnTests)| {
         let itself = || Source { input: feature, ..Source::default() };
         let source = sources.map_or_else(itself, |sources| sources[feature].clone());
         let fault = if source.input < raw.width.least() {
@@ -117,7 +118,10 @@ fn columns_of<'a>(
         };
         match fault {
             Some(fault) => Err(Error::damaged(format!("{place}, column {feature}"), fault)),
-            None => Ok(MemberColumn::new((number, feature), member, source, tested)),
+            None => {
+                let id = ColumnId { member: number, feature };
+                Ok(MemberColumn::new(id, member, source, tested))
+            }
         }
     };
     tests.into_iter().map(column).collect()

@@ -3,6 +3,14 @@
 //! The exporter describes what the fitted steps do, as a table for each column that a model is
 //! given. A split on such a column is a test on one raw input, so it is rewritten as that test, and
 //! no later code knows that there were any steps.
+//!
+//! ```text
+//!   raw input --(the steps: a Source)--> a member's column --(its input rules)--> what a split sees
+//!       |                                                                               |
+//!       +------------------------------ a Reading --------------------------------------+
+//!
+//!   for a scaled age:   "column <= 0.5"   becomes   "age <= 47.3"
+//! ```
 
 mod categories;
 mod column;
@@ -14,18 +22,18 @@ mod reading;
 
 use treeshap_core::{Ensemble, EnsembleBuilder, Habits, Link, Precision, Schema, Task};
 
-pub(crate) use self::document::{Part, Threshold};
+pub(crate) use self::document::{PipelinePart, Threshold};
 use crate::{Error, LoadOptions, Result, Rounds, native};
 
 /// One of the tree models in a pipeline.
 struct Member<'a> {
     model: Ensemble,
-    part: &'a Part,
+    part: &'a PipelinePart,
 }
 
 /// `schema` is what the exporter says of the raw inputs.
 pub(crate) fn build(
-    mut root: Part,
+    mut root: PipelinePart,
     schema: Schema,
     options: &LoadOptions,
 ) -> Result<EnsembleBuilder> {
@@ -53,7 +61,7 @@ pub(crate) fn build(
 }
 
 /// Loads the tree models under `part`, in order.
-fn load(part: &mut Part, options: &LoadOptions, models: &mut Vec<Ensemble>) -> Result<()> {
+fn load(part: &mut PipelinePart, options: &LoadOptions, models: &mut Vec<Ensemble>) -> Result<()> {
     let own = LoadOptions {
         rounds: match (options.rounds, part.rounds) {
             (Rounds::AsSaved, Some(rounds)) => Rounds::AtMost(rounds),
@@ -68,7 +76,9 @@ fn load(part: &mut Part, options: &LoadOptions, models: &mut Vec<Ensemble>) -> R
         (None, None, members @ [_, ..]) => {
             return members.iter_mut().try_for_each(|member| load(member, options, models));
         }
-        (Some(document), None, []) => native::read(*document, &own).and_then(|it| Ok(it.build()?)),
+        (Some(document), None, []) => {
+            native::from_document(*document, &own).and_then(|it| Ok(it.build()?))
+        }
         (None, Some(file), []) => own.library_file(file.as_bytes()),
         _ => return Err(Error::damaged(place, "should have a model, a file or members")),
     };
@@ -90,7 +100,7 @@ fn habits(members: &[Member<'_>]) -> Habits {
 
 /// Puts the models together as `part` says. They come in the order in which they were loaded.
 fn join(
-    part: &Part,
+    part: &PipelinePart,
     models: &mut impl Iterator<Item = EnsembleBuilder>,
 ) -> Result<EnsembleBuilder> {
     let mut builder = if part.members.is_empty() {
@@ -128,7 +138,7 @@ fn name_classes(task: &mut Task, classes: &[String], n_responses: usize) {
 }
 
 /// Such as `1:yes` for the class `yes` of member 1, if every member is a classifier.
-fn names_by_member(parts: &[Part], members: &[EnsembleBuilder]) -> Option<Vec<String>> {
+fn names_by_member(parts: &[PipelinePart], members: &[EnsembleBuilder]) -> Option<Vec<String>> {
     let mut names = Vec::new();
     for (number, (part, member)) in parts.iter().zip(members).enumerate() {
         let classes = part.classes.as_ref()?;

@@ -53,7 +53,7 @@ fn as_it_is(column: &MemberColumn<'_>, precision: Precision) -> (Vec<f64>, Vec<S
         cuts.extend(starts.flat_map(|start| [start.next_down(), (start + 1.0).next_down()]));
         cuts.push(-1.0);
     }
-    if (precision, column.precision()) == (Precision::F64, Precision::F32) {
+    if precision == Precision::F64 && column.precision() == Precision::F32 {
         cuts.iter_mut().for_each(|cut| *cut = last_to_round_within(*cut) + 0.0);
     }
     cuts.retain(|cut| cut.is_finite());
@@ -97,5 +97,5 @@ fn union(sets: &[Intervals]) -> Option<Intervals> {
         let greatest = cuts.get(stretch).copied().unwrap_or(f64::INFINITY);
         sets.iter().any(|set| set.contains(greatest))
     };
-    (!sets.is_empty()).then(|| intervals(&cuts, is_inside))
+    if sets.is_empty() { None } else { Some(intervals(&cuts, is_inside)) }
 }

@@ -17,7 +17,7 @@ pub(super) enum Present {
     Categories(Listed),
 }
 
-/// The same value is seen of every number in a stretch.
+/// Stretches of the raw input, in each of which the column has one value.
 pub(super) struct Stretches {
     /// The greatest number of each stretch but the last.
     cuts: Vec<f64>,
@@ -26,7 +26,7 @@ pub(super) struct Stretches {
     runs: Vec<Range<usize>>,
 }
 
-/// What is seen of each category.
+/// The column's value for each category of the raw input.
 pub(super) struct Listed {
     n_codes: usize,
     /// In the order of their codes. Every other code is seen as `rest`.
@@ -43,7 +43,7 @@ impl Reading {
     /// The split, and about how many numbers it took to find.
     pub fn rewrite(&mut self, split: &Split) -> (Split, usize) {
         let goes_left = |seen: f64| split.child(seen) == split.children[0];
-        let (test, passes_left, work) = match &mut self.present {
+        let Rewritten { test, passes_left, work } = match &mut self.present {
             Present::Numbers(stretches) => stretches.test(&split.test, goes_left),
             Present::Categories(listed) => listed.test(&split.test, goes_left),
         };
@@ -58,8 +58,14 @@ impl Reading {
     }
 }
 
-/// A test on the raw input, whether what passes it went left before, and the work that it took.
-type Rewritten = (Test, bool, usize);
+/// A test on the raw input.
+struct Rewritten {
+    test: Test,
+    /// Whether what passes it went left at the old split.
+    passes_left: bool,
+    /// About how many numbers it took to find.
+    work: usize,
+}
 
 impl Stretches {
     pub fn new(cuts: Vec<f64>, seen: Vec<f64>) -> Self {
@@ -108,7 +114,7 @@ impl Stretches {
             [cut] => Test::AtMost(cut),
             _ => Test::Within(Intervals { cuts: cuts.into(), starts_inside: true }),
         };
-        (test, goes_left(self.seen[0]), work)
+        Rewritten { test, passes_left: goes_left(self.seen[0]), work }
     }
 }
 
@@ -125,7 +131,7 @@ impl Listed {
             _ => None,
         };
         if let Some(set) = key.and_then(|key| self.sets.get(&key)) {
-            return (Test::OneOf(set.clone()), passes_left, 1);
+            return Rewritten { test: Test::OneOf(set.clone()), passes_left, work: 1 };
         }
         let passes = |seen: f64| goes_left(seen) == passes_left;
         let mut work = self.exceptions.len();
@@ -140,7 +146,9 @@ impl Listed {
             let passing = self.exceptions.iter().filter(|&&(_, seen)| passes(seen));
             passing.map(|&(code, _)| code).collect()
         };
-        self.sets.extend(key.map(|key| (key, set.clone())));
-        (Test::OneOf(set), passes_left, work)
+        if let Some(key) = key {
+            self.sets.insert(key, set.clone());
+        }
+        Rewritten { test: Test::OneOf(set), passes_left, work }
     }
 }

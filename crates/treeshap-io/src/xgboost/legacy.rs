@@ -96,7 +96,7 @@ impl StoredTree for PackedTree<'_> {
     }
 
     fn arrays(&self) -> impl Borrow<Tree> {
-        let nodes = || self.nodes.iter().map(Node::new);
+        let nodes = || self.nodes.iter().map(PackedNode::new);
         let covers = self.statistics.iter().map(|&[_gain, cover, ..]| single(cover));
         Tree {
             tree_param: TreeParam {
@@ -114,7 +114,7 @@ impl StoredTree for PackedTree<'_> {
     }
 }
 
-struct Node {
+struct PackedNode {
     left: i32,
     right: i32,
     feature: u32,
@@ -122,7 +122,7 @@ struct Node {
     condition: Single,
 }
 
-impl Node {
+impl PackedNode {
     fn new(&[_parent, left, right, feature, condition]: &[Word; NODE_WORDS]) -> Self {
         let left = i32::from_le_bytes(left);
         let feature = u32::from_le_bytes(feature);

@@ -29,7 +29,7 @@ pub(crate) fn build(
     let &[major, minor, patch] = &document.version[..] else {
         return Err(Error::damaged("version", "should be three numbers"));
     };
-    let forest = Forest::new(&learner.gradient_booster)?;
+    let booster = BoosterTrees::new(&learner.gradient_booster)?;
     let params = &learner.learner_model_param;
     let name = &learner.objective.name;
     let n_outputs = params.num_class.0.max(params.num_target.0).max(1);
@@ -39,25 +39,17 @@ pub(crate) fn build(
 
     let strays = Strays::in_version([major, minor, patch]);
     let mut notices = Vec::new();
-    let round_ends = forest.round_ends(n_outputs)?;
+    let round_ends = booster.round_ends(n_outputs)?;
     let rounds =
         choose_rounds(options.rounds, &learner.attributes, round_ends.len(), &mut notices)?;
     let n_trees = rounds.checked_sub(1).map_or(0, |last| round_ends[last]);
-    let mut builder = EnsembleBuilder::new(
-        schema(&learner, forest.model, (major, minor), &mut notices)?,
-        offsets,
-    );
-    for (index, (tree, &output)) in
-        forest.trees.iter().zip(&forest.model.tree_info).enumerate().take(n_trees)
-    {
-        let weight = forest.weights.get(index).map_or(1.0, |weight| weight.get());
-        builder.add_tree(&trees::convert(
-            index,
-            tree.arrays().borrow(),
-            output,
-            weight,
-            strays,
-        )?)?;
+    let schema = schema(&learner, booster.model, (major, minor), &mut notices)?;
+    let mut builder = EnsembleBuilder::new(schema, offsets);
+    for (index, tree) in booster.trees.iter().enumerate().take(n_trees) {
+        let output = booster.model.tree_info[index];
+        let weight = booster.weights.get(index).map_or(1.0, |weight| weight.get());
+        let draft = trees::convert(index, tree.arrays().borrow(), output, weight, strays)?;
+        builder.add_tree(&draft)?;
     }
     builder.task = task;
     let version = format!("{major}.{minor}.{patch}");
@@ -66,14 +58,14 @@ pub(crate) fn build(
     Ok(builder)
 }
 
-struct Forest<'a, T> {
+struct BoosterTrees<'a, T> {
     model: &'a Model<T>,
     trees: &'a [T],
     /// DART's factor for each tree.
     weights: &'a [Single],
 }
 
-impl<'a, T: StoredTree> Forest<'a, T> {
+impl<'a, T: StoredTree> BoosterTrees<'a, T> {
     fn new(booster: &'a Booster<T>) -> Result<Self> {
         if booster.name == "gblinear" {
             let way_out =
@@ -86,12 +78,10 @@ impl<'a, T: StoredTree> Forest<'a, T> {
                 format!("{} is unknown", excerpt(&booster.name)),
             ));
         }
-        let model =
-            booster.gbtree.as_deref().unwrap_or(booster).model.as_ref().ok_or_else(|| {
-                let what =
-                    "this is XGBoost's configuration, from save_config(), which has no trees";
-                Error::refused(what, "save the model with save_model() instead")
-            })?;
+        let Some(model) = &booster.gbtree.as_deref().unwrap_or(booster).model else {
+            let what = "this is XGBoost's configuration, from save_config(), which has no trees";
+            return Err(Error::refused(what, "save the model with save_model() instead"));
+        };
         let (Some(trees), Some(params)) = (&model.trees, &model.gbtree_model_param) else {
             return Err(Error::damaged(
                 "gradient_booster.model",
@@ -137,19 +127,18 @@ impl<'a, T: StoredTree> Forest<'a, T> {
                 Err(Error::damaged("iteration_indptr", format!("should rise from 0 to {n_trees}")))
             }
             None => {
-                let declared = self
-                    .model
-                    .gbtree_model_param
-                    .as_ref()
-                    .and_then(|params| params.num_parallel_tree);
-                // Before 1.6 only the classes of the trees show how many grew in parallel.
-                let first_class =
-                    classes.iter().take_while(|&&class| class == 0 && n_outputs > 1).count();
-                let per_round =
-                    declared.map_or(first_class, |count| count.0).max(1).saturating_mul(n_outputs);
-                Ok((1..=n_trees.div_ceil(per_round))
-                    .map(|round| n_trees.min(round * per_round))
-                    .collect())
+                let params = self.model.gbtree_model_param.as_ref();
+                let n_parallel = match params.and_then(|params| params.num_parallel_tree) {
+                    Some(declared) => declared.0,
+                    // Before 1.6 only the classes of the trees show how many grew in parallel.
+                    None if n_outputs > 1 => {
+                        classes.iter().take_while(|&&class| class == 0).count()
+                    }
+                    None => 1,
+                };
+                let per_round = n_parallel.max(1).saturating_mul(n_outputs);
+                let rounds = 1..=n_trees.div_ceil(per_round);
+                Ok(rounds.map(|round| n_trees.min(round * per_round)).collect())
             }
         }
     }
@@ -161,13 +150,10 @@ fn choose_rounds(
     available: usize,
     notices: &mut Vec<String>,
 ) -> Result<usize> {
-    let best = attributes
-        .best_iteration
-        .map(|best| best.0.saturating_add(1))
-        .filter(|&best| best != available);
-    let Some(best) = best.filter(|_| wanted == Rounds::AsSaved) else {
+    let best = attributes.best_iteration.map_or(available, |best| best.0.saturating_add(1));
+    if wanted != Rounds::AsSaved || best == available {
         return wanted.of(available);
-    };
+    }
     if attributes.scikit_learn.is_some() {
         notices.push(format!(
             "using the first {best} of {available} rounds, as the scikit-learn wrapper that saved this \
@@ -204,13 +190,15 @@ fn schema<T>(
         schema.rules.missing_marker =
             missing.map(|marker| marker.0).filter(|marker| !marker.is_nan());
     }
-    for (feature, _) in learner.feature_types.iter().enumerate().filter(|(_, kind)| *kind == "c") {
-        schema.features.entry(feature).or_default().categories = Some(Categories::Codes);
+    for (feature, kind) in learner.feature_types.iter().enumerate() {
+        if kind == "c" {
+            schema.features.entry(feature).or_default().categories = Some(Categories::Codes);
+        }
     }
-    let stored = model.cats.iter().flat_map(|cats| &cats.enc).enumerate();
-    for (feature, stored) in
-        stored.filter(|(_, stored)| !stored.values.is_empty() || stored.offsets.len() > 1)
-    {
+    for (feature, stored) in model.cats.iter().flat_map(|cats| &cats.enc).enumerate() {
+        if stored.values.is_empty() && stored.offsets.len() <= 1 {
+            continue;
+        }
         let categories = match labels::decode(stored, version) {
             Some(labels) => Categories::Labels { labels, unseen: Unseen::Refused },
             None => {

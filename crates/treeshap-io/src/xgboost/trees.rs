@@ -5,10 +5,10 @@
 
 use std::collections::HashMap;
 
-use treeshap_core::{CategorySet, Outputs, Side, Split, Test, TreeBuilder};
+use treeshap_core::{CategorySet, Outputs, Side, Test, TreeBuilder};
 
 use super::document::Tree;
-use crate::arrays::{below, check_lengths, split_indices};
+use crate::arrays::{Translated, check_lengths, split_indices};
 use crate::{Error, Result};
 
 /// Past this an `f32` cannot tell codes apart, and XGBoost matches none.
@@ -90,31 +90,29 @@ pub(super) fn convert(
         } else if left == -1 {
             // From 3.2 a leaf's right child is the number of its vector.
             let number = if tree.leaf_weights.is_some() { right as usize } else { node };
-            let vector = vectors.chunks_exact(width).nth(number).filter(|_| vectors_left > 0);
-            let vector = vector
-                .ok_or_else(|| Error::in_node(index, node, "its leaf vector is out of range"))?;
+            let vector = match vectors.chunks_exact(width).nth(number) {
+                Some(vector) if vectors_left > 0 => vector,
+                _ => return Err(Error::in_node(index, node, "its leaf vector is out of range")),
+            };
             vectors_left -= 1;
             draft.leaf(vector.iter().map(|value| weight * value.get()), cover);
         } else {
-            let (feature, [left, right]) =
+            let (feature, children) =
                 split_indices(index, node, tree.split_indices[node], [left.into(), right.into()])?;
-            let mut add_split = |(test, swapped): (Test, bool)| {
-                let missing = Side::left_if(tree.default_left[node].0 != swapped);
-                let children = if swapped { [right, left] } else { [left, right] };
-                draft.split(Split { feature, test, missing, children }, cover);
-            };
-            if tree.split_type.as_ref().is_some_and(|types| types[node].0) {
+            let missing = Side::left_if(tree.default_left[node].0);
+            let goes_left = if tree.split_type.as_ref().is_some_and(|types| types[node].0) {
                 let set = sets
                     .get(&node)
                     .ok_or_else(|| Error::in_node(index, node, "it has no category list"))?;
-                if strays == Strays::GoTheDefaultWay && !tree.default_left[node].0 {
-                    add_split((Test::OneOf(others_within_words(index, set)?), false));
+                if strays == Strays::GoTheDefaultWay && missing == Side::Right {
+                    Translated::passing(Test::OneOf(others_within_words(index, set)?))
                 } else {
-                    add_split((Test::OneOf(set.clone()), true));
+                    Translated::passing(Test::OneOf(set.clone())).negated()
                 }
             } else {
-                add_split(below(condition));
-            }
+                Translated::below(condition)
+            };
+            draft.split(goes_left.split(feature, missing, children), cover);
         }
     }
     Ok(draft)
