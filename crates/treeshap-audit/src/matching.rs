@@ -22,10 +22,10 @@ const MOST_NODES_KEPT: usize = 1 << 21;
 
 /// A background table with a key for each row. Cloning is cheap.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Matching(Arc<Parts>);
+pub struct Matching(Arc<KeyedRows>);
 
 #[derive(Debug, PartialEq)]
-struct Parts {
+struct KeyedRows {
     background: Background,
     keys: Vec<String>,
     rows: BTreeMap<String, Vec<usize>>,
@@ -42,7 +42,7 @@ impl Matching {
         for (row, key) in keys.iter().enumerate() {
             rows.entry(key.clone()).or_default().push(row);
         }
-        Ok(Self(Arc::new(Parts { background, keys, rows })))
+        Ok(Self(Arc::new(KeyedRows { background, keys, rows })))
     }
 
     /// The whole table.
@@ -86,7 +86,7 @@ pub(crate) struct Matched {
 
 /// Rows of a batch to be explained together, each with the weight of its result.
 #[derive(Default)]
-struct Part {
+struct Picked {
     rows: Vec<usize>,
     weights: Vec<f64>,
     /// A reference for each, row after row; empty if the explainer has its own background.
@@ -145,14 +145,14 @@ impl Matched {
     }
 }
 
-/// Adds the weighted results of `part` to `out`, and empties it.
-fn add_part(
+/// Adds the weighted results of `picked` to `out`, and empties it.
+fn add_picked(
     explainer: &dyn Explainer,
     batch: &Batch<'_>,
-    part: &mut Part,
+    picked: &mut Picked,
     out: &mut Explanation,
 ) -> Result<()> {
-    let Part { rows, weights, references } = std::mem::take(part);
+    let Picked { rows, weights, references } = std::mem::take(picked);
     if rows.is_empty() {
         return Ok(());
     }
@@ -163,7 +163,7 @@ fn add_part(
     let offsets = batch.offsets.map(|offsets| offsets.select(Axis(0), &rows));
     // Pairs are not rows, so they can be stopped but are not counted.
     let silent = batch.monitor.map(Monitor::uncounted);
-    let picked = Batch {
+    let own_batch = Batch {
         references: references.as_ref().map(|references| references.view().into()),
         labels: labels.as_ref().map(|labels| labels.view()),
         offsets: offsets.as_ref().map(|offsets| offsets.view()),
@@ -171,7 +171,9 @@ fn add_part(
         ..inputs.view().into()
     };
     let mut found = Explanation::default();
-    explainer.explain_into(picked, &mut found).map_err(|error| error.renumbered(|at| rows[at]))?;
+    explainer
+        .explain_into(own_batch, &mut found)
+        .map_err(|error| error.renumbered(|at| rows[at]))?;
     for (at, (&row, &weight)) in rows.iter().zip(&weights).enumerate() {
         let values = found.values.index_axis(Axis(0), at);
         out.values.index_axis_mut(Axis(0), row).scaled_add(weight, &values);
@@ -188,9 +190,9 @@ fn add_rows(
     rows: &[usize],
     out: &mut Explanation,
 ) -> Result<()> {
-    let mut part =
-        Part { rows: rows.into(), weights: vec![1.0; rows.len()], references: Vec::new() };
-    add_part(explainer, batch, &mut part, out)
+    let mut picked =
+        Picked { rows: rows.into(), weights: vec![1.0; rows.len()], references: Vec::new() };
+    add_picked(explainer, batch, &mut picked, out)
 }
 
 impl Explainer for Matched {
@@ -215,7 +217,7 @@ impl Explainer for Matched {
         let pairs_at_once = (MOST_NUMBERS / (n_players * n_outputs).max(1)).clamp(1, MOST_PAIRS);
         let monitor = batch.monitor.unwrap_or(Monitor::idle());
 
-        let mut pairs = Part::default();
+        let mut pairs = Picked::default();
         for (key, rows) in rows_by_key {
             let background = || self.matching.background_of(rows[0], key);
             let compile = || self.recipe.compile(Some(&background()?), monitor);
@@ -236,13 +238,13 @@ impl Explainer for Matched {
                         pairs.weights.push(weight);
                         pairs.references.extend(reference);
                         if pairs.rows.len() == pairs_at_once {
-                            add_part(&self.paired, &batch, &mut pairs, out)?;
+                            add_picked(&self.paired, &batch, &mut pairs, out)?;
                         }
                     }
                 }
             }
             monitor.add_rows(rows.len());
         }
-        add_part(&self.paired, &batch, &mut pairs, out)
+        add_picked(&self.paired, &batch, &mut pairs, out)
     }
 }

@@ -219,9 +219,11 @@ impl Recipe {
     /// What rounding errors are relative to, in a row whose base value, prediction and values are
     /// at most `size` in magnitude. They arise in the raw output, and the scale's slope carries them.
     pub fn rounding_scale(&self, size: f64) -> f64 {
-        match self.transform.unit() {
+        if self.transform.is_identity() {
             // A row's offset may be larger than anything that the trees add.
-            _ if self.transform.is_identity() => self.raw_bound().max(size),
+            return self.raw_bound().max(size);
+        }
+        match self.transform.unit() {
             Unit::SquaredError => size + 2.0 * size.sqrt() * self.raw_bound(),
             // Tolerances have room for a calibrator that magnifies errors a thousand times.
             _ => size * (1.0 + self.raw_bound()) * (self.transform.steepness() / 1e3).max(1.0),
@@ -242,7 +244,9 @@ impl Recipe {
         background: Option<&Background>,
         monitor: &Monitor,
     ) -> treeshap_core::Result<Box<dyn Explainer>> {
-        if let (Rule::TreeIg { .. }, Some(baselines)) = (&self.rule, background) {
+        if let Rule::TreeIg { .. } = self.rule
+            && let Some(baselines) = background
+        {
             return Ok(Box::new(TreeIg::with_options(&self.model, baselines, &self.ig_options())?));
         }
         let options = ShapOptions {
@@ -290,8 +294,10 @@ impl Recipe {
 
     /// Fails unless the method has interactions.
     fn for_interactions(&self) -> Result<(Option<&Background>, InteractionOptions)> {
+        if self.transform.scale() != Scale::Raw {
+            return Err(Error::NoInteractions);
+        }
         let background = match &self.rule {
-            _ if self.transform.scale() != Scale::Raw => return Err(Error::NoInteractions),
             Rule::PathDependent(Index::Shapley) => None,
             Rule::Interventional(Index::Shapley, Against::Background(table)) => Some(table),
             _ => return Err(Error::NoInteractions),

@@ -40,9 +40,10 @@ impl Case {
 
     fn cost(&self, choice: &Choice, to: f64) -> f64 {
         let from = self.row[choice.action.input.0];
-        match choice.is_category || !from.is_finite() {
-            true => choice.cost.per_switch,
-            false => choice.cost.per_unit * (to - from).abs(),
+        if choice.is_category || !from.is_finite() {
+            choice.cost.per_switch
+        } else {
+            choice.cost.per_unit * (to - from).abs()
         }
     }
 

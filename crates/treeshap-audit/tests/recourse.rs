@@ -92,8 +92,10 @@ fn every_answer_is_the_best_of_all_allowed_values() {
         builder.schema.rules.precision = if rng.bool() { Precision::F32 } else { Precision::F64 };
         builder.schema.features.entry(2).or_default().missing =
             if rng.bool() { Missing::IncludesZero } else { Missing::Routed };
-        let (model, rows) = (builder.build().unwrap(), random_rows(&mut rng, shape, 1));
-        let (row, now) = (rows.row(0).to_vec(), model.predict(rows.view()).unwrap()[[0, 0]]);
+        let model = builder.build().unwrap();
+        let rows = random_rows(&mut rng, shape, 1);
+        let row = rows.row(0).to_vec();
+        let now = model.predict(rows.view()).unwrap()[[0, 0]];
         let cutoff = now + rng.f64() - 0.5;
         let flips =
             |feature, value| (response(&model, &row, feature, value) >= cutoff) != (now >= cutoff);

@@ -55,11 +55,12 @@ impl Action {
     fn fault(&self, model: &Ensemble, categories: Option<&[f64]>) -> Option<&'static str> {
         let width = model.schema().width;
         let mut bounds = [self.min, self.max].into_iter().flatten();
-        Some(if self.input.0 >= width.least() && !width.admits(self.input.0.saturating_add(1)) {
-            "the model has no such feature"
-        } else if categories.is_some()
-            && *self != (Self { precision: self.precision, ..Self::free(self.input) })
+        let without_limits = Self { precision: self.precision, ..Self::free(self.input) };
+        let fault = if self.input.0 >= width.least()
+            && !width.admits(self.input.0.saturating_add(1))
         {
+            "the model has no such feature"
+        } else if categories.is_some() && *self != without_limits {
             "a category takes no bounds, step or direction"
         } else if categories.is_some_and(<[_]>::is_empty) {
             "the model stores only hashes of its labels, so none can be named without rows that show them"
@@ -71,7 +72,8 @@ impl Action {
             "its step must be a positive number"
         } else {
             return None;
-        })
+        };
+        Some(fault)
     }
 }
 

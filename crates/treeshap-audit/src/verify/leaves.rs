@@ -27,12 +27,12 @@ struct Passage {
 /// A player that makes no difference, and so can be left out of the game.
 const FREE: Passage = Passage { known: true, unknown: 1.0 };
 
-enum Step {
+enum Planned {
     Enter { node: usize, player: usize, passage: Passage },
     Restore { player: usize, passage: Passage, n_active: usize },
 }
 
-struct Walk<'a> {
+struct LeafLister<'a> {
     model: &'a Ensemble,
     /// The player of each feature and, under the covers, of each combination.
     players: Vec<usize>,
@@ -46,7 +46,7 @@ struct Walk<'a> {
     active: Vec<usize>,
     /// [`size_weights`] for each number of players, once it is needed.
     weights: Vec<Vec<f64>>,
-    pending: Vec<Step>,
+    pending: Vec<Planned>,
 }
 
 /// Adds one row's values, base values and predictions, in the raw outputs of `model`.
@@ -70,7 +70,7 @@ pub(super) fn add(
             owners.len() - 1
         });
     }
-    let mut walk = Walk {
+    let mut lister = LeafLister {
         model,
         monitor,
         row: model.prepare_row(row),
@@ -84,7 +84,7 @@ pub(super) fn add(
     };
     let mut add_trees = |other: Option<&PreparedRow>, weight| {
         let mut trees = model.trees().iter().enumerate();
-        trees.try_for_each(|tree| walk.add_tree(tree, other, weight, expected))
+        trees.try_for_each(|(number, tree)| lister.add_tree(number, tree, other, weight, expected))
     };
     let Some((table, weights)) = background.and_then(Background::table) else {
         return add_trees(None, 1.0);
@@ -95,11 +95,12 @@ pub(super) fn add(
     Ok(())
 }
 
-impl Walk<'_> {
+impl LeafLister<'_> {
     /// Unknown features come from `other`, or else follow the covers.
     fn add_tree(
         &mut self,
-        (number, tree): (usize, &Tree),
+        number: usize,
+        tree: &Tree,
         other: Option<&PreparedRow>,
         weight: f64,
         expected: &mut Expected,
@@ -113,7 +114,7 @@ impl Walk<'_> {
                 },
                 &Node::Leaf(leaf) => {
                     self.monitor.check()?;
-                    self.add_leaf((number, tree), leaf, weight, expected);
+                    self.add_leaf(number, tree, leaf, weight, expected);
                 }
             }
             next = self.next_node();
@@ -160,22 +161,22 @@ impl Walk<'_> {
 
     fn plan(&mut self, node: usize, player: usize, passage: Passage) {
         let n_active = self.active.len();
-        self.pending.push(Step::Restore { player, passage: self.passages[player], n_active });
-        self.pending.push(Step::Enter { node, player, passage });
+        self.pending.push(Planned::Restore { player, passage: self.passages[player], n_active });
+        self.pending.push(Planned::Enter { node, player, passage });
     }
 
     /// Steps to the next node that is planned.
     fn next_node(&mut self) -> Option<usize> {
         loop {
             match self.pending.pop()? {
-                Step::Enter { node, player, passage } => {
+                Planned::Enter { node, player, passage } => {
                     if self.passages[player] == FREE && passage != FREE {
                         self.active.push(player);
                     }
                     self.passages[player] = passage;
                     return Some(node);
                 }
-                Step::Restore { player, passage, n_active } => {
+                Planned::Restore { player, passage, n_active } => {
                     self.passages[player] = passage;
                     self.active.truncate(n_active);
                 }
@@ -185,7 +186,8 @@ impl Walk<'_> {
 
     fn add_leaf(
         &mut self,
-        (number, tree): (usize, &Tree),
+        number: usize,
+        tree: &Tree,
         leaf: usize,
         weight: f64,
         expected: &mut Expected,
@@ -199,21 +201,19 @@ impl Walk<'_> {
         for &player in &self.active {
             let Passage { known, unknown } = self.passages[player];
             empty_share *= unknown;
-            match (known, unknown > 0.0) {
-                (true, true) => optional.push(unknown),
-                (true, false) => n_needed += 1,
-                (false, _) => {
-                    share *= unknown;
-                    is_rows_own = false;
-                }
+            if !known {
+                share *= unknown;
+                is_rows_own = false;
+            } else if unknown > 0.0 {
+                optional.push(unknown);
+            } else {
+                n_needed += 1;
             }
         }
         if optional.len() > MAX_LEAF_PLAYERS {
-            return expected.unchecked.push(Unchecked {
-                tree: number,
-                leaf: Some(leaf),
-                players: optional.len(),
-            });
+            let players = optional.len();
+            expected.unchecked.push(Unchecked { tree: number, leaf: Some(leaf), players });
+            return;
         }
         if !expected.unchecked.is_empty() {
             return;
@@ -223,7 +223,7 @@ impl Walk<'_> {
         if weights.is_empty() {
             *weights = size_weights(self.index, self.active.len());
         }
-        let [gain, loss] = list(&optional, n_needed, share, weights, &mut effects);
+        let Worth { gain, loss } = list(&optional, n_needed, share, weights, &mut effects);
         let mut effects = effects.iter();
         let outputs = || tree.outputs().zip(tree.leaf(leaf));
         for &player in &self.active {
@@ -262,22 +262,20 @@ fn size_weights(index: Index, n_players: usize) -> Vec<f64> {
     weights
 }
 
-/// Goes through every choice of the optional players, given by their shares when unknown, to join `size` known ones with which
-/// `share` reaches the leaf. Gives what those coalitions add to a member and take from an outsider.
-fn list(
-    optional: &[f64],
-    size: usize,
-    share: f64,
-    weights: &[f64],
-    effects: &mut [f64],
-) -> [f64; 2] {
-    let (Some((&unknown, others)), Some((effect, effects))) =
-        (optional.split_first(), effects.split_first_mut())
-    else {
-        return [share * weights[size], share * weights[size + 1]];
+/// What some coalitions add to each of their members, and take from each player outside them.
+struct Worth {
+    gain: f64,
+    loss: f64,
+}
+
+/// Lists every choice of the optional players, and adds to the effect of each. `optional` has their
+/// shares when unknown. So far `size` players are known, and `share` reaches the leaf.
+fn list(optional: &[f64], size: usize, share: f64, weights: &[f64], effects: &mut [f64]) -> Worth {
+    let Some((&unknown, others)) = optional.split_first() else {
+        return Worth { gain: share * weights[size], loss: share * weights[size + 1] };
     };
-    let with = list(others, size + 1, share, weights, effects);
-    let without = list(others, size, share * unknown, weights, effects);
-    *effect += with[0] - without[1];
-    [with[0] + without[0], with[1] + without[1]]
+    let with = list(others, size + 1, share, weights, &mut effects[1..]);
+    let without = list(others, size, share * unknown, weights, &mut effects[1..]);
+    effects[0] += with.gain - without.loss;
+    Worth { gain: with.gain + without.gain, loss: with.loss + without.loss }
 }

@@ -10,6 +10,7 @@ use treeshap_core::oracle::MAX_PLAYERS;
 use treeshap_core::{
     Background, Batch, Ensemble, Explanation, Input, Monitor, Player, Transform, try_zeros,
 };
+use treeshap_ig::oracle::attribute_watched;
 
 pub use self::leaves::MAX_LEAF_PLAYERS;
 use crate::{Error, Recipe, Result, Rule};
@@ -232,9 +233,8 @@ impl Verifier {
         for (tree, part) in parts.iter().enumerate() {
             for (baseline, &weight) in table.outer_iter().zip(weights) {
                 let baseline = baseline.to_vec();
-                let values = match treeshap_ig::oracle::attribute_watched(
-                    part, &baseline, row, &options, label, monitor,
-                ) {
+                let attributed = attribute_watched(part, &baseline, row, &options, label, monitor);
+                let values = match attributed {
                     Err(treeshap_core::Error::TooManyPlayers { players, .. })
                         if self.recipe.transform().is_identity() =>
                     {

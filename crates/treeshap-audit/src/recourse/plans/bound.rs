@@ -25,17 +25,18 @@ use super::range_min::{RangeMin, greater, lesser};
 use super::rules::Rules;
 use super::score::{Score, Span, indices};
 
-/// One tree's hold on one axis.
+/// One tree's conditions on one axis.
 struct Bond {
     tree: usize,
-    members: Span,
+    /// Its leaves that have one.
+    priced: Span,
     /// Segment `s` has the cells from `borders[s]` up to `borders[s + 1]`.
     segments: Span,
 }
 
 /// A leaf that has a condition on the axis.
 #[derive(Clone, Copy, Default)]
-struct Member {
+struct PricedLeaf {
     tree: u32,
     leaf: u32,
     condition: u32,
@@ -46,7 +47,7 @@ pub(super) struct Bound {
     /// By axis, and in each by tree.
     bonds: Vec<Bond>,
     bonds_of_axis: Vec<Span>,
-    members: Vec<Member>,
+    priced: Vec<PricedLeaf>,
     borders: Vec<u32>,
     /// The segments of each of the score's runs.
     segments_of_run: Vec<Span>,
@@ -62,21 +63,22 @@ pub(super) struct Bound {
     pub regrets: Vec<f64>,
     /// For each axis, the total just after its last update.
     totals: Vec<f64>,
-    /// For each axis, how much its trees care about it.
+    /// For each axis, the sum over its trees of how far their best and worst segments lie apart.
     pub stakes: Vec<f64>,
 
     /// For each segment, the most that its tree makes of it.
     offers: Vec<f64>,
-    /// For each member, its leaf's value less the prices on other axes.
+    /// For each of `priced`, the leaf's value less its prices on other axes.
     unpriced: Vec<f64>,
     least_regret: RangeMin,
+    /// For each cell at a border of the current bond, the segment that starts there.
     segment_at: Vec<u32>,
 }
 
 impl Bound {
     /// Starts on another score, keeping the memory.
     pub fn start(&mut self, space: &Space, score: &Score) {
-        self.group_members(space, score);
+        self.group_by_axis(space, score);
         self.cut_segments(space, score);
         self.net_values.clear();
         self.net_values.extend(score.leaves.iter().map(|leaf| {
@@ -88,27 +90,29 @@ impl Bound {
         self.stakes.resize(space.n_axes(), 0.0);
         self.regrets.resize(space.cells.len(), 0.0);
         self.offers.resize(self.borders.len(), 0.0);
-        self.unpriced.resize(self.members.len(), 0.0);
+        self.unpriced.resize(self.priced.len(), 0.0);
     }
 
     /// Sorts the conditions by axis, leaving the span of each axis's in `bonds_of_axis`.
-    fn group_members(&mut self, space: &Space, score: &Score) {
+    fn group_by_axis(&mut self, space: &Space, score: &Score) {
         let spans = &mut self.bonds_of_axis;
         spans.clear();
         spans.resize(space.n_axes(), 0..0);
-        score.conditions.iter().for_each(|condition| spans[condition.axis as usize].end += 1);
+        for condition in &score.conditions {
+            spans[condition.axis as usize].end += 1;
+        }
         let mut start = 0;
         for span in spans.iter_mut() {
             let count = span.end;
             *span = start..start;
             start += count;
         }
-        self.members.resize(score.conditions.len(), Member::default());
+        self.priced.resize(score.conditions.len(), PricedLeaf::default());
         for (tree, leaves) in (0..).zip(&score.trees) {
             for leaf in leaves.clone() {
                 for condition in score.leaves[leaf as usize].conditions.clone() {
                     let span = &mut spans[score.conditions[condition as usize].axis as usize];
-                    self.members[span.end as usize] = Member { tree, leaf, condition };
+                    self.priced[span.end as usize] = PricedLeaf { tree, leaf, condition };
                     span.end += 1;
                 }
             }
@@ -120,14 +124,16 @@ impl Bound {
         self.borders.clear();
         self.segments_of_run.resize(score.runs.len(), 0..0);
         self.segment_at.resize(space.cells.len() + 1, 0);
-        let runs_of = |member: &Member| indices(&score.conditions[member.condition as usize].runs);
+        let runs_of = |priced_leaf: &PricedLeaf| {
+            indices(&score.conditions[priced_leaf.condition as usize].runs)
+        };
         // For each cell, the last bond that has a border there.
         let mut last_bond = vec![usize::MAX; space.cells.len() + 1];
         for (axis, span) in self.bonds_of_axis.iter_mut().enumerate() {
             let cells = space.of(axis);
             let first_bond = self.bonds.len() as u32;
-            let mut first_member = span.start;
-            for members in self.members[indices(span)].chunk_by(|a, b| a.tree == b.tree) {
+            let mut first_priced = span.start;
+            for priced in self.priced[indices(span)].chunk_by(|a, b| a.tree == b.tree) {
                 let first = self.borders.len();
                 let mut add_border = |cell: u32| {
                     let bond = self.bonds.len();
@@ -137,7 +143,7 @@ impl Bound {
                 };
                 add_border(cells.start as u32);
                 add_border(cells.end as u32);
-                for run in members.iter().flat_map(runs_of) {
+                for run in priced.iter().flat_map(runs_of) {
                     add_border(score.runs[run].start);
                     add_border(score.runs[run].end);
                 }
@@ -145,18 +151,18 @@ impl Bound {
                 for segment in first..self.borders.len() {
                     self.segment_at[self.borders[segment] as usize] = segment as u32;
                 }
-                for run in members.iter().flat_map(runs_of) {
+                for run in priced.iter().flat_map(runs_of) {
                     let cells = indices(&score.runs[run]);
                     self.segments_of_run[run] =
                         self.segment_at[cells.start]..self.segment_at[cells.end];
                 }
-                let end_member = first_member + members.len() as u32;
+                let end_priced = first_priced + priced.len() as u32;
                 self.bonds.push(Bond {
-                    tree: members[0].tree as usize,
-                    members: first_member..end_member,
+                    tree: priced[0].tree as usize,
+                    priced: first_priced..end_priced,
                     segments: first as u32..self.borders.len() as u32 - 1,
                 });
-                first_member = end_member;
+                first_priced = end_priced;
             }
             *span = first_bond..self.bonds.len() as u32;
         }
@@ -180,22 +186,22 @@ impl Bound {
         self.total
     }
 
-    /// What each tree makes of each segment, with no price on this axis.
+    /// Finds each tree's best leaf in each segment, with no price on this axis.
     fn gather_offers(&mut self, axis: usize, score: &Score, floor: f64) {
         for bond in &self.bonds[indices(&self.bonds_of_axis[axis])] {
-            let members = &self.members[indices(&bond.members)];
-            let unpriced = &mut self.unpriced[indices(&bond.members)];
-            for (member, unpriced) in members.iter().zip(unpriced.iter_mut()) {
-                let net = &mut self.net_values[member.leaf as usize];
-                *unpriced = *net + score.conditions[member.condition as usize].price;
+            let priced = &self.priced[indices(&bond.priced)];
+            let unpriced = &mut self.unpriced[indices(&bond.priced)];
+            for (priced_leaf, unpriced) in priced.iter().zip(unpriced.iter_mut()) {
+                let net = &mut self.net_values[priced_leaf.leaf as usize];
+                *unpriced = *net + score.conditions[priced_leaf.condition as usize].price;
                 // The leaves that are left are open to every segment.
                 *net = f64::NEG_INFINITY;
             }
             let leaves = &self.net_values[indices(&score.trees[bond.tree])];
             let anywhere = leaves.iter().copied().fold(floor, greater);
             self.offers[indices(&bond.segments)].fill(anywhere);
-            for (member, &unpriced) in members.iter().zip(unpriced.iter()) {
-                for run in indices(&score.conditions[member.condition as usize].runs) {
+            for (priced_leaf, &unpriced) in priced.iter().zip(unpriced.iter()) {
+                for run in indices(&score.conditions[priced_leaf.condition as usize].runs) {
                     for offer in &mut self.offers[indices(&self.segments_of_run[run])] {
                         *offer = greater(*offer, unpriced);
                     }
@@ -252,16 +258,16 @@ impl Bound {
                 kept_by_tree = lesser(kept_by_tree, self.offers[segment]);
             }
             stake += highest - lowest;
-            let unpriced = &self.unpriced[indices(&bond.members)];
-            for (member, unpriced) in self.members[indices(&bond.members)].iter().zip(unpriced) {
-                let condition = &mut score.conditions[member.condition as usize];
+            let unpriced = &self.unpriced[indices(&bond.priced)];
+            for (priced_leaf, unpriced) in self.priced[indices(&bond.priced)].iter().zip(unpriced) {
+                let condition = &mut score.conditions[priced_leaf.condition as usize];
                 let mut least = f64::INFINITY;
                 for run in indices(&condition.runs) {
                     let offers = &self.offers[indices(&self.segments_of_run[run])];
                     least = offers.iter().copied().fold(least, lesser);
                 }
                 condition.price = least - kept_by_tree;
-                self.net_values[member.leaf as usize] = unpriced - condition.price;
+                self.net_values[priced_leaf.leaf as usize] = unpriced - condition.price;
             }
             kept_by_axis -= kept_by_tree;
             self.total += kept_by_tree - self.best_of_tree[bond.tree];

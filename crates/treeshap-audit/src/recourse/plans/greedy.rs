@@ -31,7 +31,9 @@ fn moved_values(space: &Space, score: &Score, point: &[usize]) -> Vec<f64> {
         let changing = match unmet.next() {
             None => {
                 total += leaf.value;
-                conditions.iter().for_each(|it| add(space.of(it.axis as usize), -leaf.value));
+                for condition in conditions {
+                    add(space.of(condition.axis as usize), -leaf.value);
+                }
                 conditions
             }
             Some(only) if unmet.next().is_none() => std::slice::from_ref(only),
@@ -64,24 +66,29 @@ fn keep_better(best: &mut Option<Move>, new: Move) {
     }
 }
 
-pub(super) struct Walk<'a> {
+pub(super) struct Greedy<'a> {
     problem: &'a Problem,
     target: &'a Target<'a>,
     point: Point,
     n_moves: usize,
-    /// The cheapest point seen that seems to flip the decision, with its cost.
-    pub best: Option<(Point, f64)>,
+    /// The cheapest point seen that seems to flip the decision.
+    pub best: Option<Candidate>,
 }
 
-impl<'a> Walk<'a> {
+pub(super) struct Candidate {
+    pub point: Point,
+    cost: f64,
+}
+
+impl<'a> Greedy<'a> {
     pub fn new(problem: &'a Problem, target: &'a Target<'a>, point: Point) -> Self {
         Self { problem, target, point, n_moves: 0, best: None }
     }
 
     /// From there, further moves take back whatever the flip does not need.
     pub fn return_to_best(&mut self) {
-        if let Some((point, _)) = &self.best {
-            self.point.clone_from(point);
+        if let Some(best) = &self.best {
+            self.point.clone_from(&best.point);
             self.n_moves = 0;
         }
     }
@@ -108,14 +115,14 @@ impl<'a> Walk<'a> {
         let mut best_gain = None;
         for (axis, &now) in self.point.iter().enumerate() {
             let was_changed = is_changed[axis];
-            let admitted = [false, true].map(|changes| {
-                is_changed[axis] = changes;
-                rules.admit_changes(&is_changed)
-            });
+            is_changed[axis] = false;
+            let may_stay = rules.admit_changes(&is_changed);
+            is_changed[axis] = true;
+            let may_change = rules.admit_changes(&is_changed);
             is_changed[axis] = was_changed;
             for cell in space.of(axis) {
                 let extra = space.cells[cell].cost - space.cells[now].cost;
-                let is_admitted = admitted[usize::from(space.own[axis] != Some(cell))];
+                let is_admitted = if space.own[axis] == Some(cell) { may_stay } else { may_change };
                 if !is_admitted || cost + extra > rules.budget || (is_flipped && extra > 0.0) {
                     continue;
                 }
@@ -132,11 +139,11 @@ impl<'a> Walk<'a> {
             }
         }
         if let Some(Move { axis, cell, merit }) = cheapest_flip
-            && self.best.as_ref().is_none_or(|(_, best)| cost - merit < *best)
+            && self.best.as_ref().is_none_or(|best| cost - merit < best.cost)
         {
             let mut point = self.point.clone();
             point[axis] = cell;
-            self.best = Some((point, cost - merit));
+            self.best = Some(Candidate { point, cost: cost - merit });
         }
         let next = if is_flipped { cheapest_flip.filter(|it| it.merit > 0.0) } else { best_gain };
         let Some(next) = next else { return false };

@@ -11,7 +11,7 @@ use super::super::axis::Axis;
 use super::Cost;
 use super::range_min::RangeMin;
 use super::rules::Rules;
-use super::score::{Meeting, Score, ScoreBuilder, indices};
+use super::score::{MetBy, Score, ScoreBuilder, indices};
 use super::target::Target;
 use crate::Result;
 use crate::fold::{Conditions, Folder, Remainder, Run};
@@ -127,9 +127,10 @@ pub(super) struct Problem {
     pub scores: Vec<Score>,
 }
 
-/// A part of a problem.
+/// Some of a problem's cells and leaves.
 #[derive(Debug, Clone)]
-pub(super) struct Part {
+pub(super) struct Region {
+    /// For each cell, whether it is open.
     pub cells: Vec<bool>,
     /// For each goal, the leaves that are open. An empty list leaves them all open.
     pub leaves: Vec<Vec<bool>>,
@@ -194,24 +195,24 @@ impl Problem {
         Ok(Some(Self { space: space.clone(), scores }))
     }
 
-    /// All of it, as a part.
-    pub fn whole(&self) -> Part {
-        Part {
+    /// All of it, as a region.
+    pub fn whole(&self) -> Region {
+        Region {
             cells: vec![true; self.space.cells.len()],
             leaves: vec![Vec::new(); self.scores.len()],
         }
     }
 
-    /// A copy of one part, without what the rules forbid, unless nothing is left.
-    pub fn narrow(&self, mut part: Part, rules: &Rules, floor: f64) -> Option<Self> {
-        if !rules.close_cells(&self.space, &mut part.cells) {
+    /// A copy of one region, without what the rules forbid, unless nothing is left.
+    pub fn narrow(&self, mut region: Region, rules: &Rules, floor: f64) -> Option<Self> {
+        if !rules.close_cells(&self.space, &mut region.cells) {
             return None;
         }
-        let (space, n_before) = self.space.narrow(&part.cells);
+        let (space, n_before) = self.space.narrow(&region.cells);
         let moved = |run: &Run| n_before[run.start as usize]..n_before[run.end as usize];
         let purse = Purse::new(&space, rules);
         let narrow_score = |(old, open_leaves): (&Score, &Vec<bool>)| {
-            let entries = old.table.iter().zip(&part.cells).filter(|(_, is_open)| **is_open);
+            let entries = old.table.iter().zip(&region.cells).filter(|(_, is_open)| **is_open);
             let start = Score {
                 constant: old.constant,
                 table: entries.map(|(&entry, _)| entry).collect(),
@@ -233,9 +234,9 @@ impl Problem {
                         let axis = condition.axis as usize;
                         let runs = old.runs_of(condition).iter().map(moved);
                         match builder.add_condition(axis, runs, condition.price) {
-                            Meeting::Never => false,
-                            Meeting::Always => true,
-                            Meeting::In(runs) => purse.pay(&mut outlay, axis, runs.iter().cloned()),
+                            MetBy::Never => false,
+                            MetBy::Always => true,
+                            MetBy::In(runs) => purse.pay(&mut outlay, axis, runs.iter().cloned()),
                         }
                     });
                     if is_reached {
@@ -248,7 +249,7 @@ impl Problem {
             }
             builder.finish()
         };
-        let scores = self.scores.iter().zip(&part.leaves).map(narrow_score).collect();
+        let scores = self.scores.iter().zip(&region.leaves).map(narrow_score).collect();
         Some(Self { space, scores })
     }
 

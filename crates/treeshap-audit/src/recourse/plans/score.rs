@@ -108,22 +108,22 @@ impl<'a> ScoreBuilder<'a> {
         axis: usize,
         runs: impl Iterator<Item = Run>,
         price: f64,
-    ) -> Meeting<'_> {
+    ) -> MetBy<'_> {
         let first = self.score.runs.len();
         for run in runs.filter(|run| !run.is_empty()) {
             push_run(&mut self.score.runs, first, run);
         }
         let end = self.score.runs.len();
         if end == first {
-            return Meeting::Never;
+            return MetBy::Never;
         }
         if indices(&self.score.runs[first]) == self.space.of(axis) {
             self.score.runs.pop();
-            return Meeting::Always;
+            return MetBy::Always;
         }
         let runs = first as u32..end as u32;
         self.score.conditions.push(Condition { axis: axis as u32, runs, price });
-        Meeting::In(&self.score.runs[first..])
+        MetBy::In(&self.score.runs[first..])
     }
 
     pub fn end_leaf(&mut self, value: f64) {
@@ -188,7 +188,7 @@ impl<'a> ScoreBuilder<'a> {
 }
 
 /// Which of an axis's open cells meet a condition.
-pub(super) enum Meeting<'a> {
+pub(super) enum MetBy<'a> {
     Never,
     Always,
     In(&'a [Run]),

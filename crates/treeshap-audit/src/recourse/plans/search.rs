@@ -10,8 +10,8 @@ use super::super::axis::Axis;
 use super::Cost;
 use super::bound::Bound;
 use super::branch::Prospects;
-use super::greedy::{Point, Walk};
-use super::problem::{Part, Problem, Space};
+use super::greedy::{Greedy, Point};
+use super::problem::{Problem, Region, Space};
 use super::rules::Rules;
 use super::target::Target;
 use crate::Result;
@@ -29,7 +29,7 @@ const LEAST_PROGRESS: f64 = 0.05;
 const MOST_SWEEPS: usize = 15;
 /// If the bound leaves a smaller share of the cells, it is first tried again on those alone.
 const SHARE_LEFT_TO_DIVIDE: f64 = 0.6;
-const TASKS_PER_WALK: usize = 16;
+const REGIONS_PER_GREEDY_SEARCH: usize = 16;
 
 /// The end of the search for one plan.
 pub(super) struct Found {
@@ -39,10 +39,10 @@ pub(super) struct Found {
     pub unproved_from: Option<f64>,
 }
 
-/// A part of a problem that is yet to be searched.
-struct Task {
+/// A region of a problem that is yet to be searched.
+struct OpenRegion {
     problem: Rc<Problem>,
-    part: Part,
+    region: Region,
 }
 
 pub(super) struct Search<'a> {
@@ -58,9 +58,16 @@ pub(super) struct Search<'a> {
     bounds: Vec<Bound>,
     /// The rate for cost that a goal starts from, times the budget.
     shortfall: f64,
-    /// The cheapest plan so far, and the budget that only a cheaper one keeps to.
-    best: Option<(Vec<usize>, f64)>,
-    n_tasks: usize,
+    best: Option<BestPlan>,
+    n_regions: usize,
+}
+
+/// The cheapest plan so far.
+struct BestPlan {
+    /// The number of a cell on each axis.
+    cells: Vec<usize>,
+    /// The budget that only a cheaper plan keeps to.
+    budget: f64,
 }
 
 impl<'a> Search<'a> {
@@ -86,7 +93,7 @@ impl<'a> Search<'a> {
             deadline: None,
             shortfall: 0.0,
             best: None,
-            n_tasks: 0,
+            n_regions: 0,
         }
     }
 
@@ -99,7 +106,7 @@ impl<'a> Search<'a> {
             self.deadline = start.checked_add(time);
             unproved_from = self.search_in_growing_budgets()?;
         }
-        let cells = self.best.take().map(|(cells, _)| cells);
+        let cells = self.best.take().map(|best| best.cells);
         if let Some(cells) = &cells {
             let changed = (0..cells.len()).filter(|&axis| cells[axis] != self.axes[axis].own);
             self.rules.earlier.push(changed.collect());
@@ -112,16 +119,16 @@ impl<'a> Search<'a> {
     fn search_in_growing_budgets(&mut self) -> Result<Option<f64>> {
         let dearest = self.space.cells.iter().map(|cell| cell.cost).fold(0.0, f64::max);
         let mut proved = 0.0;
-        let mut budget = self.best.as_ref().map_or(dearest / 64.0, |(_, enough)| enough / 10.0);
+        let mut budget = self.best.as_ref().map_or(dearest / 64.0, |best| best.budget / 10.0);
         while !self.is_out_of_time()? {
             budget *= BUDGET_GROWTH;
-            if let Some((_, enough)) = self.best {
-                budget = budget.min(enough);
+            if let Some(best) = &self.best {
+                budget = budget.min(best.budget);
             }
             if !self.search_within(budget)? {
                 break;
             }
-            if self.best.as_ref().is_some_and(|&(_, enough)| enough <= budget) {
+            if self.best.as_ref().is_some_and(|best| best.budget <= budget) {
                 return Ok(None);
             }
             proved = budget;
@@ -147,27 +154,27 @@ impl<'a> Search<'a> {
         self.shortfall = target.shortfall(&now).max(-1e-6 * target.floor);
 
         // A change to the value that the row already has is no change.
-        let mut part = folded.whole();
+        let mut region = folded.whole();
         for axis in 0..space.n_axes() {
             for cell in space.of(axis).filter(|&cell| space.own[axis] != Some(cell)) {
                 let value = axes[axis].cells[space.cells[cell].number].value;
-                part.cells[cell] = value != axes[axis].from();
+                region.cells[cell] = value != axes[axis].from();
             }
         }
-        folded.close_beaten_cells(&mut part.cells, trial.sum_error);
-        let Some(root) = folded.narrow(part, rules, target.floor) else {
+        folded.close_beaten_cells(&mut region.cells, trial.sum_error);
+        let Some(root) = folded.narrow(region, rules, target.floor) else {
             return Ok(true);
         };
         drop(folded);
-        self.walk_from(&root, root.space.own.iter().flatten().copied().collect())?;
+        self.improve_from(&root, root.space.own.iter().flatten().copied().collect())?;
 
-        let mut tasks = vec![Task { part: root.whole(), problem: Rc::new(root) }];
-        while let Some(task) = tasks.pop() {
+        let mut pending = vec![OpenRegion { region: root.whole(), problem: Rc::new(root) }];
+        while let Some(open) = pending.pop() {
             if self.is_out_of_time()? {
                 return Ok(false);
             }
-            self.n_tasks += 1;
-            self.divide(task, &mut tasks)?;
+            self.n_regions += 1;
+            self.divide(open, &mut pending)?;
         }
         Ok(true)
     }
@@ -177,10 +184,10 @@ impl<'a> Search<'a> {
         Ok(self.deadline.is_some_and(|deadline| Instant::now() >= deadline))
     }
 
-    /// Adds to `tasks` whatever of one task cannot be ruled out.
-    fn divide(&mut self, task: Task, tasks: &mut Vec<Task>) -> Result<()> {
-        let narrowed = task.problem.narrow(task.part, &self.rules, self.target.floor);
-        drop(task.problem);
+    /// Adds to `pending` whatever of one region cannot be ruled out.
+    fn divide(&mut self, open: OpenRegion, pending: &mut Vec<OpenRegion>) -> Result<()> {
+        let narrowed = open.problem.narrow(open.region, &self.rules, self.target.floor);
+        drop(open.problem);
         let Some(mut problem) = narrowed else { return Ok(()) };
         let Some(highest) = self.bound_goals(&mut problem)? else { return Ok(()) };
 
@@ -202,23 +209,27 @@ impl<'a> Search<'a> {
         let Some(branch) = prospects.branch(&self.rules) else {
             return self.try_plan(&problem.space, &point);
         };
-        if self.n_tasks.is_power_of_two() || self.n_tasks.is_multiple_of(TASKS_PER_WALK) {
-            self.walk_from(&problem, point)?;
+        if self.n_regions.is_power_of_two()
+            || self.n_regions.is_multiple_of(REGIONS_PER_GREEDY_SEARCH)
+        {
+            self.improve_from(&problem, point)?;
         }
 
         let n_open = cells.iter().filter(|&&is_open| is_open).count();
-        let mut parts = vec![Part { cells, leaves }];
+        let mut regions = vec![Region { cells, leaves }];
         if n_open as f64 > SHARE_LEFT_TO_DIVIDE * problem.space.cells.len() as f64 {
-            let mut first = parts[0].clone();
+            let mut first = regions[0].clone();
             first.cells[problem.space.of(branch.axis)].fill(false);
             for &cell in &branch.first {
                 first.cells[cell] = true;
-                parts[0].cells[cell] = false;
+                regions[0].cells[cell] = false;
             }
-            parts.push(first);
+            regions.push(first);
         }
         let problem = Rc::new(problem);
-        tasks.extend(parts.into_iter().map(|part| Task { problem: problem.clone(), part }));
+        pending.extend(
+            regions.into_iter().map(|region| OpenRegion { problem: problem.clone(), region }),
+        );
         Ok(())
     }
 
@@ -272,7 +283,7 @@ impl<'a> Search<'a> {
 
     fn prospects<'b>(&self, problem: &'b Problem, is_open: &'b [bool], gap: f64) -> Prospects<'b> {
         let space = &problem.space;
-        let sum = |part: &dyn Fn(&Bound) -> f64| self.bounds.iter().map(part).sum();
+        let sum = |region: &dyn Fn(&Bound) -> f64| self.bounds.iter().map(region).sum();
         Prospects {
             space,
             is_open,
@@ -284,16 +295,20 @@ impl<'a> Search<'a> {
     }
 
     /// Looks for a cheaper plan near a point. It goes on past the deadline until there is some plan.
-    fn walk_from(&mut self, problem: &Problem, point: Point) -> Result<()> {
-        let mut walk = Walk::new(problem, &self.target, point);
-        let has_plan = |walk: &Walk<'_>| walk.best.is_some() || self.best.is_some();
-        while walk.advance(&self.rules) && !(self.is_out_of_time()? && has_plan(&walk)) {}
-        walk.return_to_best();
-        while walk.best.is_some() && walk.advance(&self.rules) {
+    fn improve_from(&mut self, problem: &Problem, point: Point) -> Result<()> {
+        let mut greedy = Greedy::new(problem, &self.target, point);
+        let has_plan = |greedy: &Greedy<'_>| greedy.best.is_some() || self.best.is_some();
+        while greedy.advance(&self.rules) {
+            if self.is_out_of_time()? && has_plan(&greedy) {
+                break;
+            }
+        }
+        greedy.return_to_best();
+        while greedy.best.is_some() && greedy.advance(&self.rules) {
             self.trial.monitor.check()?;
         }
-        match walk.best {
-            Some((point, _)) => self.try_plan(&problem.space, &point),
+        match greedy.best {
+            Some(best) => self.try_plan(&problem.space, &best.point),
             None => Ok(()),
         }
     }
@@ -317,7 +332,7 @@ impl<'a> Search<'a> {
         let response = self.trial.predict(aview1(&values).insert_axis(ndarray::Axis(0)))?[0];
         if self.trial.flips(response) {
             self.rules.budget = (cost * (1.0 - LEAST_SAVING)).next_down();
-            self.best = Some((numbers, self.rules.budget));
+            self.best = Some(BestPlan { cells: numbers, budget: self.rules.budget });
         }
         Ok(())
     }

@@ -71,7 +71,8 @@ impl<'a> Target<'a> {
             last_output = Some(goal.output);
         }
         model.task().link.apply_to_ranges(&mut ranges);
-        ranges[self.trial.decision.output()][usize::from(!self.trial.is_high)]
+        let [least, greatest] = ranges[self.trial.decision.output()];
+        if self.trial.is_high { least } else { greatest }
     }
 
     /// Whether goals of at most these values may flip the decision.
@@ -109,9 +110,10 @@ impl<'a> Target<'a> {
             return values[0] - threshold;
         }
         let past = self.best_response(values) - self.trial.decision.cutoff();
+        let past = if self.trial.is_high { -past } else { past };
         // The sum shows the way across the level parts of a calibration.
         let sum: f64 = values.iter().sum();
-        (if self.trial.is_high { -past } else { past }) + 1e-6 * sum / -self.floor
+        past + 1e-6 * sum / -self.floor
     }
 }
 
