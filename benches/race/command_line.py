@@ -19,7 +19,8 @@ BINARY = workloads.ROOT / "target/release/treeshap"
 
 def run(*arguments: object) -> tuple[float, float]:
     """The seconds, and the peak memory in MB, which GNU time reports."""
-    start, command = time.perf_counter(), ["/usr/bin/time", "-f", "%M", BINARY, *arguments]
+    start = time.perf_counter()
+    command = ["/usr/bin/time", "-f", "%M", BINARY, *arguments]
     report = subprocess.run(
         list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, check=True
     )
@@ -70,10 +71,8 @@ def main(scratch: Path) -> None:
     model = write_rows("xgb6", rows, 1)
     (scratch / "background.csv").write_text("".join(rows.read_text().splitlines(True)[:101]))
     job = [model, rows, "--background", scratch / "background.csv"]
-    explained, reported = (
-        run("explain", *job, "--top", 1)[0],
-        run("report", *job, "-o", scratch / "report.html")[0],
-    )
+    explained = run("explain", *job, "--top", 1)[0]
+    reported = run("report", *job, "-o", scratch / "report.html")[0]
     size = (scratch / "report.html").stat().st_size / 1e6
     print(
         f"xgb6, 100,000 rows: explain {explained:.1f} s, report {reported:.1f} s and {size:.2f} MB"

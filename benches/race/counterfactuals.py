@@ -50,11 +50,13 @@ def their_answer(peer: Any, row: Any, seconds: float) -> tuple[float | None, flo
     """The proved cost, if any, and the quicker of its times with and without a warm start."""
     target = treecf.Target.probability(range=(0.0, CUTOFF))
     search = partial(peer.explain, row, target, backend="exact", search="refine", seed=0)
-    cost, quickest = None, seconds
+    cost = None
+    quickest = seconds
     for warm_start in (True, False):
         found, took = timed(partial(search, time_budget_s=quickest, warm_start=warm_start))
         if found.proof in ("optimal", "certified"):
-            cost, quickest = getattr(found, "distance", np.inf), min(took, quickest)
+            cost = getattr(found, "distance", np.inf)
+            quickest = min(took, quickest)
     return cost, quickest
 
 
@@ -72,7 +74,9 @@ def run(contest: Contest, n_rows: int, seconds: float, seed: int) -> str:
     search = partial(ours.counterfactual, cutoff=CUTOFF, actions=range(contest.free))
     search(declined[:0])
 
-    our_times, their_times, n_proved = [], [], [0, 0]
+    our_times = []
+    their_times = []
+    n_proved = [0, 0]
     for row in declined:
         (answer,), took = timed(partial(search, row[None]))
         cost, their_time = their_answer(peer, row, seconds)

@@ -29,7 +29,8 @@ from workloads import ROOT, Workload
 #: The most numbers in a result.
 MOST_NUMBERS = 1 << 27
 #: As in `jobs.rs`.
-WARMING_CALLS, SLOW_CALL = 2, 0.3
+WARMING_CALLS = 2
+SLOW_CALL = 0.3
 
 #: The "median", or why the job was "refused".
 Outcome = dict[str, Any]

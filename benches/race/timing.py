@@ -29,13 +29,17 @@ from workloads import Workload
 
 ROW_LADDER = [1, 4, 16, 100, 300, 1000, 10_000, 100_000]
 #: Peers that compare each row with each background row are timed on these, and extrapolated.
-FEW_REFERENCES, MANY_REFERENCES = 1, 100
+FEW_REFERENCES = 1
+MANY_REFERENCES = 100
 CHECKED_ROWS = 3
 #: Several peers work in single precision.
 TOLERANCE = 2e-3
 #: The seconds after which a peer climbs no further, and after which its process is stopped. All
 #: are multiplied by `--patience`.
-ROW_CAP, GRID_TREE_CAP, FLOOR_TREE_CAP, STOP = 0.12, 0.5, 1.5, 18.0
+ROW_CAP = 0.12
+GRID_TREE_CAP = 0.5
+FLOOR_TREE_CAP = 1.5
+STOP = 18.0
 #: woodelf's fixed cost keeps it from winning a job that another peer does in fewer seconds.
 WOODELF_LEAST = 0.2
 

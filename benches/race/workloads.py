@@ -223,7 +223,8 @@ def count_trees(workload: Workload) -> int:
 
 def thinned(workload: Workload, count: int) -> Workload:
     """The workload with only so many trees, from all over the model where their shapes differ."""
-    model, total = workload.model, count_trees(workload)
+    model = workload.model
+    total = count_trees(workload)
     if count == total:
         return workload
     step = total // count
