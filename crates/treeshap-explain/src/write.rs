@@ -61,9 +61,10 @@ impl Destination {
             Some(path) => open_path(path).map_err(|error| cannot_write(&name, &error))?,
             None => (Target::Stdout(io::stdout()), None),
         };
-        let stream = match self.is_gzip() {
-            true => Stream::Gzip(Box::new(GzEncoder::new(target, flate2::Compression::fast()))),
-            false => Stream::Plain(target),
+        let stream = if self.is_gzip() {
+            Stream::Gzip(Box::new(GzEncoder::new(target, flate2::Compression::fast())))
+        } else {
+            Stream::Plain(target)
         };
         Ok(Writer { stream: BufWriter::with_capacity(1 << 17, stream), draft, name })
     }

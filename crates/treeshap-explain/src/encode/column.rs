@@ -81,27 +81,25 @@ impl FeatureColumn<'_> {
             Series::Coded { codes, values, .. } if codes.len() > values.len() => {
                 let slot = |code: u32| (code as usize).min(values.len());
                 let mut counts = vec![0; values.len() + 1];
-                codes.iter().for_each(|&code| counts[slot(code)] += 1);
+                for &code in codes {
+                    counts[slot(code)] += 1;
+                }
                 let mut encoded = vec![None; values.len() + 1];
                 for (row, (out, &code)) in out.iter_mut().zip(codes).enumerate() {
                     *out = match encoded[slot(code)] {
                         Some(value) => value,
-                        None => self.encode_cell(
-                            &series.cell(row),
-                            row,
-                            counts[slot(code)],
-                            tally,
-                            carried,
-                        )?,
+                        None => {
+                            let count = counts[slot(code)];
+                            self.encode_cell(&series.cell(row), row, count, tally, carried)?
+                        }
                     };
                     encoded[slot(code)] = Some(*out);
                 }
             }
             Series::Cells(cells) => {
                 let truths = self.as_truths(cells);
-                for (row, (out, cell)) in
-                    out.iter_mut().zip(truths.as_ref().unwrap_or(cells)).enumerate()
-                {
+                let cells = truths.as_ref().unwrap_or(cells);
+                for (row, (out, cell)) in out.iter_mut().zip(cells).enumerate() {
                     *out = self.encode_cell(cell, row, 1, tally, carried)?;
                 }
             }
@@ -147,9 +145,12 @@ impl FeatureColumn<'_> {
         })?;
         if self.reader.is_hashed() {
             // Unless hashes are kept, every label that no split tests shares one negative value.
-            let spell = || match encoded.value < 0.0 && !self.reader.book().feature().keeps_hashes {
-                true => "another label".into(),
-                false => cell.spelling().unwrap_or_default().into(),
+            let spell = || {
+                if encoded.value < 0.0 && !self.reader.book().feature().keeps_hashes {
+                    "another label".into()
+                } else {
+                    cell.spelling().unwrap_or_default().into()
+                }
             };
             carried.spellings.entry((self.input, encoded.value.to_bits())).or_insert_with(spell);
         }

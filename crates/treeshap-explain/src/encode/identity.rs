@@ -10,10 +10,17 @@ use crate::{Error, Remedy, Result, Series};
 pub(super) struct Identities {
     n_pairs: usize,
     n_agreeing: usize,
-    /// The first row whose identities differ, and those.
-    first_difference: Option<(usize, String, String)>,
+    first_difference: Option<Difference>,
     /// The hashes of one side less those of the other, which is 0 for the same set in any order.
     balance: u64,
+}
+
+/// A row whose two identities differ.
+#[derive(Debug)]
+struct Difference {
+    row: usize,
+    ours: String,
+    theirs: String,
 }
 
 impl Identities {
@@ -24,7 +31,7 @@ impl Identities {
             self.n_agreeing += 1;
         } else {
             self.balance = self.balance.wrapping_add(hash(&ours)).wrapping_sub(hash(&theirs));
-            self.first_difference.get_or_insert((self.n_pairs, ours, theirs));
+            self.first_difference.get_or_insert(Difference { row: self.n_pairs, ours, theirs });
         }
         self.n_pairs += 1;
     }
@@ -49,7 +56,7 @@ impl Identities {
     /// or are the same in another order, mean that the files are out of step.
     pub fn check_ids(&self, is_complete: bool) -> Result<()> {
         match &self.first_difference {
-            Some((row, ours, theirs))
+            Some(Difference { row, ours, theirs })
                 if self.n_agreeing > 0 || (is_complete && self.are_reordered()) =>
             {
                 let cause = format!(
@@ -63,7 +70,7 @@ impl Identities {
     }
 
     pub fn notice(&self) -> Option<String> {
-        let (_, ours, theirs) = self.first_difference.as_ref()?;
+        let Difference { ours, theirs, .. } = self.first_difference.as_ref()?;
         Some(format!(
             "rows are paired by position, although no ids agree: {ours:?} is paired with {theirs:?}"
         ))
@@ -83,10 +90,12 @@ pub fn check_order(what: &str, ours: &Series<'_>, theirs: &Series<'_>) -> Result
         identities.add(spell(ours, row), spell(theirs, row));
     }
     match &identities.first_difference {
-        Some((row, ours, theirs)) if identities.are_reordered() => Err(Error::rows(format!(
-            "the {what} have the rows' index in another order: row {row} is {ours}, and there it is \
+        Some(Difference { row, ours, theirs }) if identities.are_reordered() => {
+            Err(Error::rows(format!(
+                "the {what} have the rows' index in another order: row {row} is {ours}, and there it is \
              {theirs}; put them in the rows' order or, to go by position, give them without an index"
-        ))),
+            )))
+        }
         _ => Ok(()),
     }
 }

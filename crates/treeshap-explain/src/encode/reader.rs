@@ -37,9 +37,9 @@ impl FeatureReader {
         let mut times = HashMap::new();
         if let Some(Categories::Labels { labels, .. }) = &feature.categories {
             for (code, label) in labels.iter().enumerate() {
-                times.extend(
-                    plain_time(label.spelling()).map(|time| (time, Encoded::seen(code as f64))),
-                );
+                if let Some(time) = plain_time(label.spelling()) {
+                    times.insert(time, Encoded::seen(code as f64));
+                }
             }
         }
         Self { book: Codebook::new(feature), times }
@@ -197,9 +197,8 @@ impl Fault {
         };
         match (error, cell) {
             (ValueError::NotANumber, Cell::Written(text))
-                if decimals::doubt(text, mark).is_some() =>
+                if let Some((doubt, remedy)) = decimals::doubt(text, mark) =>
             {
-                let (doubt, remedy) = decimals::doubt(text, mark).unwrap_or_default();
                 remedy.into_iter().fold(say(&doubt), Error::with_remedy)
             }
             (ValueError::NotANumber | ValueError::LabelForCodes, _) if has_unplaced_labels => {

@@ -21,7 +21,7 @@ pub(super) enum Fate {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     /// By the column's name.
-    unseen: BTreeMap<String, Unseen>,
+    unseen: BTreeMap<String, UnseenLabels>,
     /// The columns whose numbers were read as codes, for want of labels.
     pub(super) read_as_codes: BTreeSet<String>,
     /// The category columns whose own codes were used, for want of labels.
@@ -29,7 +29,7 @@ pub(crate) struct Tally {
 }
 
 #[derive(Debug)]
-struct Unseen {
+struct UnseenLabels {
     fate: Fate,
     counts: BTreeMap<String, usize>,
     further: usize,
@@ -37,7 +37,7 @@ struct Unseen {
 
 impl Tally {
     pub(super) fn add_unseen(&mut self, column: &str, fate: Fate, label: String, count: usize) {
-        let start = || Unseen { fate, counts: BTreeMap::new(), further: 0 };
+        let start = || UnseenLabels { fate, counts: BTreeMap::new(), further: 0 };
         let unseen = self.unseen.entry(column.into()).or_insert_with(start);
         if unseen.counts.len() < MOST_LISTED || unseen.counts.contains_key(&label) {
             *unseen.counts.entry(label).or_default() += count;
@@ -48,7 +48,7 @@ impl Tally {
 
     pub(super) fn of_unseen_labels(&self) -> Vec<String> {
         let mut notices = Vec::new();
-        for (column, Unseen { fate, counts, further }) in &self.unseen {
+        for (column, UnseenLabels { fate, counts, further }) in &self.unseen {
             let fate = match fate {
                 Fate::Missing => "training never saw it, so it counts as missing",
                 Fate::Encoded => "training never saw it, so it is encoded as an unknown label",

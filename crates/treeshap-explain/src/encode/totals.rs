@@ -34,8 +34,8 @@ impl Totals {
         self.n_rows += n_rows;
         self.columns.resize(columns.len(), ColumnTotal::default());
         for (total, &column) in self.columns.iter_mut().zip(columns) {
-            for &value in block.slice(s![..n_rows, column]).iter().filter(|value| value.is_finite())
-            {
+            let values = block.slice(s![..n_rows, column]);
+            for &value in values.iter().filter(|value| value.is_finite()) {
                 total.sum += value;
                 total.count += 1;
                 total.largest = total.largest.max(value.abs());
@@ -53,6 +53,7 @@ impl Totals {
         }
     }
 
+    /// Whether the closing `row` holds the totals of the rows above it.
     fn are_in(&self, row: ArrayView1<'_, f64>, columns: &[usize], closing: ClosingRow) -> bool {
         let mut n_sums = 0;
         let mut n_others = 0;

@@ -100,7 +100,9 @@ impl Values {
         let mut dense = try_zeros((rows.len(), matrix.width))?;
         dense.fill(absent);
         for (at, &row) in rows.iter().enumerate() {
-            matrix.row(row).for_each(|(column, entry)| dense[[at, column]] = entry);
+            for (column, entry) in matrix.row(row) {
+                dense[[at, column]] = entry;
+            }
         }
         Ok(dense)
     }

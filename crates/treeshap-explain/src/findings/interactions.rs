@@ -130,9 +130,8 @@ impl InteractionMeans {
             players.iter().for_each(|player| strengths[player.0] += value);
         }
         let partners = self.partners(output);
-        let cell = |a: usize, b: usize| match a == b {
-            true => self.own(a, output),
-            false => partners[a].get(&b).copied().unwrap_or(0.0),
+        let cell = |a: usize, b: usize| {
+            if a == b { self.own(a, output) } else { partners[a].get(&b).copied().unwrap_or(0.0) }
         };
         Ok(treeshap_plot::sparse_heat_map(
             &strengths,

@@ -23,9 +23,12 @@ impl Formatter for TerminalSafe {
         if text.bytes().all(|byte| byte < 0x7f) {
             return writer.write_all(text.as_bytes());
         }
-        text.chars().try_for_each(|character| match character.is_control() {
-            true => write!(writer, "\\u{:04x}", u32::from(character)),
-            false => write!(writer, "{character}"),
+        text.chars().try_for_each(|character| {
+            if character.is_control() {
+                write!(writer, "\\u{:04x}", u32::from(character))
+            } else {
+                write!(writer, "{character}")
+            }
         })
     }
 }

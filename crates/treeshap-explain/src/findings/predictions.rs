@@ -29,9 +29,10 @@ impl Explainer {
         let model = self.model().ensemble();
         let task = model.task();
         let raw = self.for_each_row(&scope.cases, |batch| model.predict_raw(batch))?;
-        let responses = match model.has_members() {
-            true => self.predict_responses(&scope.cases)?,
-            false => task.link.responses(raw.clone()),
+        let responses = if model.has_members() {
+            self.predict_responses(&scope.cases)?
+        } else {
+            task.link.responses(raw.clone())
         };
         Ok(Predictions { scope, responses, raw, unit: task.unit })
     }

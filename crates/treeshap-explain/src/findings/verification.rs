@@ -77,7 +77,8 @@ impl Explainer {
         let ours = self.predict(&scope.cases)?;
         let allowed = self.allowed_error(&scope.cases, tolerance)?;
         let fault = |at @ (row, output): (usize, usize)| {
-            let (ours, theirs) = (ours.responses[at], theirs[[row, output - scope.shown.start]]);
+            let ours = ours.responses[at];
+            let theirs = theirs[[row, output - scope.shown.start]];
             let agrees = (ours - theirs).abs() <= allowed[at];
             (!agrees).then(|| {
                 format!(

@@ -26,7 +26,9 @@ impl Keys {
     pub fn new(columns: &[String], matching: &Matching, are_folded: bool) -> Self {
         let mut known = vec![Spellings::default(); columns.len()];
         for key in matching.rows_by_key().keys() {
-            known.iter_mut().zip(split(key)).for_each(|(known, part)| known.add(&part));
+            for (known, part) in known.iter_mut().zip(split(key)) {
+                known.add(&part);
+            }
         }
         Self { columns: columns.into(), known, are_folded }
     }

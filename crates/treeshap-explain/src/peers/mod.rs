@@ -45,7 +45,7 @@ pub(crate) struct Read {
 
 /// The rows that have been kept so far.
 #[derive(Default)]
-struct Kept {
+struct KeptRows {
     n_read: usize,
     n_passed: usize,
     n_rows: usize,
@@ -71,7 +71,7 @@ impl Peers {
                 .map_err(|error| error.within(name));
         }
         let cases = encoder.read(data, side)?;
-        let mut kept = Kept::default();
+        let mut kept = KeptRows::default();
         kept.add(&cases, spec, outputs)?;
         kept.finish(&cases, spec, cases.notices().to_vec())
     }
@@ -86,7 +86,7 @@ impl Peers {
         let path = file.path().to_owned();
         let chunk_rows = (CHUNK_CELLS / file.header().names.len().max(1)).max(1);
         let mut reader = FileReader::new(file, encoder.clone(), side)?;
-        let mut kept = Kept::default();
+        let mut kept = KeptRows::default();
         loop {
             let chunk = reader.read(chunk_rows)?;
             kept.add(&chunk, spec, outputs)?;
@@ -135,7 +135,7 @@ impl Peers {
     }
 }
 
-impl Kept {
+impl KeptRows {
     fn add(&mut self, cases: &Cases, spec: &Spec, outputs: &Outputs) -> Result<()> {
         let values = cases.values()?;
         let first_cell = self.cells.len();
@@ -172,7 +172,8 @@ impl Kept {
         if let Some(Weights::Values(weights)) = &spec.weights
             && weights.len() != self.n_read
         {
-            let (rows, found) = (self.n_read, weights.len());
+            let rows = self.n_read;
+            let found = weights.len();
             return Err(treeshap_core::Error::Count { what: "weights", rows, found }.into());
         }
         let filter = spec.filter.iter().map(Filter::to_string);

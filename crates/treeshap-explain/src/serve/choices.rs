@@ -22,7 +22,7 @@ pub struct Choices {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Written {
+struct WrittenChoices {
     model: WrittenModel,
     spec: Spec,
     background: Option<Value>,
@@ -43,7 +43,8 @@ impl Choices {
     /// A key that is unknown or repeated is an error.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let read = || {
-            let Written { model, spec, background } = strict::convert(&strict::parse(json)?)?;
+            let WrittenChoices { model, spec, background } =
+                strict::convert(&strict::parse(json)?)?;
             Ok(Self { model: model.into_options()?, spec, background })
         };
         read().map_err(|error: Error| error.within("the choices"))

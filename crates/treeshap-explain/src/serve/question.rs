@@ -70,7 +70,7 @@ impl From<Question> for Query {
 /// A query as it is written: the question's own options stand beside the common ones.
 #[derive(Deserialize)]
 #[serde(expecting = "an object")]
-struct Written {
+struct WrittenQuery {
     ask: String,
     output: Option<Name>,
     #[serde(default)]
@@ -84,7 +84,8 @@ impl Query {
     /// unknown or repeated is an error.
     pub fn from_json(json: &[u8]) -> Result<Self> {
         let read = || {
-            let Written { ask, output, sparse, options } = strict::convert(&strict::parse(json)?)?;
+            let WrittenQuery { ask, output, sparse, options } =
+                strict::convert(&strict::parse(json)?)?;
             let question = Value::from_iter([(ask, options)]);
             Ok(Self { question: strict::convert(&question)?, output, sparse })
         };

@@ -45,7 +45,7 @@ impl<'a> Frame<'a> {
     pub fn of_records<K: AsRef<str>>(
         records: impl IntoIterator<Item: IntoIterator<Item = (K, Entry<'a>)>>,
     ) -> Self {
-        let mut builder = Builder::default();
+        let mut builder = FrameBuilder::default();
         for record in records {
             for (at, (key, entry)) in record.into_iter().enumerate() {
                 let column = builder.column_named(key.as_ref(), at);
@@ -58,7 +58,7 @@ impl<'a> Frame<'a> {
 
     /// Rows whose values go by position. They hold labels if any is text, and otherwise codes.
     pub fn of_rows(rows: impl IntoIterator<Item = Vec<Entry<'a>>>) -> Result<Self> {
-        let mut builder = Builder::default();
+        let mut builder = FrameBuilder::default();
         for row in rows {
             if builder.n_rows == 0 {
                 builder.header = Header::absent(row.len());
@@ -116,14 +116,14 @@ fn json_entry(value: &Value) -> Entry<'_> {
 }
 
 #[derive(Default)]
-struct Builder<'a> {
+struct FrameBuilder<'a> {
     header: Header,
     positions: HashMap<String, usize>,
     columns: Vec<Result<Vec<Cell<'a>>>>,
     n_rows: usize,
 }
 
-impl<'a> Builder<'a> {
+impl<'a> FrameBuilder<'a> {
     /// Records mostly have their keys in one order, so the column at `hint` is tried first.
     fn column_named(&mut self, name: &str, hint: usize) -> usize {
         let names = &mut self.header.names;

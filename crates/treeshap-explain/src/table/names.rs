@@ -12,12 +12,12 @@ pub fn underscored(name: &str) -> String {
 }
 
 /// The columns that may hold each name.
-struct Index<'a> {
+struct TitleIndex<'a> {
     exact: HashMap<&'a str, Vec<usize>>,
     loose: HashMap<String, Vec<usize>>,
 }
 
-impl<'a> Index<'a> {
+impl<'a> TitleIndex<'a> {
     fn new(wanted: &'a [String], titles: &[impl AsRef<str>]) -> Self {
         let wanted: HashSet<&str> = wanted.iter().map(String::as_str).collect();
         let mut index = Self { exact: HashMap::new(), loose: HashMap::new() };
@@ -46,13 +46,13 @@ impl<'a> Index<'a> {
 
 /// How many of `wanted` occur among `titles`, which tells a header from a title.
 pub fn count_found(wanted: &[String], titles: &[impl AsRef<str>]) -> usize {
-    let index = Index::new(wanted, titles);
+    let index = TitleIndex::new(wanted, titles);
     wanted.iter().filter(|name| !index.candidates(name).is_empty()).count()
 }
 
 /// Those of `wanted` that do not occur among `titles`.
 pub fn lacking(wanted: &[String], titles: &[impl AsRef<str>]) -> Vec<String> {
-    let index = Index::new(wanted, titles);
+    let index = TitleIndex::new(wanted, titles);
     wanted.iter().filter(|name| index.candidates(name).is_empty()).cloned().collect()
 }
 
@@ -62,7 +62,7 @@ pub fn find_columns(
     titles: &[impl AsRef<str>],
     may_lack: impl Fn(usize) -> bool,
 ) -> Result<Vec<Option<usize>>> {
-    let index = Index::new(wanted, titles);
+    let index = TitleIndex::new(wanted, titles);
     let mut taken = HashMap::new();
     let mut find = |(at, name): (usize, &String)| match index.candidates(name)[..] {
         [column] => match taken.insert(column, name.clone()) {

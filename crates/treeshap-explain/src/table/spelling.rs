@@ -8,8 +8,13 @@ use super::Cell;
 
 /// `true` or `false`, in any letter case.
 pub(crate) fn truth_word(text: &str) -> Option<bool> {
-    let is = |word| text.eq_ignore_ascii_case(word);
-    (is("true") || is("false")).then(|| is("true"))
+    if text.eq_ignore_ascii_case("true") {
+        Some(true)
+    } else if text.eq_ignore_ascii_case("false") {
+        Some(false)
+    } else {
+        None
+    }
 }
 
 /// The number that `text` is, if programs print it so. Zeros that a number does not need, as in
@@ -34,10 +39,8 @@ pub(crate) fn plain_time(text: &str) -> Option<String> {
     }
     let rest = rest.strip_prefix(['T', ' '])?;
     let (clock, zone) = rest.split_at(rest.find(['+', '-', 'Z']).unwrap_or(rest.len()));
-    let clock = match clock.contains('.') {
-        true => clock.trim_end_matches('0').trim_end_matches('.'),
-        false => clock,
-    };
+    let clock =
+        if clock.contains('.') { clock.trim_end_matches('0').trim_end_matches('.') } else { clock };
     Some(match (clock, zone) {
         ("00:00:00" | "00:00", "") => date.into(),
         (_, "Z") => format!("{date} {clock}+00:00"),

@@ -5,7 +5,7 @@ mod shape;
 
 use treeshap_core::Schema;
 
-use self::records::{Record, Records};
+use self::records::{Record, RecordReader};
 use super::bytes::{Meter, Text};
 use super::{ClosingRow, EmptyRows, FileOptions, Format, Needs};
 use crate::table::decimals::Decimals;
@@ -32,7 +32,7 @@ const TOTAL_WORDS: [&str; 14] = [
 ];
 
 pub struct Delimited {
-    records: Records,
+    records: RecordReader,
     header: Header,
     meter: Meter,
     options: FileOptions,
@@ -59,7 +59,7 @@ impl Delimited {
     pub fn new(text: Text, schema: &Schema, options: &FileOptions) -> Result<Self> {
         let mut shape = shape::find(&text.sample, schema, options)?;
         let meter = text.meter.clone();
-        let mut records = Records::new(text.into_reader(), shape.separator);
+        let mut records = RecordReader::new(text.into_reader(), shape.separator);
         for _ in 0..shape.first_data {
             records.read(&mut Record::default())?;
         }
@@ -154,7 +154,8 @@ impl Delimited {
                 }
             }
         };
-        if !std::mem::replace(&mut self.has_seen_sample, true) {
+        if !self.has_seen_sample {
+            self.has_seen_sample = true;
             observe(&self.sample, &needs.numeric, false);
         }
         observe(&self.rows[..self.n_rows], &needs.numeric, true);

@@ -56,12 +56,12 @@ impl Record {
     }
 }
 
-pub struct Records {
+pub struct RecordReader {
     reader: csv::Reader<io::Take<Box<dyn Read + Send>>>,
     finished: bool,
 }
 
-impl Records {
+impl RecordReader {
     /// Every line of `text` ends in `\n`.
     pub fn new(text: impl Read + Send + 'static, separator: u8) -> Self {
         let text: Box<dyn Read + Send> = Box::new(text.chain(END));

@@ -4,7 +4,7 @@ use std::io::Cursor;
 
 use treeshap_core::{Categories, Schema};
 
-use super::records::{Record, Records};
+use super::records::{Record, RecordReader};
 use crate::files::FileOptions;
 use crate::table::names::count_found;
 use crate::{DecimalMark, Error, Header, Remedy, Result};
@@ -14,7 +14,7 @@ const SEPARATORS: [u8; 4] = *b"\t;|,";
 /// The most rows of titles above a header.
 const MOST_TITLES: usize = 100;
 
-pub struct Shape {
+pub struct FileShape {
     pub separator: u8,
     pub header: Header,
     pub sample: Vec<Record>,
@@ -27,7 +27,7 @@ struct Candidate {
     sample: Vec<Record>,
 }
 
-pub fn find(text: &[u8], schema: &Schema, options: &FileOptions) -> Result<Shape> {
+pub fn find(text: &[u8], schema: &Schema, options: &FileOptions) -> Result<FileShape> {
     let separators = options.separator.as_ref().map_or(&SEPARATORS[..], std::slice::from_ref);
     let occurs =
         |separator: &&u8| Some(*separator) == separators.last() || text.contains(separator);
@@ -80,7 +80,7 @@ pub fn find(text: &[u8], schema: &Schema, options: &FileOptions) -> Result<Shape
 
 impl Candidate {
     fn new(text: &[u8], separator: u8) -> Self {
-        let mut records = Records::new(Cursor::new(text.to_vec()), separator);
+        let mut records = RecordReader::new(Cursor::new(text.to_vec()), separator);
         let mut record = Record::default();
         // The sample may end inside a quote; the real read reports any true fault.
         let sample = std::iter::from_fn(|| records.read(&mut record).ok()?.then(|| record.clone()))
@@ -97,12 +97,12 @@ impl Candidate {
         widths.get(widths.len() / 2).copied().unwrap_or(1)
     }
 
-    fn with_header(self, at: usize) -> Shape {
+    fn with_header(self, at: usize) -> FileShape {
         let header = Header::named(self.sample[at].texts());
-        Shape { separator: self.separator, header, sample: self.sample, first_data: at + 1 }
+        FileShape { separator: self.separator, header, sample: self.sample, first_data: at + 1 }
     }
 
-    fn without_header(self, first_data: usize, schema: &Schema) -> Shape {
+    fn without_header(self, first_data: usize, schema: &Schema) -> FileShape {
         let data = &self.sample[first_data..];
         let mut width = data[0].len();
         if !schema.width.admits(width)
@@ -112,7 +112,7 @@ impl Candidate {
         }
         // An empty row above may be a row of missing values, which the reader must get to see.
         let empty = self.sample[..first_data].iter().rev().take_while(|row| row.is_blank()).count();
-        Shape {
+        FileShape {
             separator: self.separator,
             header: Header::absent(width),
             sample: self.sample,
