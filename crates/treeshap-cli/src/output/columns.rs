@@ -65,7 +65,10 @@ pub fn for_each_cell(fields: &[Field], values: &[Value<'_>], cell: &mut impl FnM
             }
             (Kind::List(len, fields), Value::List(records)) => {
                 records.iter().flatten().for_each(|value| one_cell(value, cell));
-                (records.len() * fields.len()..len * fields.len()).for_each(|_| cell(&Value::Null));
+                // A short list leaves its last columns empty.
+                for _ in records.len() * fields.len()..len * fields.len() {
+                    cell(&Value::Null);
+                }
             }
             (_, value) => one_cell(value, cell),
         }

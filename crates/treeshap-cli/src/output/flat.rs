@@ -9,7 +9,7 @@ use super::RecordWriter;
 use super::columns::{columns, for_each_cell};
 use crate::terminal::printable;
 
-pub struct Delimited {
+pub struct DelimitedWriter {
     writer: Writer,
     fields: Vec<Field>,
     line: Line,
@@ -22,7 +22,7 @@ struct Line {
     on_terminal: bool,
 }
 
-impl Delimited {
+impl DelimitedWriter {
     pub fn new(
         mut writer: Writer,
         fields: Vec<Field>,
@@ -77,7 +77,7 @@ impl Line {
     }
 }
 
-impl RecordWriter for Delimited {
+impl RecordWriter for DelimitedWriter {
     fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
         for_each_cell(&self.fields, values, &mut |cell| self.line.push(cell));
         self.line.end(&mut self.writer)

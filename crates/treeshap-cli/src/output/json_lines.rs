@@ -7,19 +7,19 @@ use treeshap_explain::{Field, Value, Writer, write_json};
 
 use super::RecordWriter;
 
-pub struct JsonLines {
+pub struct JsonLinesWriter {
     writer: Writer,
     fields: Vec<Field>,
     line: Vec<u8>,
 }
 
-impl JsonLines {
+impl JsonLinesWriter {
     pub fn new(writer: Writer, fields: Vec<Field>) -> Self {
         Self { writer, fields, line: Vec::new() }
     }
 }
 
-impl RecordWriter for JsonLines {
+impl RecordWriter for JsonLinesWriter {
     fn write(&mut self, values: &[Value<'_>]) -> Result<()> {
         self.line.clear();
         write_json(&Field::object(&self.fields, values), &mut self.line);

@@ -97,7 +97,8 @@ impl OutputArgs {
 
     /// The same for a summary, which is a table even in a pipe and covers every row.
     pub fn summary_sink(&self, inputs: &[&Path]) -> Result<Sink> {
-        let format = self.format.or(self.output.is_none().then_some(Format::Table));
+        let is_unspecified = self.format.is_none() && self.output.is_none();
+        let format = if is_unspecified { Some(Format::Table) } else { self.format };
         Self { output: self.output.clone(), format }.sink(inputs)
     }
 }
@@ -148,12 +149,12 @@ impl Sink {
             let writer = open(&self.destination)?;
             let fields = finding.fields();
             self.open = Some(Open::Records(match self.format {
-                Format::Jsonl => Box::new(json_lines::JsonLines::new(writer, fields)),
+                Format::Jsonl => Box::new(json_lines::JsonLinesWriter::new(writer, fields)),
                 Format::Parquet => Box::new(parquet::Parquet::new(writer, fields)?),
                 Format::Tsv => {
-                    Box::new(flat::Delimited::new(writer, fields, b'\t', self.is_terminal)?)
+                    Box::new(flat::DelimitedWriter::new(writer, fields, b'\t', self.is_terminal)?)
                 }
-                _ => Box::new(flat::Delimited::new(writer, fields, b',', self.is_terminal)?),
+                _ => Box::new(flat::DelimitedWriter::new(writer, fields, b',', self.is_terminal)?),
             }));
         }
         let mut outcome = Ok(());

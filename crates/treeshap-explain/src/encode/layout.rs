@@ -56,7 +56,8 @@ impl FeatureTitles {
 
     /// Columns that go by position must mean the same in two tables.
     pub fn check_same(&self, other: &Self) -> Result<()> {
-        let (ours, theirs) = (&self.names, &other.names);
+        let ours = &self.names;
+        let theirs = &other.names;
         let is_alike = |(a, b): (&String, &String)| a == b || loose_name(a) == loose_name(b);
         if ours.len() == theirs.len() && ours.iter().zip(theirs.iter()).all(is_alike) {
             return Ok(());
@@ -291,7 +292,8 @@ pub(crate) fn needs_columns(names: &[impl AsRef<str>]) -> Error {
 }
 
 fn wrong_count(schema: &Schema, header: &Header, features: &[usize]) -> Error {
-    let (expected, found) = (schema.width, features.len());
+    let expected = schema.width;
+    let found = features.len();
     let error = if header.naming == Naming::Absent || schema.names.is_some() {
         Error::columns(format!(
             "without a header, columns go by position: the model takes {expected}, but there are {found}"

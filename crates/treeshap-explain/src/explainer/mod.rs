@@ -203,9 +203,10 @@ impl Explainer {
     }
 
     fn check_width(&self, width: usize) -> Result<()> {
-        let expected = match self.has_default_names && self.peers.is_none() {
-            true => self.model.ensemble.schema().width,
-            false => treeshap_core::Width::Exactly(self.legend.inputs.len()),
+        let expected = if self.has_default_names && self.peers.is_none() {
+            self.model.ensemble.schema().width
+        } else {
+            treeshap_core::Width::Exactly(self.legend.inputs.len())
         };
         if !expected.admits(width) {
             return Err(treeshap_core::Error::Width { what: "rows", expected, found: width }.into());

@@ -188,9 +188,10 @@ impl Explainer {
             Schema { names: Some(names.clone()), ..Schema::new(Width::Exactly(names.len())) };
 
         let rule = rule(&spec, method, &schema, peers.as_ref())?;
-        let groups = match spec.groups.is_empty() {
-            true => None,
-            false => Some(Groups::new(&schema, spec.groups.clone())?),
+        let groups = if spec.groups.is_empty() {
+            None
+        } else {
+            Some(Groups::new(&schema, spec.groups.clone())?)
         };
         let explained = match (method, &peers) {
             (MethodName::Path, Some(peers)) => {

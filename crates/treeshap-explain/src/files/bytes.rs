@@ -44,13 +44,17 @@ impl Meter {
     }
 }
 
-struct Metered<R>(R, Meter);
+/// A reader that counts its bytes on a [`Meter`].
+struct Metered<R> {
+    inner: R,
+    meter: Meter,
+}
 
 impl<R: Read> Read for Metered<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .inspect(|&count| _ = self.1.read.fetch_add(count as u64, Ordering::Relaxed))
+        let count = self.inner.read(buffer)?;
+        self.meter.read.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
     }
 }
 
@@ -65,9 +69,11 @@ pub fn open(path: &Path) -> Result<Content> {
         Box::new(io::stdin())
     } else {
         let file = File::open(path)?;
-        meter.size =
-            Some(file.metadata()?).filter(|about| about.is_file()).map(|about| about.len());
-        Box::new(Metered(file, meter.clone()))
+        let about = file.metadata()?;
+        if about.is_file() {
+            meter.size = Some(about.len());
+        }
+        Box::new(Metered { inner: file, meter: meter.clone() })
     };
     let mut seekable = meter.size.is_some();
     let mut magic = peek(&mut reader)?;
@@ -97,12 +103,12 @@ pub fn open(path: &Path) -> Result<Content> {
     }
 }
 
+/// The first bytes, which the reader will give again.
 fn peek(reader: &mut Box<dyn Read + Send>) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     reader.by_ref().take(8).read_to_end(&mut start)?;
-    *reader = Box::new(
-        Cursor::new(start.clone()).chain(std::mem::replace(reader, Box::new(io::empty()))),
-    );
+    let rest = std::mem::replace(reader, Box::new(io::empty()));
+    *reader = Box::new(Cursor::new(start.clone()).chain(rest));
     Ok(start)
 }
 

@@ -116,7 +116,8 @@ impl JsonLines {
         for (at, (Key(key), value)) in parse(line, &quoted)?.0.into_iter().enumerate() {
             let is_in_order = names.get(at).is_some_and(|name| *name == key);
             let column = if is_in_order { Some(at) } else { self.positions.get(&*key).copied() };
-            if column.is_some_and(|column| values[column].replace(value.get()).is_some()) {
+            let Some(column) = column else { continue };
+            if values[column].replace(value.get()).is_some() {
                 return Err(Error::file(format!("line {line} has the key {key:?} twice")));
             }
         }

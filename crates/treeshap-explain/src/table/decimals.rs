@@ -3,7 +3,17 @@
 use super::DecimalMark;
 use crate::Remedy;
 
+/// A file's decimal mark, once it is settled.
 pub struct Decimals(Option<DecimalMark>);
+
+/// Why a cell is looked at.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Observed {
+    /// Only for what it shows of the mark.
+    AsEvidence,
+    /// It is being read as a number.
+    BeingRead,
+}
 
 impl Decimals {
     pub fn new(stated: Option<DecimalMark>, separator: u8) -> Self {
@@ -20,15 +30,17 @@ impl Decimals {
         self.0.unwrap_or(DecimalMark::Point)
     }
 
-    /// Lets a numeric cell settle the mark. `1,234` never does. `1.234` does once it is `being_read`,
+    /// Lets a numeric cell settle the mark. `1,234` never does. `1.234` does once it is being read,
     /// so that a decimal comma further down is an error and not a change of mind.
-    pub fn observe(&mut self, text: &str, being_read: bool) {
+    pub fn observe(&mut self, text: &str, observed: Observed) {
+        if self.is_settled() {
+            return;
+        }
         let shows = |mark: DecimalMark, symbol| text.contains(symbol) && mark.parse(text).is_some();
-        if self.0.is_none() && shows(DecimalMark::Comma, ',') && !may_group_thousands(text, ',') {
+        if shows(DecimalMark::Comma, ',') && !may_group_thousands(text, ',') {
             self.0 = Some(DecimalMark::Comma);
-        } else if self.0.is_none()
-            && shows(DecimalMark::Point, '.')
-            && (being_read || !may_group_thousands(text, '.'))
+        } else if shows(DecimalMark::Point, '.')
+            && (observed == Observed::BeingRead || !may_group_thousands(text, '.'))
         {
             self.0 = Some(DecimalMark::Point);
         }

@@ -56,8 +56,10 @@ impl FromStr for Condition {
         };
         let column = whole[..at].trim();
         let written = whole[at + operator.len()..].trim();
-        let (text, number) = unquote(written)
-            .map_or((written, DecimalMark::Point.parse(written)), |text| (text, None));
+        let (text, number) = match unquote(written) {
+            Some(label) => (label, None),
+            None => (written, DecimalMark::Point.parse(written)),
+        };
         let condition = Self {
             column: unquote(column).unwrap_or(column).into(),
             operator,
@@ -131,9 +133,10 @@ impl FromStr for Filter {
         let mut parts: Vec<String> = Vec::new();
         for part in text.replace(" AND ", " and ").split(" and ") {
             // Without an operator after it, the word belongs to a label.
-            match parts.last_mut().filter(|_| !part.contains(['<', '>', '='])) {
-                Some(last) => *last += &format!(" and {part}"),
-                None => parts.push(part.into()),
+            let has_operator = part.contains(['<', '>', '=']);
+            match parts.last_mut() {
+                Some(last) if !has_operator => *last += &format!(" and {part}"),
+                _ => parts.push(part.into()),
             }
         }
         let conditions = parts.iter().map(|part| part.parse()).collect::<Result<_, _>>()?;

@@ -8,7 +8,7 @@ use treeshap_core::Schema;
 use self::records::{Record, RecordReader};
 use super::bytes::{Meter, Text};
 use super::{ClosingRow, EmptyRows, FileOptions, Format, Needs};
-use crate::table::decimals::Decimals;
+use crate::table::decimals::{Decimals, Observed};
 use crate::{
     Cell, Dialect, Error, Header, Naming, Remedy, Result, RowPlace, Series, Table, counted,
 };
@@ -144,22 +144,22 @@ impl Delimited {
 
     /// Lets the sample, and then each block as it is read, settle the decimal mark.
     fn observe_marks(&mut self, needs: &Needs) {
-        let mut observe = |rows: &[Record], columns: &[usize], being_read| {
+        let mut observe = |rows: &[Record], columns: &[usize], observed| {
             for row in rows {
                 if self.decimals.is_settled() {
                     return;
                 }
                 for text in columns.iter().filter_map(|&column| row.text(None, column)) {
-                    self.decimals.observe(text, being_read);
+                    self.decimals.observe(text, observed);
                 }
             }
         };
         if !self.has_seen_sample {
             self.has_seen_sample = true;
-            observe(&self.sample, &needs.numeric, false);
+            observe(&self.sample, &needs.numeric, Observed::AsEvidence);
         }
-        observe(&self.rows[..self.n_rows], &needs.numeric, true);
-        observe(&self.rows[..self.n_rows], &needs.consulted, false);
+        observe(&self.rows[..self.n_rows], &needs.numeric, Observed::BeingRead);
+        observe(&self.rows[..self.n_rows], &needs.consulted, Observed::AsEvidence);
     }
 }
 
