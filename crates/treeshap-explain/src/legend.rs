@@ -59,6 +59,11 @@ impl Outputs {
         Self { count, names: names.map(Into::into), kind }
     }
 
+    /// Whether they are a classifier's classes.
+    pub(crate) fn are_classes(&self) -> bool {
+        self.kind == OutputKind::Class
+    }
+
     /// For an isolation forest, the side on which its response is anomalous.
     pub fn anomalous_side(&self) -> Option<Adverse> {
         if let OutputKind::Anomaly(side) = self.kind { Some(side) } else { None }
@@ -321,6 +326,7 @@ impl Legend {
             as_factors: false,
             names: self.players.to_vec(),
             inputs,
+            members: Default::default(),
             unit: self.unit,
             is_additive: self.method.is_additive(),
             caption: self.caption(output),

@@ -3,7 +3,8 @@
 //!
 //! A [`Subject`] is one output of an [`Explanation`](treeshap_core::Explanation), and draws single
 //! rows. An [`Overview`] gathers any number of rows in constant memory, and draws them together.
-//! [`Effect`], [`JointEffect`], [`ImportanceBars`] and [`DriftSteps`] draw plain numbers.
+//! [`Effect`], [`JointEffect`], [`ImportanceBars`], [`DriftSteps`] and [`Histogram`] draw plain
+//! numbers.
 //!
 //! ```
 //! use treeshap_core::{ndarray::array, *};
@@ -15,7 +16,8 @@
 //! tree.leaf([30.0], Some(1.0));
 //! let mut builder = EnsembleBuilder::new(Schema::new(Width::Exactly(1)), vec![0.0]);
 //! builder.add_tree(&tree)?;
-//! let (model, rows) = (builder.build()?, array![[1.0], [0.0]]);
+//! let model = builder.build()?;
+//! let rows = array![[1.0], [0.0]];
 //! let explanation = TreeShap::path_dependent(&model)?.explain(rows.view())?;
 //!
 //! let subject = Subject::with_model(&explanation, 0, &model, rows.view(), None)?;
@@ -28,6 +30,7 @@ mod draw;
 mod drift;
 mod effect;
 mod heat_map;
+mod histogram;
 mod importance;
 mod numbers;
 mod overview;
@@ -43,13 +46,14 @@ mod waterfall;
 pub use drift::{DriftPart, DriftSteps};
 pub use effect::{Effect, FeatureAxis, Grid, JointEffect};
 pub use heat_map::{heat_map, sparse_heat_map};
+pub use histogram::{Cutoff, Histogram};
 pub use importance::{ImportanceBars, Series};
 pub use numbers::{Digits, factor, in_unit, short_number, spell_input, thousands};
-pub use overview::{MOST_POINTS, Overview};
+pub use overview::{Colouring, MOST_POINTS, Overview, Pattern, Pick, Side, Tally};
 pub use plot::Plot;
 pub use side_by_side::side_by_side;
 pub use staircase::{Jump, staircase};
-pub use subject::{InputValues, Responses, Subject};
+pub use subject::{InputValues, Member, Responses, Subject};
 
 /// Why nothing was drawn.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]

@@ -26,6 +26,8 @@ pub struct Subject<'a> {
     pub names: Vec<String>,
     /// Each player's input, unless it is a group or is not known.
     pub inputs: Vec<Option<InputValues<'a>>>,
+    /// The inputs of each player that is a group, if they are known.
+    pub members: BTreeMap<usize, Vec<Member<'a>>>,
     /// The unit of the values.
     pub unit: Unit,
     /// Whether the base value plus the values is the prediction.
@@ -50,6 +52,15 @@ pub struct InputValues<'a> {
     pub values: ArrayView1<'a, f64>,
     /// For a category, the label of each value, by its [`f64::to_bits`].
     pub labels: Option<BTreeMap<u64, String>>,
+}
+
+/// One of the inputs of a group.
+#[derive(Debug, Clone)]
+pub struct Member<'a> {
+    /// Its name.
+    pub name: String,
+    /// Its column of the rows.
+    pub input: InputValues<'a>,
 }
 
 impl<'a> InputValues<'a> {
@@ -85,6 +96,7 @@ impl<'a> Subject<'a> {
             as_factors: false,
             names: explanation.feature_names.as_deref().map_or_else(numbered, <[_]>::to_vec),
             inputs: vec![None; n_players],
+            members: BTreeMap::new(),
             unit: *unit,
             is_additive: method.is_additive(),
             caption: Self::caption_for(method, reference, explanation.fingerprint.as_deref()),
@@ -100,17 +112,24 @@ impl<'a> Subject<'a> {
         groups: Option<&Groups>,
     ) -> Result<Self> {
         let mut subject = Self::new(explanation, output)?;
-        let widths = groups
-            .map_or([subject.names.len(); 2], |groups| [groups.n_inputs(), groups.names().len()]);
-        if rows.nrows() != subject.values.nrows() || widths != [rows.ncols(), subject.names.len()] {
+        let n_players = subject.names.len();
+        let n_inputs = groups.map_or(n_players, Groups::n_inputs);
+        let has_other_players = groups.is_some_and(|groups| groups.names().len() != n_players);
+        if rows.dim() != (subject.values.nrows(), n_inputs) || has_other_players {
             return Err(Error::Shapes("the explanation and the rows"));
         }
-        let singles = || (0..rows.ncols()).map(|input| vec![Input(input)]).collect();
-        let members = groups.map_or_else(singles, Groups::members);
-        for (slot, members) in subject.inputs.iter_mut().zip(members) {
-            if let [input] = members[..] {
-                *slot =
-                    Some(InputValues::new(model, input, rows.index_axis_move(Axis(1), input.0)));
+        let column =
+            |input: Input| InputValues::new(model, input, rows.index_axis_move(Axis(1), input.0));
+        let member = |&input: &Input| {
+            let name = model.schema().names.as_ref().and_then(|names| names.get(input.0).cloned());
+            Member { name: name.unwrap_or_else(|| format!("f{}", input.0)), input: column(input) }
+        };
+        let singles = || (0..n_inputs).map(|input| vec![Input(input)]).collect();
+        for (player, inputs) in groups.map_or_else(singles, Groups::members).iter().enumerate() {
+            if let [input] = inputs[..] {
+                subject.inputs[player] = Some(column(input));
+            } else {
+                subject.members.insert(player, inputs.iter().map(member).collect());
             }
         }
         let task = model.task();
@@ -162,16 +181,24 @@ impl<'a> Subject<'a> {
         }
     }
 
+    pub(crate) fn members_of(&self, player: usize) -> &[Member<'a>] {
+        self.members.get(&player).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let (n_rows, n_players) = self.values.dim();
-        let inputs = self.inputs.iter().flatten().map(|input| input.values.len());
-        let responses =
-            self.responses.iter().flat_map(|responses| &responses.ends).map(|end| end.len());
-        let totals = [self.base_values, self.predictions].into_iter().chain(self.offsets);
-        let mut lengths = inputs.chain(responses).chain(totals.map(|totals| totals.len()));
-        let fits = lengths.all(|length| length == n_rows)
-            && [self.names.len(), self.inputs.len()] == [n_players; 2];
-        if fits { Ok(()) } else { Err(Error::Shapes("the values, names and inputs")) }
+        let mut lengths = vec![self.base_values.len(), self.predictions.len()];
+        lengths.extend(self.offsets.map(|offsets| offsets.len()));
+        lengths.extend(self.responses.iter().flat_map(|it| &it.ends).map(|end| end.len()));
+        lengths.extend(self.inputs.iter().flatten().map(|input| input.values.len()));
+        lengths.extend(self.members.values().flatten().map(|member| member.input.values.len()));
+        let rows_agree = lengths.iter().all(|&length| length == n_rows);
+        let players_agree = self.names.len() == n_players && self.inputs.len() == n_players;
+        if rows_agree && players_agree {
+            Ok(())
+        } else {
+            Err(Error::Shapes("the values, names and inputs"))
+        }
     }
 
     pub(crate) fn check_row(&self, row: usize) -> Result<()> {

@@ -3,8 +3,9 @@
 use treeshap_core::ndarray::{Array1, Array2, Axis, array};
 use treeshap_core::*;
 use treeshap_plot::{
-    DriftPart, DriftSteps, Effect, FeatureAxis, Grid, ImportanceBars, InputValues, JointEffect,
-    Jump, MOST_POINTS, Overview, Plot, Series, Subject, heat_map, side_by_side, staircase,
+    Colouring, Cutoff, DriftPart, DriftSteps, Effect, FeatureAxis, Grid, Histogram, ImportanceBars,
+    InputValues, JointEffect, Jump, MOST_POINTS, Member, Overview, Plot, Series, Subject, heat_map,
+    side_by_side, staircase,
 };
 use treeshap_testkit::{Rng, worked_example};
 
@@ -75,6 +76,7 @@ fn subject<'a>(
             .into_iter()
             .map(|values| Some(InputValues { values, labels: None }))
             .collect(),
+        members: Default::default(),
         unit: Unit::Target,
         is_additive: true,
         caption: String::new(),
@@ -300,4 +302,64 @@ fn a_title_stays_text_and_can_be_replaced() {
     assert_eq!(texts(&titled)[0], "\"A\" & <b>");
     assert!(texts(&plain.clone().titled(&"long ".repeat(999))).iter().all(|text| text.len() < 150));
     assert_eq!(titled.titled(""), plain);
+}
+
+#[test]
+fn no_bar_of_a_histogram_reaches_across_the_cutoff() {
+    let marked_bars = |values: &[f64], at: f64, marks_below: bool| {
+        let cutoff = Cutoff { at, below: "below".into(), above: "above".into(), marks_below };
+        let quantity = "risk".into();
+        let histogram =
+            Histogram { values, unit: Unit::Probability, quantity, cutoff: Some(cutoff) };
+        let plot = histogram.plot().unwrap();
+        assert_says(&plot, &["cutoff", "risk (%)"]);
+        // One more is in the key.
+        plot.svg().matches("#e69f00").count() - 1
+    };
+    let values = [0.0, 0.3_f64.next_down(), 0.3, 0.9, 1.0];
+    assert_eq!(marked_bars(&values, 0.3, true), 2);
+    assert_eq!(marked_bars(&values, 0.3, false), 3);
+    assert_eq!(marked_bars(&values, 0.0, true), 0);
+    assert_eq!(marked_bars(&values, 1.0, false), 1);
+    assert_eq!(marked_bars(&[0.5], 0.5, false), 1);
+}
+
+#[test]
+fn without_interaction_values_the_colour_is_judged_from_the_dots() {
+    let mut rng = Rng::with_seed(0);
+    let inputs = Array2::from_shape_fn((400, 6), |_| rng.f64());
+    let mut values = inputs.clone();
+    // The first feature's value depends on the fourth's input, and the second's on its own alone.
+    values.column_mut(0).assign(&(&inputs.column(0) * &inputs.column(3)));
+    let zeros = Array1::zeros(400);
+    let mut subject = subject(&values, &zeros, |player| format!("x{player}"));
+    subject.inputs[0] = Some(InputValues { values: inputs.column(0), labels: None });
+    let overview = Overview::of(&subject).unwrap();
+    let plot =
+        |player: usize| overview.coloured_dependence(player.into(), Colouring::Guessed).unwrap();
+    assert_says(&plot(0), &["x3 best accounts", "no interaction values were used"]);
+    assert_eq!(plot(1), overview.dependence(1).unwrap());
+}
+
+#[test]
+fn a_group_is_one_category_only_if_it_is_one_hot() {
+    let values = array![[1.0], [2.0], [3.0]];
+    let zeros = Array1::zeros(3);
+    let plot = |flags: Array2<f64>| {
+        let mut subject = subject(&values, &zeros, |_| "home".into());
+        let member = |(name, values): (&str, _)| Member {
+            name: name.into(),
+            input: InputValues { values, labels: None },
+        };
+        subject.inputs[0] = None;
+        subject
+            .members
+            .insert(0, ["owns", "rents"].into_iter().zip(flags.columns()).map(member).collect());
+        Overview::of(&subject).unwrap().dependence(0).unwrap()
+    };
+    assert_says(
+        &plot(array![[1.0, 0.0], [0.0, 1.0], [0.0, 0.0]]),
+        &["owns", "rents", "none of these"],
+    );
+    assert_says(&plot(array![[1.0, 0.0], [0.0, 1.0], [1.0, 1.0]]), &["the whole group “home”"]);
 }

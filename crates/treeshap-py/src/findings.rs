@@ -25,7 +25,7 @@ use crate::threads::Run;
 #[pyclass(frozen, module = "treeshap_rs._native")]
 pub struct Question {
     engine: Py<Engine>,
-    cases: treeshap_explain::Cases,
+    pub cases: treeshap_explain::Cases,
     run: Run,
 }
 
@@ -58,6 +58,8 @@ struct WantedPlans {
 #[pyo3(from_item_all)]
 struct Contents {
     title: Option<String>,
+    date: Option<String>,
+    target: Option<String>,
     rows: Vec<String>,
     adverse: Option<String>,
     top: usize,
@@ -275,14 +277,18 @@ impl Question {
         py: Python<'_>,
         path: PathBuf,
         others: Vec<Py<Engine>>,
+        before: Option<&Cases>,
         contents: Contents,
     ) -> PyResult<Option<String>> {
-        let Contents { title, rows, top, cutoff, .. } = contents;
+        let Contents { title, date, target, rows, top, cutoff, .. } = contents;
         let options = ReportOptions {
             title: title.unwrap_or(ReportOptions::default().title),
             adverse: adverse(contents.adverse.as_deref())?,
             actions: actions(contents.actions)?,
+            before_name: None,
             data_name: None,
+            date,
+            target,
             rows,
             top,
             cutoff,
@@ -293,6 +299,9 @@ impl Question {
                 others.iter().chain([&explainer]).flat_map(|it| it.files()).collect();
             let destination = Destination::new(Some(&path), &inputs)?;
             let mut report = Report::new(explainer, others.clone(), &options)?;
+            if let Some(before) = before {
+                report = report.since(&before.0)?;
+            }
             report.add(&cases)?;
             let page = report.finish()?;
             destination.write_all(page.html.as_bytes())?;

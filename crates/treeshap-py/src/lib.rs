@@ -40,7 +40,7 @@ mod _native {
     #[pymodule_export]
     use crate::model::{Model, read};
     #[pymodule_export]
-    use crate::plot::{Plot, overview, side_by_side, waterfall};
+    use crate::plot::{Plot, bar, beeswarm, dependence, side_by_side, waterfall};
     #[pymodule_export]
     use crate::rows::{Header, Sparse};
 

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use numpy::ndarray::Axis;
 use numpy::{PyReadonlyArray2, PyReadonlyArray3};
 use pyo3::prelude::*;
-use treeshap_explain::{Destination, Player, Totals};
+use treeshap_explain::{Colour, Dependence, Destination, Explainer, Player, Totals};
 use treeshap_plot::{InputValues, Overview, Subject};
 
 use crate::cases::Labels;
+use crate::cells::Name;
 use crate::errors::{raise, value_error};
+use crate::findings::Question;
 use crate::legend::Legend;
 
 #[pyclass(frozen, module = "treeshap_rs._native")]
@@ -19,6 +21,10 @@ pub struct Plot(pub treeshap_plot::Plot);
 impl Plot {
     fn svg(&self) -> &str {
         self.0.svg()
+    }
+
+    fn titled(&self, title: &str) -> Self {
+        Self(self.0.clone().titled(title))
     }
 
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
@@ -92,20 +98,63 @@ pub fn waterfall(arrays: Drawable<'_>, row: usize, top: usize, as_factors: bool)
 #[pyfunction]
 pub fn side_by_side(sides: [(String, Drawable<'_>); 2], row: usize, top: usize) -> PyResult<Plot> {
     let [(first, ours), (second, theirs)] = &sides;
-    let (ours, theirs) = (ours.subject(), theirs.subject());
-    treeshap_plot::side_by_side([(first, &ours), (second, &theirs)], row, top)
+    treeshap_plot::side_by_side([(first, &ours.subject()), (second, &theirs.subject())], row, top)
         .map(Plot)
         .map_err(raise)
 }
 
-/// `number` is how many players to show or, for a dependence plot, which.
 #[pyfunction]
-pub fn overview(py: Python<'_>, arrays: Drawable<'_>, kind: &str, number: usize) -> PyResult<Plot> {
+pub fn bar(py: Python<'_>, arrays: Drawable<'_>, top: usize) -> PyResult<Plot> {
     let subject = arrays.subject();
-    let draw = |overview: Overview| match kind {
-        "bar" => overview.bar(number),
-        "beeswarm" => overview.beeswarm(number),
-        _ => overview.dependence(number),
+    py.detach(|| Overview::of(&subject)?.bar(top)).map(Plot).map_err(raise)
+}
+
+#[pyfunction]
+pub fn beeswarm(py: Python<'_>, arrays: Drawable<'_>, top: usize) -> PyResult<Plot> {
+    let subject = arrays.subject();
+    py.detach(|| Overview::of(&subject)?.beeswarm(top)).map(Plot).map_err(raise)
+}
+
+/// Whether to colour by the feature that interacts most, or the feature to colour by.
+#[derive(FromPyObject)]
+pub enum WantedColour {
+    Partner(bool),
+    Feature(Name),
+}
+
+/// `question` has the rows and their explainer, which a stored explanation lacks.
+#[pyfunction]
+pub fn dependence(
+    py: Python<'_>,
+    arrays: Drawable<'_>,
+    question: Option<&Question>,
+    feature: Name,
+    colour: WantedColour,
+) -> PyResult<Plot> {
+    let legend = &arrays.0.legend.get().0;
+    let output = arrays.0.output;
+    let feature = feature.into();
+    let colour = match colour {
+        WantedColour::Partner(true) => Colour::Partner,
+        WantedColour::Partner(false) => Colour::None,
+        WantedColour::Feature(name) => Colour::Feature(name.into()),
     };
-    py.detach(|| Overview::of(&subject).and_then(draw)).map(Plot).map_err(raise)
+    let rows = match question {
+        Some(question) if legend.has_groups() => Some(question.cases.values().map_err(raise)?),
+        _ => None,
+    };
+    let mut subject = arrays.subject();
+    if let Some((question, rows)) = question.zip(rows.as_ref()) {
+        subject.members = question.cases.members(legend, rows.view());
+    }
+    let draw = |explainer: Option<&Explainer>, cases: Option<&treeshap_explain::Cases>| {
+        let mut dependence = Dependence::new(legend.clone(), output);
+        dependence.add_subject(&subject, cases)?;
+        dependence.plot(Some(&feature), &colour, explainer)
+    };
+    let plot = match question {
+        Some(question) => question.ask(py, |explainer, cases| draw(Some(explainer), Some(&cases))),
+        None => py.detach(|| draw(None, None)).map_err(raise),
+    };
+    plot.map(Plot)
 }

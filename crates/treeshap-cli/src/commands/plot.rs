@@ -2,14 +2,15 @@
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
-use treeshap_explain::{Cases, Comparison, Explainer, Name, Plot};
+use treeshap_explain::{Cases, Colour, Comparison, Dependence, Explainer, Legend, Name, Plot};
 use treeshap_plot::Overview;
 
 use crate::args::{AlternativeArgs, JobArgs, MethodArg, NO_ALTERNATIVE, parse_name};
 use crate::job::Rows;
-use crate::output::{destination, write_document};
+use crate::output::Picture;
 use crate::usage;
 
 /// Draw a plot, as SVG or PNG
@@ -27,15 +28,24 @@ pub struct Args {
     /// The row: its first --id column, or without one its number from 0 [default: the first]
     #[arg(long, value_name = "ROW", help_heading = "Plot")]
     row: Option<String>,
-    /// The feature of a dependence plot [default: the most important]
+    /// The feature or group of a dependence plot [default: the most important]
     #[arg(long, value_name = "FEATURE", help_heading = "Plot", value_parser = parse_name)]
     feature: Option<Name>,
+    /// The feature that colours a dependence plot [default: the one that interacts most]
+    #[arg(long, alias = "colour", value_name = "FEATURE", help_heading = "Plot", value_parser = parse_name)]
+    color: Option<Name>,
+    /// Draw a dependence plot in one colour
+    #[arg(long, alias = "no-colour", conflicts_with = "color", help_heading = "Plot")]
+    no_color: bool,
     /// How many features, or jumps, to name [default: 10 features, 25 jumps]
     #[arg(long, value_name = "K", help_heading = "Plot")]
     top: Option<NonZeroUsize>,
     /// Under a log link, label a waterfall with what each feature multiplies the prediction by
     #[arg(long, help_heading = "Plot")]
     factors: bool,
+    /// A title above the plot
+    #[arg(long, value_name = "TEXT", help_heading = "Plot")]
+    title: Option<String>,
     /// The file to write, ending in .svg or .png [default: SVG on the standard output]
     #[arg(short, long, value_name = "FILE", help_heading = "Output")]
     output: Option<PathBuf>,
@@ -67,15 +77,8 @@ impl Kind {
 
 impl Args {
     pub fn run(mut self) -> Result<()> {
-        let destination = destination(
-            self.output.as_deref(),
-            &[self.job.paths(), self.alternatives.paths()].concat(),
-        )?;
-        let is_png = match destination.extension().as_deref() {
-            None | Some("svg") => false,
-            Some("png") => true,
-            _ => return Err(usage("the output must end in .svg or .png")),
-        };
+        let inputs = [self.job.paths(), self.alternatives.paths()].concat();
+        let picture = Picture::new(self.output.as_deref(), self.title.as_deref(), &inputs)?;
         if self.kind == Kind::Staircase {
             self.job.method.method.get_or_insert(MethodArg::Ig);
         }
@@ -91,19 +94,11 @@ impl Args {
             Kind::Interactions => {
                 super::interactions::means(&explainer, rows)?.heat_map(output, self.top())?
             }
-            Kind::Dependence => {
-                let player =
-                    self.feature.as_ref().map(|name| legend.find_player(name)).transpose()?;
-                let overview = overview(&explainer, rows, output)?;
-                overview.dependence(
-                    player.map(|it| it.0).or(overview.plottable().next()).unwrap_or(0),
-                )?
-            }
+            Kind::Dependence => self.dependence(&explainer, legend, rows, output)?,
             Kind::Bar => overview(&explainer, rows, output)?.bar(self.top())?,
             _ => overview(&explainer, rows, output)?.beeswarm(self.top())?,
         };
-        let bytes = if is_png { plot.to_png()? } else { plot.svg().into() };
-        write_document(&destination, &bytes)
+        picture.write(plot)
     }
 
     fn check(&self, n_alternatives: usize) -> Result<()> {
@@ -116,6 +111,9 @@ impl Args {
             _ if self.feature.is_some() && self.kind != Kind::Dependence => {
                 "--feature applies only to a dependence plot"
             }
+            _ if (self.color.is_some() || self.no_color) && self.kind != Kind::Dependence => {
+                "only a dependence plot takes --color or --no-color"
+            }
             _ if self.factors && self.kind != Kind::Waterfall => "only a waterfall takes --factors",
             _ if self.top.is_some() && self.kind == Kind::Dependence => {
                 "a dependence plot takes no --top"
@@ -127,6 +125,27 @@ impl Args {
 
     fn top(&self) -> usize {
         self.top.map_or(if self.kind == Kind::Staircase { 25 } else { 10 }, NonZeroUsize::get)
+    }
+
+    fn dependence(
+        &self,
+        explainer: &Explainer,
+        legend: Arc<Legend>,
+        rows: Rows,
+        output: usize,
+    ) -> Result<Plot> {
+        let mut dependence = Dependence::new(legend, output);
+        // A wrong name should not wait for all the rows.
+        for name in self.feature.iter().chain(&self.color) {
+            dependence.pick(name)?;
+        }
+        rows.for_each(|cases| Ok(dependence.add(&explainer.explain(cases)?)?))?;
+        let colour = match &self.color {
+            Some(name) => Colour::Feature(name.clone()),
+            None if self.no_color => Colour::None,
+            None => Colour::Partner,
+        };
+        Ok(dependence.plot(self.feature.as_ref(), &colour, Some(explainer))?)
     }
 
     fn one_row(

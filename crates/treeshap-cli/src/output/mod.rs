@@ -17,7 +17,7 @@ use anyhow::Result;
 use clap::ValueEnum;
 use treeshap_explain::{Destination, Records, Value, Writer};
 
-pub use self::picture::PictureArgs;
+pub use self::picture::{Picture, PictureArgs};
 use crate::args::check_stdin;
 use crate::usage;
 

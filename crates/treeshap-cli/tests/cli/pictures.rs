@@ -30,6 +30,22 @@ fn every_plot_is_svg_that_names_the_features() {
 }
 
 #[test]
+fn a_dependence_plot_says_what_colours_it() {
+    let sandbox = Sandbox::new();
+    let plot = |options: &str| {
+        sandbox.ok(&format!("treeshap plot dependence {CUSTOMERS} --feature income {options}"))
+    };
+    assert!(plot("").contains("with income, by the exact interaction values of all 500 rows"));
+    assert!(plot("--color housing --title '<Pay>'").contains(">&lt;Pay&gt;<"));
+    assert!(plot("--color housing").contains(">housing:<"));
+    assert!(!plot("--no-color").contains("interact"));
+    assert!(!plot("--background fixtures/credit/applicants.csv --method ig").contains("exact"));
+    sandbox.write("groups.json", r#"{"means": ["income", "debt_ratio"]}"#);
+    assert!(plot("--groups groups.json").contains("the whole group “means”"));
+    sandbox.says(1, &format!("treeshap plot dependence {CUSTOMERS} --color incme"), &["income"]);
+}
+
+#[test]
 fn a_png_is_written_or_the_lack_of_fonts_is_named() {
     let sandbox = Sandbox::new();
     let output =

@@ -266,7 +266,7 @@ impl Explanation {
         };
         let inputs = (0..legend.players.len()).map(input_values).collect();
         let subject = legend.subject(self.numbers.values.view(), totals, inputs, output);
-        Subject { as_factors: self.as_factors, ..subject }
+        Subject { as_factors: self.as_factors, members: cases.members(legend, rows), ..subject }
     }
 
     /// One row, from its base value to its prediction, naming `top` features.

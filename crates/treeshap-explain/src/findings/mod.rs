@@ -6,6 +6,7 @@ mod coalitions;
 mod comparison;
 mod counterfactual;
 mod decision;
+mod dependence;
 mod drift;
 mod effects;
 mod explanation;
@@ -30,6 +31,7 @@ pub use self::coalitions::{Coalitions, LeafShare, LeafShares};
 pub use self::comparison::{Comparison, Example, ShiftLine, Shifts, Summary};
 pub use self::counterfactual::{Counterfactual, CounterfactualOptions, Counterfactuals};
 pub use self::decision::{Adverse, Decided, Decision};
+pub use self::dependence::{Colour, Dependence};
 pub use self::drift::{CategoryShift, Drift, DriftMeter, Movement, TableMeans};
 pub use self::effects::{
     EffectOptions, Grid, GridPoint, Ice, Measure, PartialDependence, Spacing, Varied, Vary,

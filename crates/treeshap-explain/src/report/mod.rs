@@ -1,12 +1,24 @@
-//! One self-contained HTML file to hand over.
+//! One self-contained HTML file to hand over: a first page in plain words, the findings, and an
+//! appendix. Each sentence must be true of every model and method that can reach it.
 
+mod all_rows;
+mod appendix;
 mod checks;
 mod page;
+mod phrases;
+mod single_rows;
+mod summary;
+mod tallies;
 
+use askama::Template;
 use treeshap_plot::Overview;
 
+use self::checks::Checks;
+use self::page::Page;
+use self::tallies::{Citations, Responses, Sides, Sums};
 use crate::{
-    Action, Adverse, Cases, Comparison, Data, Error, Explainer, Explanation, Remedy, Result,
+    Action, Adverse, Cases, Comparison, Data, Drift, DriftMeter, Error, Explainer, Explanation,
+    Remedy, Result, Scope,
 };
 
 const ROWS_BY_DEFAULT: usize = 3;
@@ -18,6 +30,13 @@ const MOST_OUTPUTS: usize = 10;
 pub struct ReportOptions {
     /// The heading of the page.
     pub title: String,
+    /// A date to put under it, as it should be written. There is none by default, so that the same
+    /// inputs give the same file.
+    pub date: Option<String>,
+    /// The name of what the model predicts, which model files rarely hold.
+    pub target: Option<String>,
+    /// What the rows of [`Report::since`] are called.
+    pub before_name: Option<String>,
     /// What the rows are called, such as their file's name.
     pub data_name: Option<String>,
     /// The rows to show and verify one by one, by their first id or else by their number; by
@@ -31,7 +50,7 @@ pub struct ReportOptions {
     /// The decision is `response >= cutoff`; by default the model's own. With `adverse`, only the rows
     /// on that side of it get reasons and recourse.
     pub cutoff: Option<f64>,
-    /// The features that can be changed, for the rows' recourse.
+    /// The features that can be changed, for the rows' cheapest plans and single changes.
     pub actions: Vec<Action>,
 }
 
@@ -39,6 +58,9 @@ impl Default for ReportOptions {
     fn default() -> Self {
         Self {
             title: "Model explanation report".into(),
+            date: None,
+            target: None,
+            before_name: None,
             data_name: None,
             rows: Vec::new(),
             adverse: None,
@@ -49,7 +71,7 @@ impl Default for ReportOptions {
     }
 }
 
-/// A report on rows that are added in batches, in constant memory.
+/// A report on rows that are added in batches. It keeps one number for each row.
 pub struct Report<'a> {
     explainer: &'a Explainer,
     others: Vec<&'a Explainer>,
@@ -62,8 +84,22 @@ pub struct Report<'a> {
     chosen: Vec<Option<Vec<Explanation>>>,
     /// The latest batch, without its rows.
     latest: Option<Cases>,
-    /// The largest gap between a prediction and its base value plus values.
-    gap: f64,
+    responses: Responses,
+    /// None without a cutoff.
+    sides: Option<Sides>,
+    citations: Citations,
+    sums: Sums,
+    drift: Option<DriftMeter>,
+}
+
+/// A report with all its rows, from which the page's sections are written.
+struct Findings<'a> {
+    report: Report<'a>,
+    scope: Scope,
+    /// Single rows, each as every explainer explained it.
+    chosen: Vec<Vec<Explanation>>,
+    checks: Checks,
+    drift: Option<Drift>,
 }
 
 /// A finished report.
@@ -78,7 +114,7 @@ pub struct ReportPage {
 }
 
 impl Explainer {
-    /// A report on some rows. To add other explainers or to stream the rows, use [`Report`].
+    /// A report on some rows. For sensitivity or drift, or to stream the rows, use [`Report`].
     pub fn report<'a>(
         &self,
         data: impl Into<Data<'a>>,
@@ -103,11 +139,9 @@ impl<'a> Report<'a> {
             )));
         }
         let adverse = options.adverse.or(explainer.legend().outputs.anomalous_side());
-        if options.cutoff.is_some() && options.actions.is_empty() && adverse.is_none() {
-            return Err(Error::usage(
-                "a cutoff needs the adverse side, or the features that can be changed",
-            ));
-        }
+        let has_decision = options.cutoff.is_some()
+            || !options.actions.is_empty()
+            || (adverse.is_some() && explainer.has_cutoff_for_reasons(None));
         let n_chosen = if options.rows.is_empty() { ROWS_BY_DEFAULT } else { options.rows.len() };
         Ok(Self {
             comparison: Comparison::new(explainer, &others, adverse, options.top),
@@ -118,8 +152,21 @@ impl<'a> Report<'a> {
             overviews: Vec::new(),
             chosen: vec![None; n_chosen],
             latest: None,
-            gap: 0.0,
+            responses: Responses::default(),
+            sides: has_decision.then(Sides::default),
+            citations: Citations::default(),
+            sums: Sums::default(),
+            drift: None,
         })
+    }
+
+    /// Adds the drift from an earlier table to the report's rows. Call it before adding those.
+    pub fn since<'b>(mut self, before: impl Into<Data<'b>>) -> Result<Self> {
+        if self.latest.is_some() {
+            return Err(Error::usage("the earlier table must be given before any rows"));
+        }
+        self.drift = Some(self.explainer.drift_from(before, None)?);
+        Ok(self)
     }
 
     /// Explains and adds a batch of rows.
@@ -132,11 +179,19 @@ impl<'a> Report<'a> {
         let explainers = [self.explainer].into_iter().chain(self.others.iter().copied());
         let explanations = explainers.map(|it| it.explain(cases)).collect::<Result<Vec<_>>>()?;
         let ours = &explanations[0];
-        self.gap = self.gap.max(ours.numbers.additivity_error());
+        self.sums.add(ours);
+        self.responses.add(self.explainer, cases)?;
+        self.count_sides_and_reasons(ours)?;
+        if let Some(drift) = &mut self.drift {
+            drift.add(cases)?;
+        }
         for (output, overview) in ours.scope.shown.clone().zip(&mut self.overviews) {
             ours.add_to(overview, output)?;
         }
-        for (nth, slot) in self.chosen.iter_mut().enumerate().filter(|(_, slot)| slot.is_none()) {
+        for (nth, slot) in self.chosen.iter_mut().enumerate() {
+            if slot.is_some() {
+                continue;
+            }
             let row = match self.options.rows.get(nth) {
                 Some(name) => cases.find_row(name),
                 None => (0..cases.n_rows()).find(|&row| cases.row_number(row) == nth),
@@ -149,11 +204,21 @@ impl<'a> Report<'a> {
         self.comparison.add(self.explainer, explanations).map(drop)
     }
 
-    /// Whether rows are shown with their side of a cutoff.
-    fn has_decision(&self) -> bool {
-        let ReportOptions { cutoff, actions, .. } = self.options;
-        !actions.is_empty()
-            || (self.adverse.is_some() && self.explainer.has_cutoff_for_reasons(*cutoff))
+    fn count_sides_and_reasons(&mut self, explanation: &Explanation) -> Result<()> {
+        let Scope { cases, shown, .. } = &explanation.scope;
+        let mut rows_with_reasons: Vec<usize> = (0..cases.n_rows()).collect();
+        if let Some(sides) = &mut self.sides {
+            let decided = self.explainer.decide(cases, self.options.cutoff.into())?;
+            sides.add(&decided);
+            rows_with_reasons.retain(|&row| Some(decided.side(row)) == self.adverse);
+        }
+        if self.adverse.is_some() {
+            let top = self.options.top;
+            let ranker =
+                self.explainer.ranker(&explanation.scope, shown.start, self.adverse, top)?;
+            self.citations.add(&ranker, explanation, &rows_with_reasons);
+        }
+        Ok(())
     }
 
     /// Refuses what would otherwise fail only after all the rows.
@@ -165,7 +230,7 @@ impl<'a> Report<'a> {
         if !self.options.actions.is_empty() {
             self.explainer.recourse(none, self.options.cutoff, &self.options.actions)?;
         }
-        if self.has_decision() {
+        if self.sides.is_some() {
             self.explainer.decide(none, self.options.cutoff.into())?;
         }
         if scope.shown.len() > MOST_OUTPUTS {
@@ -189,12 +254,66 @@ impl<'a> Report<'a> {
         }
         let chosen: Vec<Vec<Explanation>> =
             std::mem::take(&mut self.chosen).into_iter().flatten().collect();
-        let checks = checks::run(self.explainer, chosen.iter().map(|row| &row[0]))?;
-        let html = page::render(&self, &self.explainer.scope(latest)?, &chosen, &checks)?;
+        if chosen.is_empty() {
+            return Err(treeshap_plot::Error::NoRows.into());
+        }
+        let findings = Findings {
+            checks: checks::run(self.explainer, chosen.iter().map(|row| &row[0]))?,
+            scope: self.explainer.scope(latest)?,
+            drift: self.drift.take().map(DriftMeter::finish).transpose()?,
+            chosen,
+            report: self,
+        };
         Ok(ReportPage {
-            html,
-            doubt: checks.doubts.into_iter().next(),
-            has_wrong_values: checks.has_wrong_values,
+            html: findings.render()?,
+            doubt: findings.checks.doubts.into_iter().next(),
+            has_wrong_values: findings.checks.has_wrong_values,
         })
     }
+}
+
+impl Findings<'_> {
+    fn render(&self) -> Result<String> {
+        let mut findings = vec![self.distribution()?, self.influence()?, self.effects()?];
+        findings.extend(self.citations());
+        findings.push(self.single_rows()?);
+        findings.push(self.sensitivity());
+        if let Some(drift) = &self.drift {
+            findings.push(self.drift(drift)?);
+        }
+        let options = self.report.options;
+        let page = Page {
+            title: &options.title,
+            date: options.date.as_deref(),
+            summary: self.summary(),
+            findings,
+            appendix: self.appendix(),
+        };
+        page.render().map_err(Error::choice)
+    }
+
+    fn n_rows(&self) -> usize {
+        self.report.overviews[0].n_rows()
+    }
+
+    /// Each player's mean absolute value, summed over the outputs that are shown.
+    fn importance(&self) -> Vec<f64> {
+        let mut sums = vec![0.0; self.scope.legend.players.len()];
+        for overview in &self.report.overviews {
+            for (sum, importance) in sums.iter_mut().zip(overview.importance()) {
+                *sum += importance;
+            }
+        }
+        sums
+    }
+}
+
+/// Up to `count` players, the most important first, without any whose importance is only rounding.
+fn strongest(importance: &[f64], count: usize) -> Vec<usize> {
+    let least = 1e-9 * importance.iter().sum::<f64>();
+    let mut players: Vec<usize> =
+        (0..importance.len()).filter(|&at| importance[at] > least).collect();
+    players.sort_by(|&a, &b| importance[b].total_cmp(&importance[a]));
+    players.truncate(count);
+    players
 }

@@ -5,6 +5,7 @@ mod choices;
 mod decisions;
 mod findings;
 mod pins;
+mod report;
 
 use serde_json::{Value, json};
 use treeshap_explain::ndarray::Array2;

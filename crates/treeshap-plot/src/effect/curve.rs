@@ -8,7 +8,7 @@ use crate::draw::*;
 use crate::{Error, Plot, Result, thousands};
 
 const TOP: f64 = MARGIN;
-const BOTTOM: f64 = 250.0;
+const BOTTOM: f64 = 220.0;
 const MOST_LINES: usize = 100;
 
 /// The partial dependence on one feature, perhaps with single rows' curves (ICE).

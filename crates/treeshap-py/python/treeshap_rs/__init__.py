@@ -5,7 +5,7 @@ values = explainer.shap_values(X)
 """
 
 from ._effects import Ice, PartialDependence, PartialDependences
-from ._explanation import Explanation, Plot
+from ._explanation import Explanation
 from ._findings import (
     Action,
     Coalitions,
@@ -25,6 +25,7 @@ from ._findings import (
 from ._interactions import Interactions, RowInteractions, StrongestInteractions
 from ._means import Drift, Importance, Movement
 from ._native import __version__
+from ._plots import Plot
 from ._tree_explainer import TreeExplainer
 from ._tree_ig import TreeIG
 

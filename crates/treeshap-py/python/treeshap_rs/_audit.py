@@ -239,6 +239,9 @@ class Auditable(Overall):
         references: Any = None,
         offset: Any = None,
         title: str | None = None,
+        date: object = None,
+        target: str | None = None,
+        before: Any = None,
     ) -> None:
         """Writes one HTML page of plots, reasons and checks, as the command's `report` does.
 
@@ -246,10 +249,15 @@ class Auditable(Overall):
             rows: The positions of the rows to show and verify one by one; by default the first three.
             against: Other explainers of this model, for a section on what shifts with them.
             cutoff: With `adverse`, only the rows on that side of it get reasons and recourse.
-            features: As for `recourse`, which they add.
+            features: As for `counterfactual`. They add each row's cheapest plan and single changes.
+            date: Written under the title as `str` gives it.
+            target: The name of what the model predicts, for the first page.
+            before: An earlier table, for a section on the drift from it to `X`.
         """
         contents = {
             "title": title,
+            "date": None if date is None else str(date),
+            "target": target,
             "rows": _choices.columns(rows),
             "adverse": adverse,
             "top": _top(top),
@@ -259,7 +267,8 @@ class Auditable(Overall):
         others = [against] if isinstance(against, Explainer) else against
         question = self._read(X, y, references, offset).ask(output)
         engines = [other._for_form_of(X)._engine for other in others]
-        if doubt := question.report(path, engines, contents):
+        earlier = None if before is None else self._read(before).cases
+        if doubt := question.report(path, engines, earlier, contents):
             warn(f"the report's rows are not verified: {doubt}")
 
     def pin(self, path: str | os.PathLike[str], note: str | None = None) -> str:

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from . import _choices, _native
 from ._display import Lines, counted
 from ._drawable import Drawable, columns_by_output, without_single_output
-from ._explanation import Output, Plot
+from ._explanation import Output
+from ._plots import Plot
 from ._result import Positions, Result, RowResult
 
 Array = NDArray[np.float64]

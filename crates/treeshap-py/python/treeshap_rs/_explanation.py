@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _choices, _native
 from ._display import MOST_LINES, Lines, Preview, counted, listed, spelt
+from ._plots import Plot, Subject
 from ._result import (
     Positions,
     RowResult,
@@ -33,39 +33,6 @@ Output = str | int | None
 AxisName = Literal["row", "feature", "output"]
 #: The fields of an explanation that are rows by outputs.
 TOTALS = ("base_values", "predictions", "base_responses", "responses", "offsets")
-
-
-class Plot:
-    """A picture. It shows by itself in a notebook."""
-
-    def __init__(self, plot: _native.Plot) -> None:
-        self._plot = plot
-
-    @property
-    def svg(self) -> str:
-        """The picture as one `<svg>` element."""
-        return self._plot.svg()
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes SVG or PNG, as the name's extension says."""
-        self._plot.save(path)
-
-    def _repr_svg_(self) -> str:
-        return self.svg
-
-
-class Subject(NamedTuple):
-    """One output of an explanation, as the native code draws it."""
-
-    legend: _native.Legend
-    values: Array
-    totals: list[Array]
-    #: Only where they do not follow from the predictions.
-    responses: Array | None
-    offsets: Array | None
-    data: Array
-    labels: dict[int, list[tuple[float, str]]]
-    output: int
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -308,13 +275,20 @@ class Explanation(RowResult["Explanation"]):
         )
 
     def waterfall(
-        self, row: int = 0, *, top: int = 10, output: Output = None, factors: bool = False
+        self,
+        row: int = 0,
+        *,
+        top: int = 10,
+        output: Output = None,
+        factors: bool = False,
+        title: str | None = None,
     ) -> Plot:
         """One row, from its base value to its prediction; under a log link also as `factors`."""
         self._need_all_features("a waterfall")
         if factors:
             self._legend.check_factors()
-        return Plot(_native.waterfall(self._subject(output), self._row(row), top, factors))
+        drawn = _native.waterfall(self._subject(output), self._row(row), top, factors)
+        return Plot(drawn).titled(title)
 
     def side_by_side(
         self,
@@ -324,37 +298,58 @@ class Explanation(RowResult["Explanation"]):
         titles: tuple[str, str] = ("A", "B"),
         top: int = 10,
         output: Output = None,
+        title: str | None = None,
     ) -> Plot:
         """One row here and in an explanation with another background or method."""
         for side in (self, other):
             side._need_all_features("this plot")
         sides = [(titles[0], self._subject(output)), (titles[1], other._subject(output))]
-        return Plot(_native.side_by_side(sides, self._row(row), top))
+        return Plot(_native.side_by_side(sides, self._row(row), top)).titled(title)
 
-    def bar(self, *, top: int = 10, output: Output = None) -> Plot:
+    def bar(self, *, top: int = 10, output: Output = None, title: str | None = None) -> Plot:
         """Each feature's mean absolute value."""
-        return Plot(_native.overview(self._picked_subject(output), "bar", top))
+        return Plot(_native.bar(self._picked_subject(output), top)).titled(title)
 
-    def beeswarm(self, *, top: int = 10, output: Output = None) -> Plot:
+    def beeswarm(self, *, top: int = 10, output: Output = None, title: str | None = None) -> Plot:
         """Every row's values, coloured by their inputs."""
-        return Plot(_native.overview(self._picked_subject(output), "beeswarm", top))
+        return Plot(_native.beeswarm(self._picked_subject(output), top)).titled(title)
 
-    def dependence(self, feature: str | int | None = None, *, output: Output = None) -> Plot:
-        """One feature's values against its inputs. The only feature need not be named."""
-        at = self._player(feature)
-        return Plot(_native.overview(self._subject(output), "dependence", at))
+    def dependence(
+        self,
+        feature: str | int | None = None,
+        *,
+        color: str | int | bool | None = True,
+        output: Output = None,
+        title: str | None = None,
+    ) -> Plot:
+        """The values of a feature or a group against its inputs.
 
-    def heat_map(self, *, top: int = 10, output: Output = None) -> Plot:
+        Args:
+            feature: It may be a member of a group, for the group's values against that member. The
+                only feature need not be named.
+            color: The feature that colours the dots; True for the one that interacts most, and
+                False or None for none. The plot says how it was chosen.
+        """
+        if feature is None or self._players is not None:
+            feature = self._legend.players[self._player(feature)]
+        question = None if self._request is None else self._origin().ask()
+        colour = bool(color) if color is None or isinstance(color, bool) else _choices.name(color)
+        drawn = _native.dependence(self._subject(output), question, _choices.name(feature), colour)
+        return Plot(drawn).titled(title)
+
+    def heat_map(self, *, top: int = 10, output: Output = None, title: str | None = None) -> Plot:
         """The mean absolute interaction of each pair of features, which it computes first."""
         self._need_all_features("a heat map")
-        return Plot(self._origin().ask().heat_map(self._output(output), top))
+        return Plot(self._origin().ask().heat_map(self._output(output), top)).titled(title)
 
-    def staircase(self, row: int = 0, *, top: int = 25, output: Output = None) -> Plot:
+    def staircase(
+        self, row: int = 0, *, top: int = 25, output: Output = None, title: str | None = None
+    ) -> Plot:
         """One row's prediction along TreeIG's path, which it traces first."""
         self._need_all_features("a staircase")
         request = self._origin()
         one = request._replace(cases=request.cases.select([self._row(row)]))
-        return Plot(one.ask().staircase(self._output(output), top))
+        return Plot(one.ask().staircase(self._output(output), top)).titled(title)
 
     def _need_all_features(self, plot: str) -> None:
         if not self._has_all_features():

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from . import _choices, _native
 from ._display import Lines, counted, spelt
 from ._drawable import Drawable, columns_by_output, without_single_output
-from ._explanation import Output, Plot
+from ._explanation import Output
+from ._plots import Plot
 from ._result import Result
 
 Array = NDArray[np.float64]
