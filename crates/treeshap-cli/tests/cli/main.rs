@@ -10,6 +10,7 @@ mod output;
 mod parquet_files;
 mod pictures;
 mod stream;
+mod whole_model;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};

@@ -23,6 +23,15 @@ fn run(sandbox: &Sandbox, command: &str) -> String {
 }
 
 #[test]
+fn the_readmes_rust_is_the_example_that_is_compiled() {
+    let root = treeshap_testkit::fixtures().join("..");
+    let read = |path: &str| std::fs::read_to_string(root.join(path)).unwrap();
+    let example = read("crates/treeshap-explain/examples/reasons.rs");
+    let (_comment, code) = example.split_once("\n\n").unwrap();
+    assert!(read("README.md").contains(code));
+}
+
+#[test]
 fn the_manuals_commands_print_what_it_shows() {
     let root = treeshap_testkit::fixtures().join("..");
     let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
