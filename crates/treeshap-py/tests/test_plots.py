@@ -54,10 +54,10 @@ def test_the_report_states_the_library_s_own_numbers(fitted, tmp_path):
     for wanted in (
         "how likely it is that “repaid” is 1",
         f"averages {risk.mean():.1%}",
-        f"In {adverse.sum():,} of the 3,000 rows ({adverse.mean():.1%}), the probability is below",
+        f"In {adverse.sum():,} of 3,000 rows ({adverse.mean():.1%}), the probability is below",
         f"most often {x.columns[counts.argmax()]}: in {counts.max():,} ",
         f"{sizes.max() / sizes.sum():.1%}",
-        f"in {(values[:, 0] > 0).sum():,} rows, where it averages",
+        f"in {(values[:, 0] > 0).sum():,} rows, where its value averages",
         f"was {model.predict_proba(before)[:, 1].mean():.1%} in the 500 rows",
     ):
         assert wanted in page

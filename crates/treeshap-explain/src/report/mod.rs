@@ -24,6 +24,8 @@ use crate::{
 const ROWS_BY_DEFAULT: usize = 3;
 const MOST_ROWS: usize = 100;
 const MOST_OUTPUTS: usize = 10;
+/// Below this share of the numbers that it comes from, a number is rounding and gets no sentence.
+const ROUNDING: f64 = 1e-9;
 
 /// What a report shows beside the plots of all rows.
 #[derive(Debug, Clone, PartialEq)]
@@ -310,7 +312,7 @@ impl Findings<'_> {
 
 /// Up to `count` players, the most important first, without any whose importance is only rounding.
 fn strongest(importance: &[f64], count: usize) -> Vec<usize> {
-    let least = 1e-9 * importance.iter().sum::<f64>();
+    let least = ROUNDING * importance.iter().sum::<f64>();
     let mut players: Vec<usize> =
         (0..importance.len()).filter(|&at| importance[at] > least).collect();
     players.sort_by(|&a, &b| importance[b].total_cmp(&importance[a]));

@@ -6,8 +6,8 @@ use super::page::{Block, Entry, Part, Section, Table};
 use super::tallies::largest;
 use super::{Findings, Report};
 use crate::{
-    Cases, Counterfactual, CounterfactualOptions, ErrorKind, Explanation, Flip, RECOURSE_CAVEAT,
-    Reason, Result, Status,
+    Cases, Counterfactual, CounterfactualOptions, ErrorKind, Explanation, Flip, InputValue,
+    RECOURSE_CAVEAT, Reason, Result, Status,
 };
 
 const PLAYERS_IN_A_ROW: usize = 8;
@@ -109,19 +109,26 @@ impl Findings<'_> {
             let reason = Reason::new(&row.scope, &explainer.codes, 0, ranked);
             let wording: Vec<&str> =
                 reason.code.into_iter().chain(reason.text.as_deref()).collect();
+            // A group's label lists its members' values.
+            let input = match &reason.input {
+                InputValue::Label(label) => label.clone(),
+                _ => row.scope.describe_input(0, reason.player),
+            };
             table.line([
                 reason.name.into(),
-                row.scope.describe_input(0, reason.player),
+                input,
                 digits.signed(reason.value),
                 wording.join(": "),
             ]);
         }
 
+        // The row's own heading may be on the page before.
+        let number = row.cases().row_number(0);
         let heading = match adverse {
-            Some(_) => "What counts against it, the main reason first",
-            None => "Largest contributions",
+            Some(_) => format!("What counts against row {number}, the main reason first"),
+            None => format!("Largest contributions in row {number}"),
         };
-        let mut part = vec![Block::Subheading(heading.into())];
+        let mut part = vec![Block::Subheading(heading)];
         part.push(if top.is_empty() {
             Block::Text("There are none.".into())
         } else {
@@ -144,7 +151,8 @@ impl Findings<'_> {
             actions: options.actions.clone(),
             ..CounterfactualOptions::default()
         };
-        let mut part = vec![Block::Subheading("What would change the decision".into())];
+        let heading = format!("What would change the decision on row {}", row.row_number(0));
+        let mut part = vec![Block::Subheading(heading)];
         let found = match explainer.counterfactual(row, &wanted) {
             Ok(found) => found,
             Err(error) if error.kind() == ErrorKind::Stopped => return Err(error),

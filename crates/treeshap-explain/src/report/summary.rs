@@ -3,9 +3,9 @@
 use treeshap_core::{Reference, Scale, Unit};
 use treeshap_plot::{Pattern, Side, Tally, in_unit, thousands};
 
-use super::Findings;
 use super::page::{Block, Entry, Section, Table};
 use super::phrases::{count_and_share, percent, quoted, rows};
+use super::{Findings, ROUNDING, strongest};
 use crate::Adverse;
 use crate::words::some_names;
 
@@ -129,7 +129,7 @@ impl Findings<'_> {
             _ => (sides.n_high, format!("at or above the cutoff of {cutoff}")),
         };
         let share = percent(count as f64 / self.n_rows() as f64);
-        let how_many = format!("{} of the {} ({share})", thousands(count), rows(self.n_rows()));
+        let how_many = format!("{} of {} ({share})", thousands(count), rows(self.n_rows()));
         let adverse =
             if self.report.adverse.is_some() { ", which is the adverse side" } else { "" };
         Some(format!("In {how_many}, the {noun} is {side}{adverse}."))
@@ -144,6 +144,7 @@ impl Findings<'_> {
         let whom = self.rows_with_reasons();
         let count = count_and_share(most, citations.n_rows);
         Some(match commonest[..] {
+            [name] if citations.n_rows == 1 => format!("For {whom}, the main reason is {name}."),
             [name] => format!("Among {whom}, the main reason is most often {name}: in {count}."),
             _ => format!(
                 "Among {whom}, the main reason is most often one of {}: each in {count}.",
@@ -166,7 +167,8 @@ impl Findings<'_> {
             self.earlier_rows(drift)
         );
         let parts = drift.parts(output);
-        if let Some(part) = parts.first().filter(|part| part.value != 0.0) {
+        let size = drift.before.predictions[output].abs() + self.importance().iter().sum::<f64>();
+        if let Some(part) = parts.first().filter(|part| part.value.abs() > ROUNDING * size) {
             let verb = if part.value > 0.0 { "raised" } else { "lowered" };
             let noun = self.explained_noun();
             sentence +=
@@ -179,7 +181,7 @@ impl Findings<'_> {
         let importance = self.importance();
         let total: f64 = importance.iter().sum();
         let noun = self.explained_noun();
-        let drivers = super::strongest(&importance, N_DRIVERS);
+        let drivers = strongest(&importance, N_DRIVERS);
         if drivers.is_empty() {
             return vec![Block::Text(format!("No feature moves the {noun} in these rows."))];
         }
@@ -284,7 +286,7 @@ impl Findings<'_> {
     }
 }
 
-/// Such as `in 12 rows, where it averages 2.300`.
+/// Such as `in 12 rows, where its value averages 2.300`.
 fn describe_side(side: Side) -> String {
     if side.n_rows == 0 {
         return "in no row".into();
@@ -295,7 +297,7 @@ fn describe_side(side: Side) -> String {
     }
     let mean = in_unit(Unit::Target, side.inputs.mean());
     let missing = if side.inputs.count < side.n_rows { " or is missing" } else { "" };
-    format!("in {rows}, where it averages {mean}{missing}")
+    format!("in {rows}, where its value averages {mean}{missing}")
 }
 
 /// The one of the common categories whose mean value is furthest toward a sign.

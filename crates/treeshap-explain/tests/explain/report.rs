@@ -71,11 +71,11 @@ fn the_first_page_states_what_arithmetic_by_hand_gives() {
         "claims",
         "a reference group of 2 rows",
         "The prediction averages 18.00, and runs from 0 to 30.00.",
-        "In 4 of the 5 rows (80.0%), the prediction is at or above the cutoff of 10.00",
+        "In 4 of 5 rows (80.0%), the prediction is at or above the cutoff of 10.00",
         "the main reason is most often a: in 3 (75.0%)",
         "was 0 in the 3 rows of the earlier data, and is 18.00 here",
         "due to a, which raised",
-        "a 66.7% in 3 rows, where it averages 1.667 in 2 rows, where it averages 0 b 33.3%",
+        "a 66.7% in 3 rows, where its value averages 1.667 in 2 rows, where its value averages 0 b 33.3%",
         "Both checks passed.",
     ];
     assert_says(&first_page(&html), &wanted);
@@ -106,4 +106,17 @@ fn a_check_that_is_not_run_has_not_passed() {
     let page = first_page(&explainer.report(&row, &ReportOptions::default()).unwrap().html);
     assert_says(&page, &["Not every check was completed", "Not run"]);
     assert!(!page.contains("Both checks passed"));
+}
+
+#[test]
+fn rounding_between_equal_tables_is_blamed_on_no_feature() {
+    let model = Model::open(treeshap_testkit::fixtures().join("credit/model.json")).unwrap();
+    let explainer = Explainer::new(&model, &Spec::default(), None).unwrap();
+    let file = model.open_data(treeshap_testkit::fixtures().join("credit/customers.csv")).unwrap();
+    let rows = explainer.read(file).unwrap().select(&Vec::from_iter(0..40)).unwrap();
+    let options = ReportOptions::default();
+    let mut report = Report::new(&explainer, Vec::new(), &options).unwrap().since(&rows).unwrap();
+    report.add(&rows).unwrap();
+    let page = first_page(&report.finish().unwrap().html);
+    assert!(page.contains("The change") && !page.contains("due to"), "{page}");
 }

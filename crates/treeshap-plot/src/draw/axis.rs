@@ -1,6 +1,6 @@
 //! From numbers to positions; and the axes and keys that lead back from positions and colours.
 
-use super::text::wrap;
+use super::text::{wrap, wrap_within};
 use super::{Canvas, INK, MARGIN, Style, WIDTH, blend, measure};
 use crate::Digits;
 
@@ -130,10 +130,14 @@ impl Canvas {
         }
     }
 
-    /// Text that is read upwards, between two heights.
+    /// Text that is read upwards, between two heights and on one line or two.
     pub fn upright_title(&mut self, x: f64, [bottom, top]: [f64; 2], title: &str) {
         let style = Style::PLAIN.centred().turned(-90.0);
-        self.text_within((x, f64::midpoint(bottom, top)), style, title, bottom - top + MARGIN);
+        let lines = wrap_within(title, style, bottom - top + MARGIN, 2);
+        let first = x - 6.5 * (lines.len() as f64 - 1.0);
+        for (nth, line) in lines.iter().enumerate() {
+            self.text((first + 13.0 * nth as f64, f64::midpoint(bottom, top)), style, line);
+        }
     }
 
     /// Names under columns that are `width` apart: on a few lines, or slanted if that is not enough.
@@ -181,7 +185,7 @@ impl Canvas {
         for tick in scale.upright_ticks() {
             self.text((x + 14.0, scale.at(tick.number)), Style::SMALL, &tick.text);
         }
-        self.upright_title(x + scale.width_of_numbers() + 28.0, scale.positions, title);
+        self.upright_title(x + scale.width_of_numbers() + 32.0, scale.positions, title);
     }
 
     fn shades(&mut self, stops: &[[u8; 3]], x: f64, [low, high]: [f64; 2]) {
@@ -215,5 +219,5 @@ impl Canvas {
 
 /// The room that [`Canvas::colour_scale`] takes.
 pub(crate) fn width_of_key(scale: &Scale) -> f64 {
-    scale.width_of_numbers() + 36.0
+    scale.width_of_numbers() + 40.0
 }
