@@ -1,4 +1,4 @@
-# Builds the wheels, the command and the C library for a tag such as v0.1.0, and attaches them to
+# Builds the wheels, the command and the C library for a tag such as v0.2.0, and attaches them to
 # its release. Nothing goes to a registry.
 name: Release
 

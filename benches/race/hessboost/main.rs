@@ -13,7 +13,8 @@ fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         std::env::args().skip(1).collect::<Vec<_>>().try_into().map_err(|_| "five arguments")?;
     let format =
         if model.ends_with(".txt") { ModelFormat::LightgbmText } else { ModelFormat::XgboostJson };
-    let (model, width) = (BoostedModel::load(model, format)?, width.parse::<usize>()?);
+    let model = BoostedModel::load(model, format)?;
+    let width = width.parse::<usize>()?;
     let bytes = std::fs::read(rows)?;
     let rows: Vec<_> = bytes.as_chunks().0.iter().map(|&it| f64::from_le_bytes(it) as f32).collect();
     println!("ready");

@@ -58,11 +58,16 @@ fn describe(ice: &Ice) -> String {
         let mut grid = Grid::new("<><");
         grid.heading(&[&text(&ice.feature.feature), ice.measure.unit.name()]);
         let mut latest = None;
-        for (point, &value) in ice.feature.points.iter().zip(curve) {
+        for (at, &value) in curve.iter().enumerate() {
             // A row meets few of the thresholds, and only those are worth a line.
-            let goes_on = point.range.is_some() && latest.replace(value) == Some(value);
+            let is_stretch = ice.feature.points[at].range.is_some();
+            let goes_on = is_stretch && latest.replace(value) == Some(value);
             if !goes_on {
-                grid.row([text(&point.describe()), digits.plain(value), bar(value, largest)]);
+                grid.row([
+                    text(&ice.feature.describe(at)),
+                    digits.plain(value),
+                    bar(value, largest),
+                ]);
             }
         }
         page += &(title(&ice.scope.describe(row, output)) + &grid.render());

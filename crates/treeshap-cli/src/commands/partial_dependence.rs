@@ -162,10 +162,15 @@ fn describe(curve: &PartialDependence, output: usize) -> String {
     for ((first, second), &mean) in means.indexed_iter().take(MOST_LINES) {
         let point = &curve.features[0].points[first];
         let beside = match curve.features.get(1) {
-            Some(other) => text(&other.points[second].describe()),
+            Some(other) => text(&other.describe(second)),
             None => format!("{:.1}%", 100.0 * point.share.unwrap_or_default()),
         };
-        grid.row([text(&point.describe()), beside, digits.plain(mean), bar(mean, largest)]);
+        grid.row([
+            text(&curve.features[0].describe(first)),
+            beside,
+            digits.plain(mean),
+            bar(mean, largest),
+        ]);
     }
     let mut page = curve.measure.outputs.describe(output).map(|it| title(&it)).unwrap_or_default();
     page += &grid.render();

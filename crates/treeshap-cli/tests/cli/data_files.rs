@@ -11,7 +11,8 @@ fn explain(sandbox: &Sandbox, content: impl AsRef<[u8]>, options: &str) -> Strin
 
 #[test]
 fn ordinary_files_give_the_result_of_a_clean_one() {
-    let (sandbox, clean) = (Sandbox::new(), format!("{HEADER}\n{ROWS}"));
+    let sandbox = Sandbox::new();
+    let clean = format!("{HEADER}\n{ROWS}");
     let (wanted, european) =
         (explain(&sandbox, &clean, ""), clean.replace(',', ";").replace('.', ","));
     let each_line = |change: &dyn Fn(&str) -> String| {
@@ -63,7 +64,8 @@ fn ordinary_files_give_the_result_of_a_clean_one() {
 
 #[test]
 fn an_ambiguous_or_bad_file_is_refused_with_the_place_and_the_way_out() {
-    let (sandbox, clean) = (Sandbox::new(), format!("{HEADER}\n{ROWS}"));
+    let sandbox = Sandbox::new();
+    let clean = format!("{HEADER}\n{ROWS}");
     let cases: [(String, &[&str]); 10] = [
         (clean.replace("other\n", "other\n,,,,,\n"), &["line 3", "--empty-rows"]),
         (clean.replace("49400", "\"49,400\""), &["line 2", "\"income\"", "49,400", "--decimal"]),

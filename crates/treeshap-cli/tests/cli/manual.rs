@@ -40,8 +40,11 @@ fn the_manuals_commands_print_what_it_shows() {
         .filter(|page| page.extension().is_some_and(|it| it == "md"))
         .chain([root.join("README.md")])
     {
-        let (text, sandbox) = (std::fs::read_to_string(&page).unwrap(), Sandbox::new());
-        let (mut rebuilt, mut command, mut is_inside) = (String::new(), String::new(), false);
+        let text = std::fs::read_to_string(&page).unwrap();
+        let sandbox = Sandbox::new();
+        let mut rebuilt = String::new();
+        let mut command = String::new();
+        let mut is_inside = false;
         for line in text.split_inclusive('\n') {
             is_inside &= !line.starts_with("```");
             let is_command = is_inside && (line.starts_with("$ ") || !command.is_empty());
@@ -67,10 +70,8 @@ fn the_manuals_commands_print_what_it_shows() {
 #[test]
 fn the_credit_model_gives_xgboosts_own_contributions() {
     let sandbox = Sandbox::new();
-    let (records, theirs) = (
-        sandbox.records("treeshap explain $credit fixtures/credit/applicants.csv"),
-        sandbox.read("fixtures/credit/xgboost-contributions.csv"),
-    );
+    let records = sandbox.records("treeshap explain $credit fixtures/credit/applicants.csv");
+    let theirs = sandbox.read("fixtures/credit/xgboost-contributions.csv");
     let mut lines = theirs.lines().map(|line| line.split(','));
     let names: Vec<&str> = lines.next().unwrap().collect();
     assert_eq!(records.len(), 3);

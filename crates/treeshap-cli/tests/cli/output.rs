@@ -131,7 +131,8 @@ fn a_terminal_gets_a_table_in_colour_unless_no_color_is_set() {
         ))
     };
     sandbox.write("rows.csv", many_rows(60));
-    let (coloured, plain) = (run(""), run("NO_COLOR=1"));
+    let coloured = run("");
+    let plain = run("NO_COLOR=1");
     assert!(coloured.contains("\u{1b}[") && !plain.contains('\u{1b}'));
     assert!(plain.contains("base value") && plain.contains("only the first 50 rows"));
 }

@@ -4,6 +4,15 @@
 //! Where the two part, the pair goes both ways and remembers whose side it took for that player.
 //! The leaves' weights then flow back up through the partings, and each parting interacts with
 //! those above it.
+//!
+//! ```text
+//!              parting 0              branch 0 is a tree's root
+//!             /         \
+//!    2: the row's    3: the reference's      parting k starts the branches 2k + 2 and 2k + 3,
+//!                       parting 1            so a sweep from the last parting to the first
+//!                      /         \           finds both branches' totals ready
+//!                     4           5
+//! ```
 
 use std::ops::Range;
 
@@ -57,7 +66,8 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
     job.roots.iter().for_each(|&root| frontier.start(root, 0, job.rows.n_rows, [0; 2]));
     arrived.clear();
     partings.clear();
-    let (one, even) = (S::u64s::splat(simd, 1), S::u64s::from_fn(simd, |lane| 2 * lane as u64 + 2));
+    let one = S::u64s::splat(simd, 1);
+    let even = S::u64s::from_fn(simd, |lane| 2 * lane as u64 + 2);
     loop {
         let count = frontier.advance(job.forest, job.rows, job.references);
         if count == 0 {
@@ -71,15 +81,16 @@ pub(super) fn add<S: Simd>(simd: S, job: &Job<'_>, sums: &mut Sums, scratch: &mu
         partings.reserve(count);
         for first in (0..count).step_by(S::u64s::LEN) {
             let visits = frontier.visits(simd, first);
-            let ([places, of_row, of_reference], nodes) = (visits.items, &visits.nodes);
+            let [places, of_row, of_reference] = visits.items;
+            let nodes = &visits.nodes;
             arrived.push::<S>(
                 visits.live & nodes.leaves(),
                 [places, of_row.count_ones() << 32 | of_reference.count_ones()],
             );
 
             let bit = one << S::u64s::from_slice(simd, &positions[first..first + S::u64s::LEN]);
-            let (row_right, reference_right) =
-                (nodes.go_right(visits.values[0]), nodes.go_right(visits.values[1]));
+            let row_right = nodes.go_right(visits.values[0]);
+            let reference_right = nodes.go_right(visits.values[1]);
             let splits = visits.live & !nodes.leaves();
             let parts =
                 splits & ((of_row | of_reference) & bit).simd_eq(0) & (row_right ^ reference_right);

@@ -291,10 +291,8 @@ fn walk<S: Simd, const N: usize>(
             open.take_side(simd, fork, taking, &points, &mut tests[usize::from(fork.position)]);
         if !fork.split.has_leaf(open.side as u32) {
             let child = fork.children[open.side] as usize;
-            let earlier = match is_first_test(&forks[child]) {
-                true => untested,
-                false => tests[usize::from(forks[child].position)],
-            };
+            let position = usize::from(forks[child].position);
+            let earlier = if is_first_test(&forks[child]) { untested } else { tests[position] };
             path.push(Open { fork: child, side: 0, earlier, reach, below: zeros, effect: zeros });
             continue;
         }

@@ -54,10 +54,10 @@ pub(super) fn compile(
     };
     let Some(background) = background else { return compiler.by_covers() };
     let (table, base) = prepare(model, background, monitor)?;
-    match model.has_combinations() {
-        true => compiler.with_combinations(table, base),
-        false => compiler.by_background(table, base),
+    if model.has_combinations() {
+        return compiler.with_combinations(table, base);
     }
+    compiler.by_background(table, base)
 }
 
 impl Compiler<'_> {

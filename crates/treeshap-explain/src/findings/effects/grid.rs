@@ -221,17 +221,6 @@ impl GridPoint {
         Self { value, range: Some(stretch.range), share: None, number: stretch.value }
     }
 
-    /// The values that it stands for, as a person would write them.
-    pub fn describe(&self) -> String {
-        match (&self.value, self.range) {
-            (InputValue::Label(label), _) => label.clone(),
-            (_, None) => short_number(self.number),
-            (_, Some([f64::NEG_INFINITY, f64::INFINITY])) => "any number".into(),
-            (_, Some([f64::NEG_INFINITY, greatest])) => format!("up to {}", short_number(greatest)),
-            (_, Some([least, _])) => format!("from {}", short_number(least)),
-        }
-    }
-
     /// The fields of a feature and its value. `prefix` tells a second feature's from the first's.
     pub(super) fn fields(prefix: &str, value_kind: Kind) -> Vec<Field> {
         let name = |name: &str| format!("{prefix}{name}");
@@ -248,6 +237,29 @@ impl GridPoint {
 }
 
 impl Varied {
+    /// The values that one point stands for, as a person would write them.
+    pub fn describe(&self, at: usize) -> String {
+        let point = &self.points[at];
+        if let InputValue::Label(label) = &point.value {
+            return label.clone();
+        }
+        let Some([least, greatest]) = point.range else { return short_number(point.number) };
+        let range_of = |at: usize| self.points.get(at)?.range;
+        // Of two neighbouring numbers, the one that is shorter to write is the threshold.
+        let is_shorter = |a: f64, b: f64| a.to_string().len() <= b.to_string().len();
+        match (at.checked_sub(1).and_then(range_of), range_of(at + 1)) {
+            (Some([_, below]), _) if is_shorter(least, below) => {
+                format!("from {}", short_number(least))
+            }
+            (Some([_, below]), _) => format!("above {}", short_number(below)),
+            (None, Some([above, _])) if is_shorter(above, greatest) => {
+                format!("below {}", short_number(above))
+            }
+            (None, Some(_)) => format!("up to {}", short_number(greatest)),
+            (None, None) => "any number".into(),
+        }
+    }
+
     /// The values as the model reads them.
     pub(super) fn numbers(&self) -> Vec<f64> {
         self.points.iter().map(|point| point.number).collect()

@@ -7,7 +7,7 @@ use treeshap_core::ndarray::{Array2, Zip};
 use super::{Importance, ImportanceColumn};
 use crate::findings::Scope;
 use crate::table::Spellings;
-use crate::{Cases, Cell, Data, Error, ErrorKind, Explainer, Result, Roles, Series};
+use crate::{Cases, Cell, Data, Error, Explainer, Result, Roles, Series};
 
 /// A column with more values than this holds measurements, not cohorts.
 const MOST_COHORTS: usize = 1000;
@@ -79,7 +79,7 @@ impl ImportanceSums {
             if self.cohorts.len() > MOST_COHORTS {
                 let cause =
                     format!("there are over {MOST_COHORTS} cohorts; put the values in bands");
-                return Err(Error::new(ErrorKind::TooLarge, cause));
+                return Err(Error::choice(cause));
             }
         }
         explainer.for_each_explained(cases, |first, numbers| {
