@@ -51,7 +51,9 @@ fn check_sweeps(rng: &mut Rng, model: &Ensemble, rows: &Array2<f64>, grids: &Arr
     let total: f64 = weights.iter().sum();
 
     for quantity in [Quantity::Raw, Quantity::Response] {
-        let means = partial_dependence(model, &background, &sweeps, quantity, Monitor::idle());
+        let find = || partial_dependence(model, &background, &sweeps, quantity, Monitor::idle());
+        let means = on_threads(1, find);
+        assert_eq!(means, on_threads(3, find), "the bits depend on the threads");
         for (sweep, mean) in sweeps.iter().zip(means.unwrap()) {
             let mut expected = by_prediction(model, rows.view(), sweep, quantity);
             assert_close(

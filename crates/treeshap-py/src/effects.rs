@@ -60,6 +60,7 @@ struct Points {
     feature: String,
     values: Vec<Value>,
     ranges: Vec<Option<[f64; 2]>>,
+    descriptions: Vec<String>,
     shares: Option<Vec<f64>>,
 }
 
@@ -70,6 +71,7 @@ impl From<&Varied> for Points {
             feature: varied.feature.clone(),
             values: points().map(|point| point.value.clone().into()).collect(),
             ranges: points().map(|point| point.range).collect(),
+            descriptions: (0..varied.points.len()).map(|at| varied.describe(at)).collect(),
             shares: points().map(|point| point.share).collect(),
         }
     }

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 
 use rayon::prelude::*;
 use treeshap_core::engine::{LeafWeights, WeightedBlock};
-use treeshap_core::ndarray::{Array3, aview1};
+use treeshap_core::ndarray::Array3;
 use treeshap_core::{Background, Ensemble, Input, Link, Monitor};
 
 use super::{Course, Quantity, Source, Sweep};
@@ -88,13 +88,13 @@ fn mean_of_leaves(
     if courses.is_empty() {
         return Ok(Vec::new());
     }
-    let block = WeightedBlock::with_monitor(model, background, monitor)?;
+    let block = WeightedBlock::unpredicted(model, background, monitor)?;
     let block = block.expect("the background is a table");
     let sets: Vec<Vec<Input>> = courses.iter().map(|course| course.inputs.clone()).collect();
     let free: Vec<_> = sets.iter().map(|set| FreeInputs::new(set.iter().copied())).collect();
     let rulers: Vec<_> = courses.iter().map(|course| course.rulers()).collect();
 
-    // How far each cell is from the mean prediction.
+    // How far each course's cells are from the mean prediction, and last the trees' part of that.
     let mut curves = sum_in_parts(model.trees().len(), |trees| {
         let mut weights = LeafWeights::new(model, &block, &sets);
         let mut folders = Vec::new();
@@ -103,10 +103,16 @@ fn mean_of_leaves(
             folders.push(Folder::new(model, Guide::EveryWay, rulers, free));
             all_steps.push(Steps::new(rulers, model.n_outputs()));
         }
+        let mut means = vec![0.0; model.n_outputs()];
         for number in trees {
             weights.weigh(number, monitor)?;
             let tree = &model.trees()[number];
             let first_output = tree.outputs().start;
+            for leaf in 0..tree.n_leaves() {
+                for (mean, value) in means[tree.outputs()].iter_mut().zip(tree.leaf(leaf)) {
+                    *mean += weights.as_is(leaf) * value;
+                }
+            }
             for fork in weights.forks() {
                 let steps = &mut all_steps[fork.set];
                 for leaf in fork.leaves.clone() {
@@ -119,10 +125,12 @@ fn mean_of_leaves(
                 _ = folders[fork.set].for_each_leaf((tree, fork.node), |_| true, add);
             }
         }
-        Ok(all_steps.into_iter().map(Steps::into_levels).collect())
+        Ok(all_steps.into_iter().map(Steps::into_levels).chain([means]).collect())
     })?;
 
-    let mean_prediction = aview1(&block.weights).dot(&block.predictions);
+    let of_trees = curves.pop().expect("the means come last");
+    let mean_prediction: Vec<f64> =
+        of_trees.iter().zip(model.offsets()).map(|(a, b)| a + b).collect();
     for curve in &mut curves {
         for (level, mean) in curve.iter_mut().zip(mean_prediction.iter().cycle()) {
             *level += mean;

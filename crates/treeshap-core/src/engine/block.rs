@@ -272,6 +272,24 @@ impl WeightedBlock {
         background: &Background,
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
+        Self::prepare(model, background, model.n_outputs(), monitor)
+    }
+
+    /// The same with no outputs in its predictions, for work that does not read them.
+    pub fn unpredicted(
+        model: &Ensemble,
+        background: &Background,
+        monitor: &Monitor,
+    ) -> Result<Option<Self>> {
+        Self::prepare(model, background, 0, monitor)
+    }
+
+    fn prepare(
+        model: &Ensemble,
+        background: &Background,
+        n_outputs: usize,
+        monitor: &Monitor,
+    ) -> Result<Option<Self>> {
         const WHAT: &str = "background rows";
         const CHUNK_ROWS: usize = 8 * LANES;
         const CHUNKS_AT_ONCE: usize = 32;
@@ -280,7 +298,7 @@ impl WeightedBlock {
         let level = SimdLevel::default();
         let n_rows = table.nrows();
         let ranking = ranks::for_explaining(model, n_rows);
-        let mut predictions = try_zeros((n_rows, model.n_outputs()))?;
+        let mut predictions = try_zeros((n_rows, n_outputs))?;
         let mut rows = Block::default();
         rows.values.reserve_exact(n_rows.div_ceil(LANES) * model.columns().len());
 
@@ -293,6 +311,9 @@ impl WeightedBlock {
                 let part = Rows::from(table).slice(first..first + out.nrows());
                 block.fill(level, model, part, WHAT, first)?;
                 block.rank(level, ranking);
+                if n_outputs == 0 {
+                    return Ok(());
+                }
                 predict_block(level, model, block, out, monitor, &mut PredictScratch::default())
             };
             let chunks: Vec<_> = blocks.iter_mut().zip(&mut parts).collect();

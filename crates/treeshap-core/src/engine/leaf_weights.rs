@@ -90,9 +90,6 @@ impl<'a> LeafWeights<'a> {
     /// Finds the forks of one of the model's trees, and weighs their leaves.
     pub fn weigh(&mut self, tree: usize, monitor: &Monitor) -> Result<()> {
         self.find_forks(tree);
-        if self.forks.is_empty() {
-            return Ok(());
-        }
         let tree = &self.model.trees()[tree];
         let level = SimdLevel::default();
         let n_tiles = self.background.rows.n_tiles();

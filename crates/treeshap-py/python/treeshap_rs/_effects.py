@@ -28,6 +28,8 @@ class Points(NamedTuple):
     values: NDArray[Any]
     #: At all thresholds: for each value, the least and the greatest number with the same result.
     ranges: Array | None
+    #: What each value stands for in words, such as "from 0.5".
+    descriptions: list[str]
     #: The share of the background that each value stands for, or is nearest to.
     shares: Array | None
 
@@ -41,6 +43,7 @@ class Points(NamedTuple):
             found["feature"],
             np.array(found["values"], object if has_labels else np.float64),
             ranges,
+            found["descriptions"],
             None if found["shares"] is None else np.array(found["shares"]),
         )
 
@@ -111,7 +114,8 @@ class PartialDependence(Result, Drawable[_native.PartialDependence]):
             "mean", self.values.reshape(-1, len(self._outputs)), self._outputs
         )
         if len(self.points) == 1:
-            return Lines({**means, "share": first.shares}, first.values, first.feature)
+            columns = {"stands for": first.descriptions, **means, "share": first.shares}
+            return Lines(columns, first.values, first.feature)
         second = self.points[1]
         pairs = {
             first.feature: np.repeat(first.values, len(second.values)),
