@@ -60,6 +60,37 @@ fn every_type_reaches_the_model_as_it_does_from_csv() {
 }
 
 #[test]
+fn ids_of_every_type_are_spelt_as_people_write_them() {
+    let noon = 1_688_212_800_000;
+    let ids: [(ArrayRef, &str); 8] = [
+        (Arc::new(Date32Array::from(vec![19_539])), "2023-07-01"),
+        (Arc::new(TimestampMillisecondArray::from(vec![noon + 250])), "2023-07-01T12:00:00.25"),
+        (
+            Arc::new(TimestampMillisecondArray::from(vec![noon]).with_timezone("Europe/Paris")),
+            "2023-07-01T14:00:00+02:00",
+        ),
+        (Arc::new(Time64MicrosecondArray::from(vec![3_723_000_000])), "01:02:03"),
+        (Arc::new(DurationSecondArray::from(vec![90])), "PT90S"),
+        (Arc::new(BinaryArray::from_vec(vec![b"abc"])), "abc"),
+        (Arc::new(StringViewArray::from(vec!["abc"])), "abc"),
+        (Arc::new(UInt64Array::from(vec![u64::MAX])), "18446744073709551615"),
+    ];
+    let sandbox = Sandbox::new();
+    for (id, wanted) in ids {
+        let one: ArrayRef = Arc::new(UInt8Array::from(vec![1]));
+        let features = ["income", "debt_ratio", "utilization", "late_payments", "years_employed"];
+        let mut columns = features.map(|name| (name, one.clone())).to_vec();
+        columns.extend([("housing", Arc::new(NullArray::new(1)) as ArrayRef), ("key", id)]);
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        let file = File::create(sandbox.path("rows.parquet")).unwrap();
+        let mut writer = ArrowWriter::try_new(file, batch.schema(), None).unwrap();
+        writer.write(&batch).and_then(|()| writer.close()).unwrap();
+        let found = sandbox.ok("treeshap predict $credit rows.parquet --id key");
+        assert!(found.replace(' ', "T").contains(wanted), "{wanted} is not in {found}");
+    }
+}
+
+#[test]
 fn the_output_has_typed_columns() {
     let sandbox = Sandbox::new();
     write_rows(&sandbox, Arc::new(StringArray::from(vec!["own", "rent"])));

@@ -1,14 +1,16 @@
 //! Parquet. Only the columns that are needed are decoded.
 
+mod cells;
+mod times;
+
 use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
-use arrow_array::types::{Float32Type, Float64Type, Int64Type, UInt64Type};
-use arrow_array::{Array, ArrayRef, RecordBatch};
-use arrow_cast::{CastOptions, cast_with_options};
-use arrow_schema::{ArrowError, DataType, Field, Schema};
+use arrow_array::types::{Float32Type, Float64Type};
+use arrow_array::{Array, RecordBatch};
+use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader,
@@ -16,8 +18,9 @@ use parquet::arrow::arrow_reader::{
 };
 use treeshap_core::ndarray::{Array1, aview1};
 
+use self::cells::{cells, integers};
 use super::{Format, Needs};
-use crate::{Cell, Dictionary, Error, Header, Result, RowPlace, Series, Table};
+use crate::{Dictionary, Error, Header, Result, RowPlace, Series, Table};
 
 /// Few enough that a batch stays in cache while its columns are encoded.
 const BATCH_ROWS: usize = 1024;
@@ -50,11 +53,6 @@ fn guarded<T, E: std::fmt::Display>(read: impl FnOnce() -> Result<T, E>) -> Resu
     result.map_err(|_| refuse(&"it is damaged"))?.map_err(|error| refuse(&error))
 }
 
-/// A cast that fails, where the default would give null.
-fn cast(array: &dyn Array, to: &DataType) -> Result<ArrayRef, ArrowError> {
-    cast_with_options(array, to, &CastOptions { safe: false, ..CastOptions::default() })
-}
-
 impl Parquet {
     pub fn new(file: File) -> Result<Self> {
         let stored = guarded(|| ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()))?;
@@ -74,12 +72,11 @@ impl Parquet {
             .iter()
             .map(|it| matches!(it.data_type(), DataType::Dictionary(..)))
             .collect();
-        let metadata = match is_category.contains(&true) {
-            true => {
-                let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
-                guarded(|| ArrowReaderMetadata::try_new(stored.metadata().clone(), options))?
-            }
-            false => stored,
+        let metadata = if is_category.contains(&true) {
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields)));
+            guarded(|| ArrowReaderMetadata::try_new(stored.metadata().clone(), options))?
+        } else {
+            stored
         };
         Ok(Self {
             n_rows: metadata.metadata().file_metadata().num_rows(),
@@ -132,16 +129,8 @@ impl Table for Parquet {
     fn series(&self, column: usize) -> Result<Series<'_>> {
         let Some(block) = &self.block else { return Ok(Series::Cells(Vec::new())) };
         let array = block.column(self.projected.partition_point(|&other| other < column));
-        let refuse = |error: ArrowError| {
-            Error::file(format!("column {:?}: {error}", self.header.names[column]))
-        };
-        if array.data_type().is_nested() {
-            return Err(Error::file(format!(
-                "column {:?} has the type {}, which is neither a number nor a label",
-                self.header.names[column],
-                array.data_type()
-            )));
-        }
+        let refuse =
+            |cause: String| Error::file(format!("column {:?}: {cause}", self.header.names[column]));
         if self.is_category[column] {
             let values = cells(array).map_err(refuse)?;
             let codes = (0..values.len() as u32).collect();
@@ -153,53 +142,14 @@ impl Table for Parquet {
             DataType::Float32 => {
                 Series::Singles(aview1(array.as_primitive::<Float32Type>().values()).into())
             }
-            _ if self.header.integers.contains(&column) => {
-                let integers = cast(array, &DataType::Int64).map_err(refuse)?;
-                Series::Integers(
-                    Array1::from(integers.as_primitive::<Int64Type>().values().to_vec()).into(),
-                )
-            }
-            _ => Series::Cells(cells(array).map_err(refuse)?),
+            _ => match integers(array) {
+                Some(integers) => Series::Integers(Array1::from(integers).into()),
+                None => Series::Cells(cells(array).map_err(refuse)?),
+            },
         })
     }
 
     fn locate(&self, row: usize) -> RowPlace {
         RowPlace::Row(self.rows_before + row)
     }
-}
-
-fn cells(array: &dyn Array) -> Result<Vec<Cell<'_>>, ArrowError> {
-    fn listed<'a, T>(
-        items: impl IntoIterator<Item = Option<T>>,
-        cell: impl Fn(T) -> Cell<'a>,
-    ) -> Vec<Cell<'a>> {
-        items.into_iter().map(|item| item.map_or(Cell::Null, &cell)).collect()
-    }
-    let spelt = |cell: fn(String) -> Cell<'static>| {
-        let texts = cast(array, &DataType::Utf8)?;
-        Ok::<_, ArrowError>(listed(texts.as_string::<i32>(), |text| cell(text.into())))
-    };
-    Ok(match array.data_type() {
-        DataType::Null => vec![Cell::Null; array.len()],
-        DataType::Boolean => listed(array.as_boolean(), Cell::Truth),
-        DataType::Utf8 => listed(array.as_string::<i32>(), Cell::from),
-        DataType::LargeUtf8 => listed(array.as_string::<i64>(), Cell::from),
-        DataType::UInt64 => listed(array.as_primitive::<UInt64Type>(), |n| Cell::Integer(n.into())),
-        DataType::FixedSizeBinary(16) => listed(array.as_fixed_size_binary(), |id| uuid(id).into()),
-        kind if kind.is_integer() => {
-            listed(cast(array, &DataType::Int64)?.as_primitive::<Int64Type>(), Cell::from)
-        }
-        kind if kind.is_floating() => {
-            listed(cast(array, &DataType::Float64)?.as_primitive::<Float64Type>(), Cell::Number)
-        }
-        // Only a decimal's text rounds to the nearest f64.
-        kind if kind.is_numeric() => spelt(|text| Cell::Written(text.into()))?,
-        kind if kind.is_temporal() => spelt(|text| Cell::Time(text.into()))?,
-        _ => spelt(Cell::from)?,
-    })
-}
-
-fn uuid(bytes: &[u8]) -> String {
-    let hex = |part: &[u8]| part.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
-    [0..4, 4..6, 6..8, 8..10, 10..16].map(|part| hex(&bytes[part])).join("-")
 }
