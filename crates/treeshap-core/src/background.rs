@@ -123,7 +123,7 @@ pub enum Reference {
 impl fmt::Display for Reference {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Covers => f.write_str("the training data's covers"),
+            Self::Covers => f.write_str("the training data"),
             Self::OtherCovers { counted_rows, divides_combinations } => {
                 match counted_rows {
                     Some(rows) => write!(f, "covers counted from {rows} rows")?,
