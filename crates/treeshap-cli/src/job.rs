@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::sync_channel;
 
 use anyhow::Result;
-use treeshap_explain::{Cases, Explainer, Legend, Monitor, Name, Records, Stream};
+use treeshap_explain::{Cases, Explainer, Legend, Monitor, Name, Records, Scope, Stream};
 
 use crate::output::Sink;
 use crate::progress::Progress;
@@ -12,6 +12,13 @@ use crate::terminal::notices;
 
 /// More rows than this would only scroll past on a terminal.
 const PREVIEW_ROWS: usize = 50;
+
+/// Whether a run shows its progress.
+#[derive(PartialEq)]
+enum Bar {
+    Shown,
+    Hidden,
+}
 
 pub struct Job {
     pub explainer: Explainer,
@@ -56,9 +63,9 @@ impl Rows {
         } else {
             self
         };
-        let shows_progress = !sink.is_terminal();
+        let progress = if sink.is_terminal() { Bar::Hidden } else { Bar::Shown };
         let mut has_given_notices = false;
-        rows.run(shows_progress, find, |finding| {
+        rows.run(progress, find, |finding| {
             // Those of later chunks would say much the same.
             if !has_given_notices {
                 notices(finding.notices());
@@ -74,16 +81,54 @@ impl Rows {
         Ok(chunk.map(|chunk| for_output(chunk, self.output.as_ref())))
     }
 
+    /// As [`Self::write`] for a finding that may keep only the adverse rows, which `describe` spells
+    /// one by one. A table for people says so if there are none.
+    pub fn write_adverse<T: Records + Send>(
+        self,
+        sink: &mut Sink,
+        mut find: impl FnMut(&Cases) -> Result<T>,
+        scope_of: fn(&T) -> &Scope,
+        mut heading: impl FnMut(&Legend) -> String + Send,
+        describe: fn(&T, usize, usize) -> String,
+    ) -> Result<()> {
+        let mut n_read = 0;
+        let mut n_kept = 0;
+        let find_and_count = |cases: &Cases| {
+            let finding = find(cases)?;
+            n_read += cases.n_rows();
+            n_kept += scope_of(&finding).cases.n_rows();
+            Ok(finding)
+        };
+        self.write(sink, find_and_count, |finding| {
+            let scope = scope_of(finding);
+            let mut page = heading(&scope.legend);
+            page.extend(scope.places().map(|(row, output)| describe(finding, row, output)));
+            page
+        })?;
+        if n_kept > 0 {
+            return Ok(());
+        }
+        sink.say(|| match n_read {
+            0 => "there are no rows\n\n".into(),
+            1 => "the row is not on the adverse side of the cutoff\n\n".into(),
+            _ => format!("none of the {n_read} rows is on the adverse side of the cutoff\n\n"),
+        })
+    }
+
     /// Passes each chunk to `take`.
     pub fn for_each(self, take: impl FnMut(&Cases) -> Result<()>) -> Result<()> {
-        self.run(true, take, Ok)
+        self.run(Bar::Shown, take, Ok)
     }
 
     /// The first row that a user means by `name`, or else the first of all.
     pub fn find(mut self, name: Option<&str>) -> Result<Cases> {
         let mut latest = None;
         while let Some(chunk) = self.stream.next().transpose()? {
-            let row = name.map_or((chunk.n_rows() > 0).then_some(0), |name| chunk.find_row(name));
+            let row = match name {
+                Some(name) => chunk.find_row(name),
+                None if chunk.n_rows() > 0 => Some(0),
+                None => None,
+            };
             if let Some(row) = row {
                 notices(&self.stream.notices());
                 return Ok(for_output(chunk.select(&[row])?, self.output.as_ref()));
@@ -99,7 +144,7 @@ impl Rows {
     /// Passes each chunk through `compute` and then `write`, each on its own thread.
     fn run<T: Send>(
         self,
-        shows_progress: bool,
+        bar: Bar,
         mut compute: impl FnMut(&Cases) -> Result<T>,
         write: impl FnMut(T) -> Result<()> + Send,
     ) -> Result<()> {
@@ -117,7 +162,7 @@ impl Rows {
         });
 
         let (computed, to_write) = sync_channel(1);
-        let progress = Progress::new(shows_progress);
+        let progress = Progress::new(bar == Bar::Shown);
         std::thread::scope(|scope| {
             let writer = scope.spawn(move || to_write.into_iter().try_for_each(write));
             let compute_all = move || {

@@ -92,10 +92,9 @@ impl RowArgs {
         let rows = open(&self.data)?;
         spec.feature_names =
             model.names_in(rows.header(), &spec).map_err(|it| it.within(self.data.display()))?;
-        let background = background.map(open).transpose()?;
+        let mut background = background.map(open).transpose()?;
         // Paired references are streamed beside the rows.
-        let (background, references) =
-            if spec.paired { (None, background) } else { (background, None) };
+        let references = if spec.paired { background.take() } else { None };
         let explainer = Explainer::uncompiled(&model, &spec, background.map(Data::File))?;
         notices(explainer.notices());
         let stream = explainer.stream(rows, references)?;

@@ -7,10 +7,10 @@ use treeshap_explain::{
 };
 use treeshap_plot::{in_unit, short_number};
 
-use super::recourse::{describe_flip, finish_with_caveat};
+use super::recourse::{FlipCells, describe_flip, finish_with_caveat};
 use crate::args::{ActionArgs, JobArgs, StreamArgs, parse_limit};
 use crate::output::OutputArgs;
-use crate::output::table::{Grid, title};
+use crate::output::table::{Grid, no_heading, title};
 use crate::terminal::notices;
 
 /// Find the cheapest change of several features that flips the decision, with a proof
@@ -59,9 +59,7 @@ impl Args {
         let options = self.options(&job.legend())?;
         let (explainer, rows) = job.into_parts();
         let find = |cases: &Cases| Ok(explainer.counterfactual(cases, &options)?);
-        rows.write(&mut sink, find, |found| {
-            found.rows.scope.places().map(|(row, output)| describe(found, row, output)).collect()
-        })?;
+        rows.write_adverse(&mut sink, find, |found| &found.rows.scope, no_heading, describe)?;
         finish_with_caveat(sink)
     }
 
@@ -88,7 +86,8 @@ fn describe(found: &Counterfactuals, row: usize, output: usize) -> String {
             grid.heading(&["feature", "from", "to", "stays flipped for"]);
         }
         for change in &answer.changes {
-            grid.row(describe_flip(change, &scope.cases, row));
+            let FlipCells { feature, from, to, range } = describe_flip(change, &scope.cases, row);
+            grid.row([feature, from, to, range]);
         }
         page += &grid.render();
     }

@@ -75,13 +75,17 @@ fn describe(found: &Explanation, totals: &Totals, row: usize, output: usize) -> 
     let longest = largest.first().map_or(0.0, |(_, value)| value.abs()).max(rest.abs());
     let prediction = totals.at(End::Prediction)[[row, output]];
     let digits = Digits::suiting([if longest > 0.0 { longest } else { prediction }]);
-    let spell_total = |total: f64| match found.as_factors {
-        true => in_unit(scope.legend.response_unit, total.exp()),
-        false => digits.plain(total),
+    let spell_total = |total: f64| {
+        if found.as_factors {
+            in_unit(scope.legend.response_unit, total.exp())
+        } else {
+            digits.plain(total)
+        }
     };
     let spell = |value| if found.as_factors { factor(value) } else { digits.signed(value) };
     let total = |name: &str, end| {
-        let response = totals.describe_response(end, row, output).filter(|_| !found.as_factors);
+        let response =
+            if found.as_factors { None } else { totals.describe_response(end, row, output) };
         let total = spell_total(totals.at(end)[[row, output]]);
         [name.into(), String::new(), total, response.unwrap_or_default()]
     };

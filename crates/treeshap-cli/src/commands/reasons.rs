@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::Result;
-use treeshap_explain::{Bootstrap, End, Question, ReasonOptions, Reasons};
+use treeshap_explain::{Bootstrap, Cases, End, Question, ReasonOptions, Reasons};
 use treeshap_plot::Digits;
 
 use crate::args::{AdverseArg, JobArgs, StreamArgs};
@@ -66,20 +66,14 @@ impl Args {
         }
         let mut sink = self.output.sink(&self.job.paths())?;
         let (explainer, mut rows) = self.job.open()?.into_parts();
-        if let (Some(_), Some(background)) = (self.bootstrap, explainer.background()) {
+        if self.bootstrap.is_some()
+            && let Some(background) = explainer.background()
+        {
             // Each chunk compiles every resample, which only as many rows can repay.
             rows = rows.chunked(|stream| stream.at_least(background.nrows()));
         }
-        let mut heading = heading_once();
-        rows.write(
-            &mut sink,
-            |cases| Ok(explainer.reasons_with(cases, &options)?),
-            |reasons| {
-                let places =
-                    reasons.scope.places().map(|(row, output)| describe(reasons, row, output));
-                heading(&reasons.scope.legend) + &places.collect::<String>()
-            },
-        )?;
+        let find = |cases: &Cases| Ok(explainer.reasons_with(cases, &options)?);
+        rows.write_adverse(&mut sink, find, |found| &found.scope, heading_once(), describe)?;
         sink.finish()
     }
 }

@@ -5,7 +5,7 @@ use treeshap_explain::{Cases, Flip, Question, RECOURSE_CAVEAT, Recourse};
 use treeshap_plot::in_unit;
 
 use crate::args::{ActionArgs, RowArgs, StreamArgs};
-use crate::output::table::{Grid, text, title};
+use crate::output::table::{Grid, no_heading, text, title};
 use crate::output::{OutputArgs, Sink};
 use crate::terminal::{notices, printable};
 
@@ -44,14 +44,7 @@ impl Args {
         let actions = self.actions.actions(&job.legend(), &[])?;
         let (explainer, rows) = job.into_parts();
         let find = |cases: &Cases| Ok(explainer.recourse(cases, decision, &actions)?);
-        rows.write(&mut sink, find, |recourse| {
-            recourse
-                .rows
-                .scope
-                .places()
-                .map(|(row, output)| describe(recourse, row, output))
-                .collect()
-        })?;
+        rows.write_adverse(&mut sink, find, |found| &found.rows.scope, no_heading, describe)?;
         finish_with_caveat(sink)
     }
 }
@@ -64,14 +57,21 @@ pub fn finish_with_caveat(mut sink: Sink) -> Result<()> {
     sink.finish()
 }
 
-/// A flip's feature, its two values and its range.
-pub fn describe_flip(flip: &Flip, cases: &Cases, row: usize) -> [String; 4] {
-    [
-        text(&flip.feature),
-        text(&cases.describe(row, flip.input)),
-        printable(&flip.to.spell(cases, flip.input)).into(),
-        printable(&flip.describe_range(cases)).into(),
-    ]
+/// A flip as the cells of a table.
+pub struct FlipCells {
+    pub feature: String,
+    pub from: String,
+    pub to: String,
+    pub range: String,
+}
+
+pub fn describe_flip(flip: &Flip, cases: &Cases, row: usize) -> FlipCells {
+    FlipCells {
+        feature: text(&flip.feature),
+        from: text(&cases.describe(row, flip.input)),
+        to: printable(&flip.to.spell(cases, flip.input)).into(),
+        range: printable(&flip.describe_range(cases)).into(),
+    }
 }
 
 fn describe(recourse: &Recourse, row: usize, output: usize) -> String {
@@ -84,7 +84,7 @@ fn describe(recourse: &Recourse, row: usize, output: usize) -> String {
     let mut grid = Grid::new("<>>><");
     grid.heading(&["feature", "from", "to", unit.name(), "stays flipped for"]);
     for flip in &recourse.flips[row] {
-        let [feature, from, to, range] = describe_flip(flip, &scope.cases, row);
+        let FlipCells { feature, from, to, range } = describe_flip(flip, &scope.cases, row);
         grid.row([feature, from, to, in_unit(unit, flip.response), range]);
     }
     page + &grid.render()

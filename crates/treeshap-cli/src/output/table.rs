@@ -39,19 +39,16 @@ impl Grid {
         let widths: Vec<usize> = (0..).map_while(width).collect();
         let mut text = String::new();
         for row in &self.rows {
-            let sides = self.sides.chars().chain(std::iter::repeat('>'));
-            let pad = |((cell, &width), side): ((&String, &usize), char)| {
-                format!(
-                    "  {}",
-                    pad_str(
-                        cell,
-                        width,
-                        if side == '<' { Alignment::Left } else { Alignment::Right },
-                        None
-                    )
-                )
-            };
-            text += row.iter().zip(&widths).zip(sides).map(pad).collect::<String>().trim_end();
+            let mut line = String::new();
+            for (column, cell) in row.iter().enumerate() {
+                let side = match self.sides.as_bytes().get(column) {
+                    Some(b'<') => Alignment::Left,
+                    _ => Alignment::Right,
+                };
+                line += "  ";
+                line += &pad_str(cell, widths[column], side, None);
+            }
+            text += line.trim_end();
             text += "\n";
         }
         text + "\n"
@@ -73,9 +70,10 @@ pub fn bar(value: f64, largest: f64) -> String {
     let length =
         if largest > 0.0 { (value.abs() / largest * HALF as f64).round() as usize } else { 0 };
     let blocks = "█".repeat(length.min(HALF));
-    match value < 0.0 {
-        true => format!("{}{}│", " ".repeat(HALF.saturating_sub(length)), style(blocks).blue()),
-        false => format!("{}│{}", " ".repeat(HALF), style(blocks).red()),
+    if value < 0.0 {
+        format!("{}{}│", " ".repeat(HALF.saturating_sub(length)), style(blocks).blue())
+    } else {
+        format!("{}│{}", " ".repeat(HALF), style(blocks).red())
     }
 }
 
@@ -90,7 +88,9 @@ pub fn heading(legend: &Legend) -> String {
         let score = legend.outputs.explained(None);
         heading += &format!("a shorter path is more anomalous; the response is {score}\n");
     }
-    heading.extend(legend.fingerprint.as_ref().map(|it| format!("pinned as {}\n", printable(it))));
+    if let Some(fingerprint) = &legend.fingerprint {
+        heading += &format!("pinned as {}\n", printable(fingerprint));
+    }
     heading + "\n"
 }
 
@@ -98,6 +98,11 @@ pub fn heading(legend: &Legend) -> String {
 pub fn heading_once() -> impl FnMut(&Legend) -> String {
     let mut is_first = true;
     move |legend| if std::mem::take(&mut is_first) { heading(legend) } else { String::new() }
+}
+
+/// For a table that is not about values, and so names no method.
+pub fn no_heading(_: &Legend) -> String {
+    String::new()
 }
 
 /// Pairs of players, the strongest first.

@@ -238,3 +238,21 @@ fn compare_gives_each_rows_shift() {
     assert_near(shifts(1), &[4.0 / 3.0, 0.0, -4.0 / 3.0], 1e-12);
     assert_eq!([&records[0]["change"], &records[1]["change"]], ["reasons", "none"]);
 }
+
+#[test]
+fn a_table_without_adverse_rows_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.ok("head -4 fixtures/credit/customers.csv > rows.csv");
+    for command in [
+        "reasons",
+        "recourse --features income",
+        "counterfactual --features income --cost income=1",
+    ] {
+        let run = |side: &str| {
+            let options = format!("--cutoff 0.9999 --adverse {side} --format table");
+            sandbox.ok(&format!("treeshap {command} $credit rows.csv {options}"))
+        };
+        assert!(run("high").contains("none of the 3 rows is on the adverse side"), "{command}");
+        assert!(!run("low").contains("adverse side"), "{command}");
+    }
+}
