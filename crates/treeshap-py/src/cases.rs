@@ -80,9 +80,10 @@ impl Cases {
         let value = |(row, player): (usize, usize)| {
             inputs[player].map_or(f64::NAN, |input| rows[[row, input.0]])
         };
-        let values = match legend.0.has_groups() {
-            true => Array2::from_shape_fn((rows.nrows(), inputs.len()), value),
-            false => rows.into_owned(),
+        let values = if legend.0.has_groups() {
+            Array2::from_shape_fn((rows.nrows(), inputs.len()), value)
+        } else {
+            rows.into_owned()
         };
         Ok((values.into_pyarray(py), labels))
     }

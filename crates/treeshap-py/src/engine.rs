@@ -68,9 +68,10 @@ impl Engine {
             return run.watch(py, |monitor| work(Some(monitor)));
         }
         let started = Instant::now();
-        let found = match self.is_quick.load(Relaxed) {
-            true => py.detach(|| work(None)).map_err(raise)?,
-            false => run.watch(py, |monitor| work(Some(monitor)))?,
+        let found = if self.is_quick.load(Relaxed) {
+            py.detach(|| work(None)).map_err(raise)?
+        } else {
+            run.watch(py, |monitor| work(Some(monitor)))?
         };
         self.is_quick.store(started.elapsed() < QUICK, Relaxed);
         Ok(found)

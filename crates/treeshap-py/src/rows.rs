@@ -110,14 +110,24 @@ impl Header {
     }
 }
 
-/// Python's `Columns`: the header, the number of rows, what fetches a column, `Blocks`, and whether
-/// scikit-learn would see a null as `None`.
+/// Python's `Columns`.
 #[derive(FromPyObject)]
-struct Columns<'py>(Bound<'py, Header>, usize, Bound<'py, PyAny>, Option<Blocks<'py>>, bool);
+struct Columns<'py> {
+    header: Bound<'py, Header>,
+    n_rows: usize,
+    /// A function from a column's position to the column.
+    column: Bound<'py, PyAny>,
+    blocks: Option<Blocks<'py>>,
+    null_is_none: bool,
+}
 
-/// Arrays of columns by rows, and for each of the table's columns its array and its place in that.
+/// Python's `Blocks`.
 #[derive(FromPyObject)]
-struct Blocks<'py>(Vec<Bound<'py, PyAny>>, Vec<usize>, Vec<usize>);
+struct Blocks<'py> {
+    arrays: Vec<Bound<'py, PyAny>>,
+    array_of: Vec<usize>,
+    place_of: Vec<usize>,
+}
 
 /// A table that asks Python for a column only when it is needed, and is not in a block of numbers.
 struct LazyTable<'py> {
@@ -129,9 +139,10 @@ struct LazyTable<'py> {
 
 impl<'py> LazyTable<'py> {
     fn new(source: Columns<'py>) -> Self {
-        let Columns(header, _, _, blocks, _) = &source;
+        let Columns { header, blocks, .. } = &source;
+        let n_blocks = blocks.as_ref().map_or(0, |blocks| blocks.arrays.len());
         Self {
-            blocks: blocks.iter().flat_map(|blocks| &blocks.0).map(|_| OnceCell::new()).collect(),
+            blocks: (0..n_blocks).map(|_| OnceCell::new()).collect(),
             columns: header.get().0.names.iter().map(|_| OnceCell::new()).collect(),
             python_error: Slot::new(None),
             source,
@@ -139,8 +150,8 @@ impl<'py> LazyTable<'py> {
     }
 
     fn fetch(&self, column: usize) -> PyResult<Result<Series<'_>>> {
-        let Columns(header, _, fetch, blocks, _) = &self.source;
-        if let Some(Blocks(arrays, array_of, place_of)) = blocks {
+        let Columns { header, column: fetch, blocks, .. } = &self.source;
+        if let Some(Blocks { arrays, array_of, place_of }) = blocks {
             let block = array_of[column];
             if let Some(numbers) = cached(&self.blocks[block], || Numbers::of(&arrays[block]))? {
                 return Ok(Ok(numbers.series(place_of[column])));
@@ -161,15 +172,15 @@ fn cached<T>(slot: &OnceCell<T>, make: impl FnOnce() -> PyResult<T>) -> PyResult
 
 impl Table for LazyTable<'_> {
     fn header(&self) -> &treeshap_explain::Header {
-        &self.source.0.get().0
+        &self.source.header.get().0
     }
 
     fn n_rows(&self) -> usize {
-        self.source.1
+        self.source.n_rows
     }
 
     fn dialect(&self) -> Dialect {
-        Dialect { null_is_none: self.source.4, ..Dialect::default() }
+        Dialect { null_is_none: self.source.null_is_none, ..Dialect::default() }
     }
 
     fn series(&self, column: usize) -> Result<Series<'_>> {

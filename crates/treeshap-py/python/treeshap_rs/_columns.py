@@ -100,7 +100,8 @@ def _of_enum(series: Any, meaning: int) -> Coded:
 def of_arrow(array: Any) -> Column:
     import pyarrow as pa
 
-    types, kind = pa.types, array.type
+    types = pa.types
+    kind = array.type
     is_whole = types.is_integer(kind) or types.is_boolean(kind)
     if types.is_floating(kind) or (is_whole and not array.null_count):
         return np.asarray(array)

@@ -14,8 +14,16 @@ from ._columns import Coded, Column
 from ._sources import Source, packages
 
 FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
-#: Arrays of columns by rows, and for each of a table's columns its array and its place in that.
-Blocks = tuple[list[Any], list[int], list[int]]
+
+
+class Blocks(NamedTuple):
+    """A frame's columns as pandas keeps them."""
+
+    #: Each is columns by rows.
+    arrays: list[Any]
+    #: For each of the table's columns, its array and its place in that.
+    array_of: list[int]
+    place_of: list[int]
 
 
 class Columns(NamedTuple):
@@ -66,7 +74,8 @@ class Reader:
 
     def _array(self, array: NDArray[Any], names: list[str] | None) -> tuple[Rows, bool]:
         if array.dtype.names:
-            fields, records = list(array.dtype.names), np.atleast_1d(array)
+            fields = list(array.dtype.names)
+            records = np.atleast_1d(array)
             return Columns(header(*fields), len(records), lambda at: records[fields[at]]), False
         if array.ndim == 0:
             kind = type(array.item()).__name__
@@ -97,7 +106,8 @@ class Reader:
         if "Quantile" in type(matrix).__name__:
             kind = type(matrix).__name__
             raise ValueError(f"a {kind} holds only the rows' bins; pass the rows themselves")
-        entries, names = matrix.get_data(), matrix.feature_names
+        entries = matrix.get_data()
+        names = matrix.feature_names
         labels = _dmatrix_labels(matrix)
         if labels is None:
             # XGBoost takes such numbers as codes, as in an array.
@@ -174,7 +184,7 @@ def _pandas(frame: Any) -> Columns:
         array = arrays[array_of[at]]
         return _columns.of_pandas(array[place_of[at]] if array.ndim == 2 else array)
 
-    return Columns(names, len(frame), column, (arrays, array_of, place_of))
+    return Columns(names, len(frame), column, Blocks(arrays, array_of, place_of))
 
 
 def _pandas_row(series: Any) -> Columns:

@@ -303,7 +303,8 @@ def _members(model: Any) -> list[tuple[Any, Any]]:
 
 
 def _averaged(model: Any) -> Json:
-    members, classes = _members(model), getattr(model, "classes_", None)
+    members = _members(model)
+    classes = getattr(model, "classes_", None)
 
     def values(member: Any) -> Any:
         value = member.tree_.value
@@ -362,7 +363,8 @@ def _histogram_boosting(model: Any) -> Json:
     columns = np.array(sorted(range(model.n_features_in_), key=lambda column: column not in known))
 
     def tree(predictor: Any) -> Json:
-        nodes, bitsets = predictor.nodes, predictor.raw_left_cat_bitsets
+        nodes = predictor.nodes
+        bitsets = predictor.raw_left_cat_bitsets
         leaf = nodes["is_leaf"].astype(bool)
         splits = np.flatnonzero(nodes["is_categorical"].astype(bool) & ~leaf)
         tests = columns[nodes["feature_idx"]], nodes["num_threshold"], nodes["missing_go_to_left"]
@@ -382,7 +384,8 @@ def _isolation_forest(model: Any) -> Json:
         long = 2 * (np.log(np.maximum(n - 1, 1)) + np.euler_gamma) - 2 * (n - 1) / np.maximum(n, 1)
         return np.where(n <= 2, n == 2, long)
 
-    members, trees = _members(model), []
+    members = _members(model)
+    trees = []
     for member, columns in members:
         tree = member.tree_
         lengths = tree.compute_node_depths() - 1 + expected_path(tree.n_node_samples)
@@ -400,7 +403,8 @@ def _adaboost(model: Any) -> Json:
         raise ValueError('SAMME.R is not supported; fit with algorithm="SAMME"')
     if _release() < (1, 3, 1):
         raise ValueError("AdaBoost had another formula before scikit-learn 1.3.1; upgrade it")
-    classes, trees = model.classes_, []
+    classes = model.classes_
+    trees = []
     weights = model.estimator_weights_ / model.estimator_weights_.sum()
     for (member, _), weight in zip(_members(model), weights, strict=False):
         top = member.classes_[member.tree_.value[:, 0].argmax(axis=1)]
@@ -408,7 +412,8 @@ def _adaboost(model: Any) -> Json:
         trees.append(_tree(model, member, np.diff(votes) if len(classes) == 2 else votes))
     if len(classes) == 2:
         return {"trees": trees, "offsets": [0.0], "link": {"sigmoid": 1.0}, "unit": "log_odds"}
-    link, names = {"softmax": 1 / (len(classes) - 1)}, list(map(_label, classes))
+    link = {"softmax": 1 / (len(classes) - 1)}
+    names = list(map(_label, classes))
     offsets = [0.0] * len(classes)
     return {
         "trees": trees,
@@ -1368,7 +1373,8 @@ class Preprocessing:
             }
         if column.has_shapes(Shape.KEPT):
             return source
-        stretches, is_refused = cells[FIRST:], raw.refused[FIRST:]
+        stretches = cells[FIRST:]
+        is_refused = raw.refused[FIRST:]
         if levels is not None:
             stretches = np.where(np.isnan(stretches), -1, np.searchsorted(levels, stretches))
         differs = (stretches[1:] != stretches[:-1]) | (is_refused[1:] != is_refused[:-1])

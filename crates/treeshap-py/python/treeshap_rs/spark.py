@@ -46,7 +46,8 @@ def explain(explainer: Explainer, frame: Any, features: str | Sequence[str] | No
         needed = explainer._engine.columns_in(header(*(titles[at] for at in chosen)))
         columns = {chosen[at]: titles[chosen[at]] for at in sorted(needed)}
     else:
-        plain, columns = plain.withColumn("vector", vector), {}
+        plain = plain.withColumn("vector", vector)
+        columns = {}
 
     number = types.DoubleType()
     total = types.ArrayType(number) if explainer._legend.n_outputs > 1 else number
@@ -77,7 +78,8 @@ def _chosen(
 
 def _vector(frame: Any, at: int) -> Any:
     """A column as an array of all the features, or None if it holds only one."""
-    column, kind = frame[frame.columns[at]], type(frame.schema.fields[at].dataType).__name__
+    column = frame[frame.columns[at]]
+    kind = type(frame.schema.fields[at].dataType).__name__
     if kind == "VectorUDT":
         from pyspark.ml.functions import vector_to_array
 
@@ -117,7 +119,8 @@ class _Task:
         if self._token not in _loaded:
             _loaded.clear()
             _loaded[self._token] = pickle.loads(self._stored)
-        explainer, task = _loaded[self._token], TaskContext.get()
+        explainer = _loaded[self._token]
+        task = TaskContext.get()
         explainer.n_jobs = task.cpus() if task and hasattr(task, "cpus") else 1
         return explainer
 
