@@ -35,7 +35,8 @@ fn texts(plot: &Plot) -> Vec<String> {
 }
 
 fn every_plot(subject: &Subject<'_>) -> [Plot; 7] {
-    let (overview, values) = (Overview::of(subject).unwrap(), subject.values.row(0));
+    let overview = Overview::of(subject).unwrap();
+    let values = subject.values.row(0);
     let matrix = values.insert_axis(Axis(1)).dot(&values.insert_axis(Axis(0))).abs().sqrt();
     let jump = |(nth, name): (usize, &'_ String)| (nth, name.clone());
     let named: Vec<_> = subject.names.iter().enumerate().map(jump).collect();
@@ -90,10 +91,8 @@ fn the_worked_example_looks_as_it_did() {
     let labels =
         Categories::Labels { labels: vec!["old".into(), "new".into()], unseen: Unseen::Missing };
     builder.schema.features.entry(0).or_default().categories = Some(labels);
-    let (model, rows) = (
-        builder.build().unwrap(),
-        array![[1.0, 1.0, 1.0], [0.0, 0.0, 1.0], [f64::NAN, 1.0, 0.0], [1.0, 0.0, 0.25]],
-    );
+    let model = builder.build().unwrap();
+    let rows = array![[1.0, 1.0, 1.0], [0.0, 0.0, 1.0], [f64::NAN, 1.0, 0.0], [1.0, 0.0, 0.25]];
     let mut explanation = TreeShap::path_dependent(&model).unwrap().explain(rows.view()).unwrap();
     // The last bits depend on the vector instructions.
     explanation.values.mapv_inplace(|value| f64::from(value as f32));
@@ -120,8 +119,8 @@ fn any_names_and_sizes_give_a_sound_picture() {
     ];
     for (width, size) in [(1, 1.0), (2, 0.0), (2, 1e-300), (5, 1e150), (500, 1.0)] {
         let mut rng = Rng::with_seed(0);
-        let (values, zeros) =
-            (Array2::from_shape_fn((20, width), |_| size * (rng.f64() - 0.5)), Array1::zeros(20));
+        let values = Array2::from_shape_fn((20, width), |_| size * (rng.f64() - 0.5));
+        let zeros = Array1::zeros(20);
         for plot in
             every_plot(&subject(&values, &zeros, |player| format!("{}{player}", names[player % 5])))
         {
@@ -134,7 +133,8 @@ fn any_names_and_sizes_give_a_sound_picture() {
 #[test]
 fn a_million_rows_are_thinned_but_all_count() {
     // Only one row is not zero, and its value alone makes the mean 1.
-    let (mut values, zeros) = (Array2::zeros((1_000_000, 1)), Array1::zeros(1_000_000));
+    let mut values = Array2::zeros((1_000_000, 1));
+    let zeros = Array1::zeros(1_000_000);
     values[[777_777, 0]] = 1e6;
     let overview = Overview::of(&subject(&values, &zeros, |_| "rare".into())).unwrap();
     assert!(texts(&overview.bar(10).unwrap()).contains(&"1.000".into()));
@@ -146,7 +146,8 @@ fn a_million_rows_are_thinned_but_all_count() {
 
 #[test]
 fn what_cannot_be_drawn_is_refused() {
-    let (values, zeros) = (Array2::zeros((1, 1)), Array1::zeros(1));
+    let values = Array2::zeros((1, 1));
+    let zeros = Array1::zeros(1);
     let subject = subject(&values, &zeros, |_| "x".into());
     assert!(subject.waterfall(1, 10).is_err());
     assert_eq!(

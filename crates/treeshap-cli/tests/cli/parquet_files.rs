@@ -80,7 +80,10 @@ fn ids_of_every_type_are_spelt_as_people_write_them() {
         let one: ArrayRef = Arc::new(UInt8Array::from(vec![1]));
         let features = ["income", "debt_ratio", "utilization", "late_payments", "years_employed"];
         let mut columns = features.map(|name| (name, one.clone())).to_vec();
-        columns.extend([("housing", Arc::new(StringArray::from(vec!["own"])) as ArrayRef), ("key", id)]);
+        columns.extend([
+            ("housing", Arc::new(StringArray::from(vec!["own"])) as ArrayRef),
+            ("key", id),
+        ]);
         let batch = RecordBatch::try_from_iter(columns).unwrap();
         let file = File::create(sandbox.path("rows.parquet")).unwrap();
         let mut writer = ArrowWriter::try_new(file, batch.schema(), None).unwrap();
