@@ -28,7 +28,7 @@ pub struct Job {
 }
 
 /// A job's rows, apart from its explainer.
-pub struct Rows {
+pub struct JobRows {
     stream: Stream,
     output: Option<Name>,
 }
@@ -39,12 +39,12 @@ impl Job {
         self.explainer.legend_for_stream(&self.stream)
     }
 
-    pub fn into_parts(self) -> (Explainer, Rows) {
-        (self.explainer, Rows { stream: self.stream, output: self.output })
+    pub fn into_parts(self) -> (Explainer, JobRows) {
+        (self.explainer, JobRows { stream: self.stream, output: self.output })
     }
 }
 
-impl Rows {
+impl JobRows {
     /// Changes how the rows are cut into chunks.
     pub fn chunked(self, change: impl FnOnce(Stream) -> Stream) -> Self {
         Self { stream: change(self.stream), ..self }

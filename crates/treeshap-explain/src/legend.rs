@@ -122,7 +122,10 @@ impl Outputs {
 
     /// The same if just one output is shown, and else nothing.
     pub fn caption_end_of(&self, shown: &Range<usize>) -> String {
-        self.caption_end(shown.start).ok().filter(|_| shown.len() == 1).unwrap_or_default()
+        if shown.len() != 1 {
+            return String::new();
+        }
+        self.caption_end(shown.start).unwrap_or_default()
     }
 
     /// Words for what is explained, such as `the class "repaid"`: one output, or else all.

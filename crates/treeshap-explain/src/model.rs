@@ -33,7 +33,10 @@ impl From<Ensemble> for Model {
     fn from(ensemble: Ensemble) -> Self {
         let task = ensemble.task();
         let are_classes = task.link.gives_classes() || task.unit == Unit::Probability;
-        let classes = task.classes.clone().or(task.output_names.clone().filter(|_| are_classes));
+        let mut classes = task.classes.clone();
+        if classes.is_none() && are_classes {
+            classes.clone_from(&task.output_names);
+        }
         Self {
             may_place_labels: ensemble.schema().habits.labels_follow_category_columns,
             classes: classes.and_then(unless_numbered),

@@ -53,9 +53,10 @@ fn mean_of_rows(
     courses: &[&Course],
     monitor: &Monitor,
 ) -> Result<Vec<Vec<f64>>> {
-    let Some((table, weights)) = background.table().filter(|_| !courses.is_empty()) else {
+    if courses.is_empty() {
         return Ok(Vec::new());
-    };
+    }
+    let (table, weights) = background.table().expect("the background is a table");
     let Source { model, n_outputs, .. } = *source;
     model.check_rows("background rows", table)?;
     sum_in_parts(table.nrows(), |rows| {

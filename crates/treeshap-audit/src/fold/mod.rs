@@ -12,7 +12,7 @@ use std::ops::{ControlFlow, Range};
 
 use treeshap_core::{ColumnPart, Combiner, Ensemble, Node, PreparedRow, Split, Takes, Tree};
 
-pub(crate) use self::ruler::{Ruler, Run, ValueKind};
+pub(crate) use self::ruler::{CellRun, Ruler, ValueKind};
 pub(crate) use self::steps::Steps;
 pub(crate) use self::subject::{FreeInputs, Remainder, Subject};
 
@@ -55,12 +55,12 @@ pub(crate) fn thresholds(
 #[derive(Clone, Copy)]
 pub(crate) struct Conditions<'a> {
     entries: &'a [Entry],
-    runs: &'a [Run],
+    runs: &'a [CellRun],
 }
 
 impl<'a> Conditions<'a> {
     /// Each axis that has one, with its cells in increasing order.
-    pub fn iter(self) -> impl Iterator<Item = (usize, &'a [Run])> {
+    pub fn iter(self) -> impl Iterator<Item = (usize, &'a [CellRun])> {
         self.entries.iter().map(move |entry| (entry.axis, &self.runs[entry.runs.clone()]))
     }
 }
@@ -94,9 +94,9 @@ pub(crate) struct Folder<'a> {
     free: &'a FreeInputs,
     pending: Vec<Pending>,
     entries: Vec<Entry>,
-    runs: Vec<Run>,
+    runs: Vec<CellRun>,
     /// The cells at a fork, each run with the way that it goes.
-    ways: Vec<(Way, Run)>,
+    ways: Vec<(Way, CellRun)>,
 }
 
 /// The node that some cells go to. Cells that go to one node are kept apart if their terms differ.
@@ -174,7 +174,7 @@ impl<'a> Folder<'a> {
     }
 
     /// The cells of an axis that meet some conditions.
-    fn open_runs(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = Run> {
+    fn open_runs(&self, axis: usize, entries: Range<usize>) -> impl Iterator<Item = CellRun> {
         let runs = self.conditions(entries).iter().find(|it| it.0 == axis).map(|it| it.1);
         let whole = runs.is_none().then_some(0..self.axes[axis].n_cells() as u32);
         runs.unwrap_or_default().iter().cloned().chain(whole)
@@ -257,7 +257,7 @@ impl<'a> Folder<'a> {
 }
 
 /// Adds a run to the list that starts at `first`, joining it to the last if they touch.
-pub(crate) fn push_run(runs: &mut Vec<Run>, first: usize, run: Run) {
+pub(crate) fn push_run(runs: &mut Vec<CellRun>, first: usize, run: CellRun) {
     match runs[first..].last_mut() {
         Some(last) if last.end == run.start => last.end = run.end,
         _ => runs.push(run),

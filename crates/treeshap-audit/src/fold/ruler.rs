@@ -10,7 +10,7 @@ use std::ops::Range;
 use treeshap_core::{Ensemble, Input, Split};
 
 /// Consecutive cells.
-pub(crate) type Run = Range<u32>;
+pub(crate) type CellRun = Range<u32>;
 
 /// What kind of values an input has.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Ruler {
     }
 
     /// Cuts a run of cells where a split on this input parts them, and gives each piece's child.
-    pub fn divide(&self, split: &Split, run: Run, mut visit: impl FnMut(Run, usize)) {
+    pub fn divide(&self, split: &Split, run: CellRun, mut visit: impl FnMut(CellRun, usize)) {
         let mut start = run.start as usize;
         let ordered_end = self.n_ordered.clamp(start, run.end as usize);
         for &cut in split.test.cuts().iter().chain([&f64::INFINITY]) {

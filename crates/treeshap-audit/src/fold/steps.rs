@@ -8,7 +8,7 @@ use std::ops::ControlFlow;
 
 use treeshap_core::Ensemble;
 
-use super::{Conditions, Folder, Guide, Remainder, Ruler, Run, Subject};
+use super::{CellRun, Conditions, Folder, Guide, Remainder, Ruler, Subject};
 
 /// The first ruler's cells, by the second's or else one, by outputs.
 #[derive(Debug, Clone)]
@@ -58,7 +58,7 @@ impl Steps {
         values: &[f64],
         weight: f64,
     ) {
-        let whole: [[Run; 1]; 2] = self.n_cells.map(|n_cells| [0..n_cells as u32; 1]);
+        let whole: [[CellRun; 1]; 2] = self.n_cells.map(|n_cells| [0..n_cells as u32; 1]);
         let mut runs = [&whole[0][..], &whole[1][..]];
         for (axis, open) in conditions.iter() {
             runs[axis] = open;

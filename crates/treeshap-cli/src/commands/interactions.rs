@@ -10,7 +10,7 @@ use treeshap_explain::{
 use treeshap_plot::Digits;
 
 use crate::args::JobArgs;
-use crate::job::Rows;
+use crate::job::JobRows;
 use crate::output::OutputArgs;
 use crate::output::table::{Grid, bar, heading, heading_once, pairs, text, title};
 
@@ -124,7 +124,7 @@ impl Args {
     }
 }
 
-pub fn means(explainer: &Explainer, rows: Rows) -> Result<InteractionMeans> {
+pub fn means(explainer: &Explainer, rows: JobRows) -> Result<InteractionMeans> {
     let mut all: Option<InteractionMeans> = None;
     rows.for_each(|cases| {
         let means = explainer.interaction_means(cases)?;

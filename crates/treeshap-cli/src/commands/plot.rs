@@ -9,7 +9,7 @@ use treeshap_explain::{Cases, Colour, Comparison, Dependence, Explainer, Legend,
 use treeshap_plot::Overview;
 
 use crate::args::{AlternativeArgs, JobArgs, MethodArg, NO_ALTERNATIVE, parse_name};
-use crate::job::Rows;
+use crate::job::JobRows;
 use crate::output::Picture;
 use crate::usage;
 
@@ -131,7 +131,7 @@ impl Args {
         &self,
         explainer: &Explainer,
         legend: Arc<Legend>,
-        rows: Rows,
+        rows: JobRows,
         output: usize,
     ) -> Result<Plot> {
         let mut dependence = Dependence::new(legend, output);
@@ -169,7 +169,7 @@ impl Args {
     }
 }
 
-fn overview(explainer: &Explainer, rows: Rows, output: usize) -> Result<Overview> {
+fn overview(explainer: &Explainer, rows: JobRows, output: usize) -> Result<Overview> {
     let mut overview = Overview::default();
     rows.for_each(|cases| Ok(explainer.explain(cases)?.add_to(&mut overview, output)?))?;
     Ok(overview)

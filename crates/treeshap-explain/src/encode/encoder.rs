@@ -97,7 +97,11 @@ impl Encoder {
     pub fn settled(&self, model: &Ensemble) -> Self {
         let classes = self.classes.as_ref().map(Spellings::list);
         let has_mentioned_codes = self.has_mentioned_codes.clone();
-        Self { has_mentioned_codes, ..Self::new(model, self.spec.clone(), classes, false) }
+        let may_place_labels = false;
+        Self {
+            has_mentioned_codes,
+            ..Self::new(model, self.spec.clone(), classes, may_place_labels)
+        }
     }
 
     /// The same for features that the background has named.
@@ -147,8 +151,8 @@ impl Encoder {
     pub fn check_same_reading(&self, cases: &Cases) -> Result<()> {
         let ours = self.model.schema();
         let theirs = cases.model.schema();
-        let may_be_placed = self.may_place_labels && ours.names == theirs.names;
-        if std::ptr::eq(ours, theirs) || may_be_placed || reads_alike(ours, theirs) {
+        let has_same_labels = || self.may_place_labels || encode_alike(ours, theirs);
+        if std::ptr::eq(ours, theirs) || (ours.names == theirs.names && has_same_labels()) {
             return Ok(());
         }
         Err(Error::usage("the rows were read for a model with other features; read them again"))
@@ -401,13 +405,12 @@ impl Encoder {
 }
 
 /// Whether each cell is the same number to two models. Labels that one has been shown change none.
-pub(crate) fn reads_alike(ours: &Schema, theirs: &Schema) -> bool {
+pub(crate) fn encode_alike(ours: &Schema, theirs: &Schema) -> bool {
     let unshown = |(&input, feature): (&usize, &Feature)| {
         (input, Feature { seen_labels: BTreeMap::new(), ..feature.clone() })
     };
-    ours.names == theirs.names
-        && (ours.features == theirs.features
-            || ours.features.iter().map(unshown).eq(theirs.features.iter().map(unshown)))
+    ours.features == theirs.features
+        || ours.features.iter().map(unshown).eq(theirs.features.iter().map(unshown))
 }
 
 fn fetch(table: &dyn Table, column: usize) -> Result<Series<'_>> {
@@ -454,7 +457,10 @@ fn present_numbers(series: &Series<'_>, dialect: Dialect) -> Result<Vec<f64>, (u
             Ok(_) => {
                 Err((row, Error::new(ErrorKind::Cell, "a number is needed, but it is missing")))
             }
-            Err(fault) => Err((row, fault.about(&cell, dialect.mark, false))),
+            Err(fault) => {
+                let has_unplaced_labels = false;
+                Err((row, fault.about(&cell, dialect.mark, has_unplaced_labels)))
+            }
         }
     };
     (0..series.n_rows()).map(number).collect()

@@ -257,7 +257,7 @@ impl Layout {
 
     /// The column of a feature that the model reads.
     pub fn column_read(&self, schema: &Schema, feature: usize) -> Option<usize> {
-        self.features[feature].filter(|_| !schema.feature(feature).dropped)
+        if schema.feature(feature).dropped { None } else { self.features[feature] }
     }
 }
 

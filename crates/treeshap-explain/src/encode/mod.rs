@@ -21,7 +21,7 @@ use treeshap_core::Rows;
 use treeshap_core::ndarray::ArrayView2;
 
 pub use self::cases::{Cases, Id};
-pub(crate) use self::encoder::{Encoder, Mention, reads_alike};
+pub(crate) use self::encoder::{Encoder, Mention, encode_alike};
 pub use self::identity::check_order;
 pub(crate) use self::layout::{FeatureTitles, Layout, Side, needs_columns};
 pub(crate) use self::stream::FileReader;

@@ -197,7 +197,8 @@ impl Stream {
                 .check_ids(chunk.n_rows() < wanted || self.rows.rows_read == self.limit)?;
             chunk = chunk.with_references(&references)?;
         }
-        let is_first = !std::mem::replace(&mut self.has_started, true);
+        let is_first = !self.has_started;
+        self.has_started = true;
         Ok((is_first || chunk.n_rows() > 0).then_some(chunk))
     }
 }

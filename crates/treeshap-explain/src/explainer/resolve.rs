@@ -9,7 +9,7 @@ use treeshap_core::{
 };
 
 use super::Explainer;
-use crate::encode::{Encoder, placement, reads_alike};
+use crate::encode::{Encoder, encode_alike, placement};
 use crate::peers::{Peers, StoredPeers, StoredTable};
 use crate::{
     Data, Error, Legend, MethodName, Model, Outputs, Remedy, ResponseRange, Result, ScaleName,
@@ -61,7 +61,7 @@ impl Explainer {
             ));
         }
         let spec = self.spec.changed_by(changes, replaces_background);
-        let peers = self.peers.clone().filter(|_| !replaces_background && !is_path);
+        let peers = if replaces_background || is_path { None } else { self.peers.clone() };
         let model = Model { pinned: None, ..self.model.clone() };
         let mut changed = Self::resolve(model, spec, peers, background)?;
         if let (Some(note), None) = (&self.spec.note, &changed.spec.note) {
@@ -74,10 +74,18 @@ impl Explainer {
     /// features as this one does, since the background is kept as it was read.
     pub fn for_model(&self, model: &Model) -> Result<Self> {
         let ours = self.model.ensemble.schema();
-        let other = Self::restore(model, &self.snapshot())?;
-        if self.peers.is_some() && !reads_alike(ours, other.model.ensemble.schema()) {
+        let mut snapshot = self.snapshot();
+        if model.ensemble.schema().names.is_none() {
+            // It goes by position, and tables are then held to this one's order.
+            snapshot.spec.feature_names = self.feature_names().map(<[_]>::to_vec);
+        }
+        let other = Self::restore(model, &snapshot)?;
+        let is_alike = self.feature_names() == other.feature_names()
+            && encode_alike(ours, other.model.ensemble.schema());
+        if self.peers.is_some() && !is_alike {
             return Err(Error::usage(
-                "the other model has other features or categories, so it cannot share this background",
+                "this model has other features or categories than the first, so it cannot share its \
+                 background; pin it with a background of its own",
             ));
         }
         Ok(other)

@@ -181,7 +181,8 @@ impl Explainer {
     /// To some libraries an absent entry is missing, and a zero is not.
     fn check_sparsity(&self, cases: &Cases) -> Result<()> {
         let model = &self.model.ensemble;
-        let is_mixed = match (cases.references.as_ref().filter(|_| self.spec.paired), &self.peers) {
+        let references = if self.spec.paired { cases.references.as_ref() } else { None };
+        let is_mixed = match (references, &self.peers) {
             (Some(references), _) if references.loses_zeros(model) => {
                 cases.values.holds_zeros(model)
             }

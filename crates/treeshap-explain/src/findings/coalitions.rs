@@ -245,8 +245,9 @@ fn describe_threshold(precision: Precision, threshold: f64, side: usize) -> Stri
         Precision::F32 => [single, single.next_up()].map(|number| format!("{number:?}")),
         Precision::F64 => [threshold, threshold.next_up()].map(|number| format!("{number:?}")),
     };
-    let (signs, number) =
-        if next.len() + 2 < last.len() { (["<", ">="], next) } else { (["<=", ">"], last) };
+    let is_next_shorter = next.len() + 2 < last.len();
+    let signs = if is_next_shorter { ["<", ">="] } else { ["<=", ">"] };
+    let number = if is_next_shorter { next } else { last };
     format!("{} {}", signs[side], number.trim_end_matches(".0"))
 }
 

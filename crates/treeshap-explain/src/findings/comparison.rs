@@ -111,9 +111,10 @@ impl Comparison {
             let source = other.describe_source();
             let is_new_source =
                 source != first.describe_background() || method(other) == method(first);
-            titles.push(
-                source.filter(|_| is_new_source).unwrap_or_else(|| method(other).to_string()),
-            );
+            titles.push(match source {
+                Some(source) if is_new_source => source,
+                _ => method(other).to_string(),
+            });
         }
         // Models that differ go by their files' names.
         let model_name = |explainer: &Explainer| explainer.model().path().map(file_name);
@@ -134,8 +135,10 @@ impl Comparison {
 
     /// Adds a batch of rows, as the `first` explainer and then each of the others explained them.
     pub fn add(&mut self, first: &Explainer, explanations: Vec<Explanation>) -> Result<Shifts> {
-        let ours = explanations.first().filter(|_| explanations.len() == self.titles.len());
-        let scope = &ours.ok_or(treeshap_audit::Error::NotComparable)?.scope;
+        if explanations.len() != self.titles.len() {
+            return Err(treeshap_audit::Error::NotComparable.into());
+        }
+        let scope = &explanations[0].scope;
         if explanations.iter().any(|theirs| theirs.scope.legend.players != scope.legend.players) {
             return Err(Error::choice(
                 "the explainers must have the same features and groups, in the same order",

@@ -88,9 +88,10 @@ impl Explainer {
     ) -> Result<Explanation> {
         let cases = self.read(data)?;
         options.numbers_per_row(&self.legend_for(&cases))?;
-        let mut found = match options.interactions {
-            true => self.explain_interactions(cases)?,
-            false => self.explain(cases)?,
+        let mut found = if options.interactions {
+            self.explain_interactions(cases)?
+        } else {
+            self.explain(cases)?
         };
         found.top = options.top.map(NonZeroUsize::get);
         if options.factors { found.with_factors() } else { Ok(found) }

@@ -69,7 +69,7 @@ impl Totals {
 
     /// The same, if they are terms of the base values. On any but the raw scale they are not.
     pub fn added_offsets(&self) -> Option<&Array2<f64>> {
-        self.offsets().filter(|_| self.legend.scale == Scale::Raw)
+        if self.legend.scale == Scale::Raw { self.offsets() } else { None }
     }
 
     /// A response in words, such as `probability 34.3%`.

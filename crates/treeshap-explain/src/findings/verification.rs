@@ -40,9 +40,8 @@ impl Explainer {
         let mut part = treeshap_core::Explanation::default();
         self.for_each_chunk(&scope.cases, Chunking::Bounded, |first, batch| {
             let all = &explanation.numbers;
-            if [all.values.dim().0, all.base_values.nrows(), all.predictions.nrows()]
-                != [scope.cases.n_rows(); 3]
-            {
+            let lengths = [all.values.dim().0, all.base_values.nrows(), all.predictions.nrows()];
+            if lengths.iter().any(|&length| length != scope.cases.n_rows()) {
                 return Err(treeshap_audit::Error::NotComparable);
             }
             let rows = first..first + batch.n_rows();

@@ -214,7 +214,8 @@ impl KeptRows {
         };
         if !spec.match_columns.is_empty() {
             let matching = Matching::new(table, self.keys)?;
-            let keys = Keys::new(&spec.match_columns, &matching, false);
+            let are_folded = false;
+            let keys = Keys::new(&spec.match_columns, &matching, are_folded);
             notices.extend(keys.notices());
             peers.keys = Some(Arc::new(keys));
             peers.against = Against::Matched(matching);

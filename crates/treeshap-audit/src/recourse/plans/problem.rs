@@ -14,7 +14,7 @@ use super::rules::Rules;
 use super::score::{MetBy, Score, ScoreBuilder, indices};
 use super::target::Target;
 use crate::Result;
-use crate::fold::{Conditions, Folder, Remainder, Run};
+use crate::fold::{CellRun, Conditions, Folder, Remainder};
 
 /// The most runs of cells that the leaves of one problem may have, which take about 100 MB.
 const MOST_RUNS: usize = 3_000_000;
@@ -111,7 +111,7 @@ impl<'a> Purse<'a> {
 
     /// Adds one condition to `outlay`, and says whether that can still be paid.
     #[inline]
-    fn pay(&self, outlay: &mut Outlay, axis: usize, runs: impl Iterator<Item = Run>) -> bool {
+    fn pay(&self, outlay: &mut Outlay, axis: usize, runs: impl Iterator<Item = CellRun>) -> bool {
         let least = runs.map(|run| self.costs.of(indices(&run))).fold(f64::INFINITY, f64::min);
         outlay.cost += least - self.least_costs[axis];
         // Only the row's own value costs nothing.
@@ -147,14 +147,14 @@ impl Problem {
         monitor: &Monitor,
     ) -> Result<Option<Self>> {
         let purse = Purse::new(space, rules);
-        let numbered = |axis: usize, run: &Run| {
+        let numbered = |axis: usize, run: &CellRun| {
             let first = space.of(axis).start as u32;
             first + run.start..first + run.end
         };
         let is_unlimited = rules.budget == f64::INFINITY && rules.most_changes >= space.n_axes();
         let is_in_reach = |conditions: Conditions<'_>| {
             let mut outlay = Outlay::default();
-            let mut pay = |(axis, runs): (usize, &[Run])| {
+            let mut pay = |(axis, runs): (usize, &[CellRun])| {
                 purse.pay(&mut outlay, axis, runs.iter().map(|run| numbered(axis, run)))
             };
             is_unlimited || conditions.iter().all(&mut pay)
@@ -209,7 +209,7 @@ impl Problem {
             return None;
         }
         let (space, n_before) = self.space.narrow(&region.cells);
-        let moved = |run: &Run| n_before[run.start as usize]..n_before[run.end as usize];
+        let moved = |run: &CellRun| n_before[run.start as usize]..n_before[run.end as usize];
         let purse = Purse::new(&space, rules);
         let narrow_score = |(old, open_leaves): (&Score, &Vec<bool>)| {
             let entries = old.table.iter().zip(&region.cells).filter(|(_, is_open)| **is_open);

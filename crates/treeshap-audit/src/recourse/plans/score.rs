@@ -16,7 +16,7 @@ use std::ops::Range;
 
 use super::problem::Space;
 use super::rates::Rates;
-use crate::fold::{Run, push_run};
+use crate::fold::{CellRun, push_run};
 
 /// Positions in one of a score's lists.
 pub(super) type Span = Range<u32>;
@@ -47,7 +47,7 @@ pub(super) struct Score {
     pub trees: Vec<Span>,
     pub leaves: Vec<Leaf>,
     pub conditions: Vec<Condition>,
-    pub runs: Vec<Run>,
+    pub runs: Vec<CellRun>,
     pub rates: Rates,
 }
 
@@ -56,7 +56,7 @@ impl Score {
         &self.conditions[indices(&leaf.conditions)]
     }
 
-    pub fn runs_of(&self, condition: &Condition) -> &[Run] {
+    pub fn runs_of(&self, condition: &Condition) -> &[CellRun] {
         &self.runs[indices(&condition.runs)]
     }
 }
@@ -106,7 +106,7 @@ impl<'a> ScoreBuilder<'a> {
     pub fn add_condition(
         &mut self,
         axis: usize,
-        runs: impl Iterator<Item = Run>,
+        runs: impl Iterator<Item = CellRun>,
         price: f64,
     ) -> MetBy<'_> {
         let first = self.score.runs.len();
@@ -191,5 +191,5 @@ impl<'a> ScoreBuilder<'a> {
 pub(super) enum MetBy<'a> {
     Never,
     Always,
-    In(&'a [Run]),
+    In(&'a [CellRun]),
 }

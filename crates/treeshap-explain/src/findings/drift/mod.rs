@@ -145,9 +145,10 @@ impl DriftMeter {
     /// Fails if the second table had no rows with any weight.
     pub fn finish(self) -> Result<Drift> {
         let total = self.after.weight;
-        let Some(Scope { legend, shown, .. }) = self.scope.filter(|_| total > 0.0) else {
+        if total == 0.0 {
             return Err(Error::rows("the second table has no rows with any weight"));
-        };
+        }
+        let Scope { legend, shown, .. } = self.scope.expect("rows were added");
         let before = self.before.means(&legend);
         let of_offsets = self.has_offsets.then(|| self.base_values / total - &before.predictions);
         Ok(Drift {

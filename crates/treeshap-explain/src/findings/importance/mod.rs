@@ -106,9 +106,11 @@ impl Importance {
 
     /// Words for those numbers.
     pub fn quantity(&self) -> String {
-        match self.columns.first().filter(|_| self.has_one_unit()) {
-            Some(column) => format!("mean absolute contribution ({})", column.legend.unit),
-            None => "share of each model's mean absolute contributions".into(),
+        match self.columns.first() {
+            Some(column) if self.has_one_unit() => {
+                format!("mean absolute contribution ({})", column.legend.unit)
+            }
+            _ => "share of each model's mean absolute contributions".into(),
         }
     }
 

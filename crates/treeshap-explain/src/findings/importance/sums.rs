@@ -101,9 +101,10 @@ impl ImportanceSums {
     /// Fails if no row had any weight.
     pub fn finish(self) -> Result<Importance> {
         let mut cohorts: Vec<_> = self.cohorts.into_iter().filter(|it| it.1.weight > 0.0).collect();
-        let Some(Scope { legend, shown, .. }) = self.scope.filter(|_| !cohorts.is_empty()) else {
+        if cohorts.is_empty() {
             return Err(Error::rows("a mean needs at least one row with any weight"));
-        };
+        }
+        let Scope { legend, shown, .. } = self.scope.expect("rows were added");
         // Numbers come first, in their own order.
         let number = |name: &Option<String>| {
             name.as_ref().and_then(|name| name.parse().ok()).unwrap_or(f64::INFINITY)
