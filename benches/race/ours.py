@@ -67,7 +67,7 @@ def explainer(model: Any, method: str, background: Any) -> Callable[[Any], Any]:
         explain = treeshap_rs.TreeIG(model, data, scale=scale, n_jobs=1).attribute
     elif method == "order3":
         interactions = treeshap_rs.TreeExplainer(model, data, n_jobs=1).interactions
-        explain = functools.partial(interactions, order=3)
+        return functools.partial(interactions, order=3)
     elif method == "rescaled":
         explain = treeshap_rs.TreeExplainer(model, data, "probability", n_jobs=1).shap_values
     else:
