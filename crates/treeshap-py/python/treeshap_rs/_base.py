@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from . import _choices, _native
 from ._choices import Codes, Features, Responses
+from ._drawable import without_single_output
 from ._explanation import AxisName, Explanation, Output
 from ._notices import warn
 from ._sources import Source, source_of
@@ -46,12 +47,12 @@ class Request(NamedTuple):
         tree_limit: int | None = None,
     ) -> _native.Question:
         run = self.explainer._run(progress, self.cases.n_rows)
-        name = None if output is None else _choices.name(output)
+        name = _choices.optional_name(output)
         return _native.Question(self.explainer._engine_for(tree_limit), self.cases, name, run)
 
     def shaped(self, array: Array) -> Array:
         """Drops the axis of a single output, and that of a 1-D row."""
-        array = array[..., 0] if array.shape[-1] == 1 else array
+        array = without_single_output(array)
         return array[0] if self.is_row else array
 
     def _axes(self, values: Array) -> tuple[AxisName, ...]:
@@ -363,7 +364,7 @@ class Explainer:
             if explainer._witness:
                 explainer._ask_witness(explainer._witness, data)
             values = engine.values_of_numbers(data, self._run(progress, len(data)))
-            return values[..., 0] if values.shape[2] == 1 else values
+            return without_single_output(values)
         request = explainer._read(data, y, references, offset)
         request.warn_of_order()
         if offset is None and request.cases.offsets is not None:

@@ -62,7 +62,7 @@ def response_range(responses: Responses | None) -> dict[str, Any] | None:
         raise ValueError("where_response must be (low, high), or {output: (low, high)}")
     output, (low, high) = ranges[0]
     ends = {"from": None if low == -np.inf else low, "below": None if high == np.inf else high}
-    return {**_as_json(ends), "output": None if output is None else name(output)}
+    return {**_as_json(ends), "output": optional_name(output)}
 
 
 def unwrap(data: Any, weights: Any) -> tuple[Any, list[str] | None, Any]:

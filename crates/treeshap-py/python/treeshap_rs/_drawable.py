@@ -1,4 +1,4 @@
-"""What the results about a whole model share."""
+"""What results share: a native object that draws them, and their axis of outputs."""
 
 from __future__ import annotations
 

@@ -391,7 +391,7 @@ class Explanation(RowResult["Explanation"]):
         """The position of an output that is here among the model's."""
         if output is None and self._outputs is not None and len(self._outputs) == 1:
             return int(self._outputs[0])
-        found = self._legend.find_output(None if output is None else _choices.name(output))
+        found = self._legend.find_output(_choices.optional_name(output))
         if self._outputs is not None and found not in self._outputs:
             raise ValueError(f"the output {output!r} is not among those picked: {self.explained}")
         return found

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._base import Array, Progress, Request
 from ._display import MOST_LINES, Lines, Preview, counted
+from ._drawable import without_single_output
 from ._explanation import Output
 from ._result import Positions, Result, RowResult
 
@@ -258,9 +259,9 @@ def interactions(
     found = _native.interactions(request.ask(None, progress), wanted)
     return Interactions(
         order=wanted["order"],
-        base_values=_without_single_output(found["base_values"]),
-        predictions=_without_single_output(found["predictions"]),
-        rest=_without_single_output(found["rest"]),
+        base_values=without_single_output(found["base_values"]),
+        predictions=without_single_output(found["predictions"]),
+        rest=without_single_output(found["rest"]),
         _rows=[_Row(*row) for row in found["rows"]],
         _sets=_Sets(found["subsets"], found["legend"]),
         _output_names=request.explainer.output_names or range(found["legend"].n_outputs),
@@ -283,7 +284,7 @@ def strongest_interactions(
     return StrongestInteractions(
         order=wanted["order"],
         features=[tuple(names[player] for player in players) for players in found["players"]],
-        values=_without_single_output(found["means"]),
+        values=without_single_output(found["means"]),
         unit=found["legend"].unit,
         n_rows=request.cases.n_rows,
         _output_names=all_outputs if output is None else [output],
@@ -302,10 +303,6 @@ def _at_least_one(keyword: str, number: int) -> int:
     if isinstance(number, bool) or not isinstance(number, (int, np.integer)) or number < 1:
         raise ValueError(f"{keyword} must be a whole number from 1, not {number!r}")
     return int(number)
-
-
-def _without_single_output(array: Array) -> Array:
-    return array[:, 0] if array.shape[1] == 1 else array
 
 
 def _each(values: Array) -> list[Any]:

@@ -17,6 +17,7 @@ from . import _choices, _interactions, _native
 from ._audit import Auditable
 from ._base import Array, Progress
 from ._choices import Codes, Features, Responses
+from ._drawable import without_single_output
 from ._explained_model import ExplainedModel
 from ._explanation import Explanation, Output
 from ._other_libraries import Parameter
@@ -302,7 +303,7 @@ class TreeExplainer(Auditable):
         request = self._read(X, None, references)
         request.warn_of_order()
         means = request.ask(None, progress).interaction_means()
-        return means[..., 0] if means.shape[-1] == 1 else means
+        return without_single_output(means)
 
     def interactions(
         self,
